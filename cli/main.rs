@@ -1,0 +1,5 @@
+//! The `geomon` command.
+
+mod failure;
+
+fn main() {}

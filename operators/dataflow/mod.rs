@@ -1,0 +1,1 @@
+//! Timely and differential operators.

@@ -1,0 +1,3 @@
+//! From SQL text to the sums that sites keep and the function of their total.
+
+pub(crate) mod table;

@@ -1,0 +1,145 @@
+//! Rows in columns: the form in which expressions read them.
+
+use serde::{Deserialize, Serialize};
+
+/// How an expression needs a column to be read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Kind {
+    /// A [`Column::Number`].
+    Number,
+    /// A [`Column::Number`] that stands for a condition: 0 is false, and any other number true.
+    Flag,
+    /// A [`Column::Text`].
+    Text,
+    /// A [`Column::List`].
+    List,
+}
+
+/// A column of strings in one allocation. The empty string is NULL.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Texts {
+    joined: String,
+    ends: Vec<usize>,
+}
+
+impl Texts {
+    /// Appends a row.
+    #[inline]
+    pub fn push(&mut self, text: &str) {
+        self.joined.push_str(text);
+        self.ends.push(self.joined.len());
+    }
+
+    /// The text of a row, or the empty string past the last.
+    #[inline]
+    pub fn get(&self, row: usize) -> &str {
+        &self.joined[span(&self.ends, row)]
+    }
+
+    /// Every row's text.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &str> {
+        (0..self.ends.len()).map(|row| self.get(row))
+    }
+
+    fn truncate(&mut self, rows: usize) {
+        self.ends.truncate(rows);
+        self.joined.truncate(self.ends.last().copied().unwrap_or(0));
+    }
+}
+
+impl<S: AsRef<str>> FromIterator<S> for Texts {
+    fn from_iter<I: IntoIterator<Item = S>>(rows: I) -> Self {
+        let mut texts = Self::default();
+        rows.into_iter().for_each(|text| texts.push(text.as_ref()));
+        texts
+    }
+}
+
+/// A column whose rows are lists of strings. A missing list is an empty one.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Lists {
+    items: Texts,
+    ends: Vec<usize>,
+}
+
+impl Lists {
+    /// Appends a row.
+    pub fn push<S: AsRef<str>>(&mut self, items: impl IntoIterator<Item = S>) {
+        items.into_iter().for_each(|item| self.items.push(item.as_ref()));
+        self.ends.push(self.items.ends.len());
+    }
+
+    /// The items of a row, or none past the last.
+    pub fn get(&self, row: usize) -> impl Iterator<Item = &str> {
+        span(&self.ends, row).map(|item| self.items.get(item))
+    }
+}
+
+#[inline]
+fn span(ends: &[usize], row: usize) -> std::ops::Range<usize> {
+    match ends.get(row) {
+        Some(&end) => row.checked_sub(1).map_or(0, |before| ends[before])..end,
+        None => 0..0,
+    }
+}
+
+/// One column of a [`Table`].
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Column {
+    /// Numbers, with NaN for NULL.
+    Number(Vec<f64>),
+    /// Strings.
+    Text(Texts),
+    /// Lists of strings.
+    List(Lists),
+}
+
+impl Column {
+    /// An empty column that holds `kind`.
+    pub fn new(kind: Kind) -> Self {
+        match kind {
+            Kind::Number | Kind::Flag => Self::Number(Vec::new()),
+            Kind::Text => Self::Text(Texts::default()),
+            Kind::List => Self::List(Lists::default()),
+        }
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        match self {
+            Self::Number(numbers) => numbers.len(),
+            Self::Text(texts) => texts.ends.len(),
+            Self::List(lists) => lists.ends.len(),
+        }
+    }
+
+    /// Keeps the first `rows` rows.
+    pub fn truncate(&mut self, rows: usize) {
+        match self {
+            Self::Number(numbers) => numbers.truncate(rows),
+            Self::Text(texts) => texts.truncate(rows),
+            Self::List(lists) => {
+                lists.ends.truncate(rows);
+                lists.items.truncate(lists.ends.last().copied().unwrap_or(0));
+            }
+        }
+    }
+
+    /// Appends a row of `other`: NULL if it has no such row or is of another kind.
+    #[inline]
+    pub fn push_from(&mut self, other: &Self, row: usize) {
+        match (self, other) {
+            (Self::Number(to), Self::Number(from)) => to.push(from.get(row).copied().unwrap_or(f64::NAN)),
+            (Self::Text(to), Self::Text(from)) => to.push(from.get(row)),
+            (Self::List(to), Self::List(from)) => to.push(from.get(row)),
+            (Self::Number(to), _) => to.push(f64::NAN),
+            (Self::Text(to), _) => to.push(""),
+            (Self::List(to), _) => to.push([""; 0]),
+        }
+    }
+}
+
+/// A batch of rows, as columns of equal length.
+pub type Table = Vec<Column>;

@@ -1,0 +1,5 @@
+//! What a site remembers.
+
+mod window;
+
+pub use window::Window;
