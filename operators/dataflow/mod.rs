@@ -1,1 +1,4 @@
 //! Timely and differential operators.
+
+pub mod diffusion;
+pub mod sketch;

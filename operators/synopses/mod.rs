@@ -66,7 +66,6 @@ pub use uniform_sample::UniformSample;
 pub use wave::Wave;
 pub use window::Window;
 
-#[allow(unused_imports)]
 pub(crate) use {
     ams_hasher::AmsHasher,
     clock::Clock,

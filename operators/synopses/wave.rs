@@ -178,7 +178,6 @@ impl Wave {
 }
 
 /// A number as a [`Wave`] or a [`DistinctSum`](super::DistinctSum) takes it.
-#[allow(dead_code)]
 pub(crate) fn whole_number(number: f64) -> Result<u64, SynopsisError> {
     let is_whole = (0.0..u64::MAX as f64).contains(&number) && number as u64 as f64 == number;
     let expected = "a whole number from 0 to 2^64 - 1 (scale and floor it, or use an exact sum)";
