@@ -50,26 +50,24 @@ impl Ams {
     #[inline]
     pub fn update(&mut self, item: impl Into<Item>, weight: i64) -> Result<(), SynopsisError> {
         let item = item.into();
-        self.add_or_undo(weight, |hasher, adder| hasher.cells(item).for_each(|(cell, sign)| adder.add(cell, sign)))
+        let mut adder = Adder::new(&mut self.counters, weight)?;
+        self.hasher.for_each_cell_of(item, |cell, sign| adder.add(cell, sign));
+        if adder.overflowed { self.undo(&[item], weight) } else { Ok(()) }
     }
 
-    /// Adds `weight` to the frequency of each item, hashing them in vector instructions where there are such.
+    /// Adds `weight` to the frequency of each item. It is faster than adding them one by one.
     pub fn update_batch(&mut self, items: &[Item], weight: i64) -> Result<(), SynopsisError> {
-        self.add_or_undo(weight, |hasher, adder| hasher.for_each_cell(items, |cell, sign| adder.add(cell, sign)))
+        let mut adder = Adder::new(&mut self.counters, weight)?;
+        self.hasher.for_each_cell(items, |cell, sign| adder.add(cell, sign));
+        if adder.overflowed { self.undo(items, weight) } else { Ok(()) }
     }
 
     /// Wrapping additions can be undone exactly, so the common case needs no pass to look for overflow.
-    #[inline]
-    fn add_or_undo(&mut self, weight: i64, add: impl Fn(&AmsHasher, &mut Adder)) -> Result<(), SynopsisError> {
-        let opposite = weight.checked_neg().ok_or(SynopsisError::Overflow)?;
-        let mut adder = Adder { counters: &mut self.counters, weight, overflowed: false };
-        add(&self.hasher, &mut adder);
-        if adder.overflowed {
-            adder.weight = opposite;
-            add(&self.hasher, &mut adder);
-            return Err(SynopsisError::Overflow);
-        }
-        Ok(())
+    #[cold]
+    fn undo(&mut self, items: &[Item], weight: i64) -> Result<(), SynopsisError> {
+        let mut adder = Adder::new(&mut self.counters, -weight)?;
+        items.iter().flat_map(|&item| self.hasher.cells(item)).for_each(|(cell, sign)| adder.add(cell, sign));
+        Err(SynopsisError::Overflow)
     }
 
     /// The self-join size: the sum of squared frequencies. The error is relative to it.
@@ -130,7 +128,13 @@ struct Adder<'a> {
     overflowed: bool,
 }
 
-impl Adder<'_> {
+impl<'a> Adder<'a> {
+    /// The least weight has no opposite.
+    #[inline]
+    fn new(counters: &'a mut [i64], weight: i64) -> Result<Self, SynopsisError> {
+        if weight == i64::MIN { Err(SynopsisError::Overflow) } else { Ok(Self { counters, weight, overflowed: false }) }
+    }
+
     #[inline]
     fn add(&mut self, cell: usize, sign: i64) {
         let (sum, overflowed) = self.counters[cell].overflowing_add(sign * self.weight);

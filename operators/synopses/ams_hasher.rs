@@ -4,6 +4,8 @@
 //! Each row takes the real part of a random cubic in `z`, so its columns and signs are four-wise independent. The
 //! powers of `z` are shared by the rows, and every product is of 32-bit numbers, which vector instructions have.
 
+use std::array::from_fn;
+
 use multiversion::multiversion;
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +19,8 @@ const ROW_MISS: f64 = 0.125;
 const MAX_DEPTH: usize = 255;
 /// Items hashed at a time.
 const BLOCK: usize = 64;
+/// Rows hashed at a time, for a single item.
+const LANES: usize = 8;
 
 /// The real and imaginary parts of `z`, `z^2` and `z^3`.
 type Powers = [u32; 6];
@@ -27,6 +31,8 @@ type Cubic = [u32; 7];
 #[serde(try_from = "(usize, usize, u64)", into = "(usize, usize, u64)")]
 pub(crate) struct AmsHasher {
     rows: Vec<Cubic>,
+    /// The same, with each coefficient of neighbouring rows side by side.
+    transposed: Vec<[[u32; LANES]; 7]>,
     width: u32,
     seed: u64,
 }
@@ -42,8 +48,9 @@ impl AmsHasher {
         SynopsisError::require((1..=MAX_DEPTH).contains(&depth), "a sketch's depth", "from 1 to 255", depth as f64)?;
         cells(depth as f64 * width as f64)?;
         let mut random = Random::new(seed);
-        let rows = (0..depth).map(|_| std::array::from_fn(|_| reduce(random.bits()))).collect();
-        Ok(Self { rows, width: width as u32, seed })
+        let rows: Vec<Cubic> = (0..depth).map(|_| from_fn(|_| reduce(random.bits()))).collect();
+        let transpose = |rows: &[Cubic]| from_fn(|term| from_fn(|lane| rows.get(lane).map_or(0, |row| row[term])));
+        Ok(Self { transposed: rows.chunks(LANES).map(transpose).collect(), rows, width: width as u32, seed })
     }
 
     pub(crate) fn depth(&self) -> usize {
@@ -54,11 +61,22 @@ impl AmsHasher {
         self.width as usize
     }
 
-    /// For each row, `row * width + column` and a sign of 1 or -1.
+    /// For each row, `row * width + column` and a sign of 1 or -1. This is the portable path.
     #[inline]
     pub(crate) fn cells(&self, item: Item) -> impl Iterator<Item = (usize, i64)> {
         let powers = powers(item);
         self.rows.iter().enumerate().map(move |(row, cubic)| self.cell(row, signed_column(cubic, powers, self.width)))
+    }
+
+    /// Visits the [`Self::cells`] of one item.
+    #[inline]
+    pub(super) fn for_each_cell_of(&self, item: Item, mut visit: impl FnMut(usize, i64)) {
+        for (group, cubics) in self.transposed.iter().enumerate() {
+            for (row, column) in (group * LANES..self.depth()).zip(hash_rows(cubics, self.width, item)) {
+                let (cell, sign) = self.cell(row, column);
+                visit(cell, sign);
+            }
+        }
     }
 
     /// Visits the [`Self::cells`] of every item, in no fixed order.
@@ -112,6 +130,16 @@ fn hash_block(cubics: &[Cubic], width: u32, items: &[Item], rows: &mut [[u32; BL
     }
 }
 
+#[multiversion(targets("x86_64+avx2", "x86_64+sse4.1"))]
+fn hash_rows(cubics: &[[u32; LANES]; 7], width: u32, item: Item) -> [u32; LANES] {
+    let ([a, b, c, d, e, f, g], powers) = (cubics, powers(item));
+    let mut columns = [0; LANES];
+    for (lane, column) in columns.iter_mut().enumerate() {
+        *column = signed_column(&[a[lane], b[lane], c[lane], d[lane], e[lane], f[lane], g[lane]], powers, width);
+    }
+    columns
+}
+
 #[inline(always)]
 fn powers(item: Item) -> Powers {
     let (re, im) = (item.to_hash() as u32 & PRIME, (item.to_hash() >> 33) as u32);
@@ -154,11 +182,14 @@ mod tests {
 
     #[test]
     fn vector_and_portable_paths_touch_the_same_cells() {
-        let hasher = AmsHasher::with_shape(5, 1_000, 3).unwrap();
+        let hasher = AmsHasher::with_shape(11, 1_000, 3).unwrap();
         let extremes = [0, u64::MAX, u64::from(PRIME)].map(Item::from_hash);
         let items: Vec<Item> = (0..1_000).map(Item::from).chain(extremes).collect();
         let mut portable: Vec<_> = items.iter().flat_map(|&item| hasher.cells(item)).collect();
         let mut vector = Vec::new();
+        items.iter().for_each(|&item| hasher.for_each_cell_of(item, |cell, sign| vector.push((cell, sign))));
+        assert_eq!(portable, vector);
+        vector.clear();
         hasher.for_each_cell(&items, |cell, sign| vector.push((cell, sign)));
         portable.sort_unstable();
         vector.sort_unstable();

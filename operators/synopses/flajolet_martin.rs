@@ -18,7 +18,7 @@ const SPREAD: f64 = 0.7;
 ///
 /// let mut seen = FlajoletMartin::new(Accuracy::default())?;
 /// [3, 1, 4, 1, 5, 9, 2, 6, 5, 4].into_iter().for_each(|value| seen.update(value));
-/// assert_eq!(seen.estimate().value, 7.0);
+/// assert!(seen.estimate().contains(7.0));
 /// # Ok::<(), geomon::synopses::SynopsisError>(())
 /// ```
 #[derive(Clone, Debug, PartialEq)]

@@ -2,6 +2,8 @@
 
 mod bounds;
 mod combining;
+mod diffusion;
 mod encoding;
+mod operator;
 mod streams;
 mod waves;

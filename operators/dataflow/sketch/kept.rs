@@ -1,14 +1,13 @@
 //! The synopsis that a site keeps for each question.
 
-use std::collections::VecDeque;
-
 use serde::{Deserialize, Serialize};
 
 use super::summary::Summary;
+use super::windowed_ams::WindowedAms;
 use super::{Datum, Question, SketchJob, SketchRow};
 use crate::Tick;
 use crate::synopses::{
-    Ams, Clock, CountingSample, Decay, DistinctSum, ExponentialSum, FlajoletMartin, HighestBit, Item, RandomizedWave,
+    CountingSample, Decay, DistinctSum, ExponentialSum, FlajoletMartin, HighestBit, Item, RandomizedWave,
     SynopsisError, UniformSample, Wave, Window, whole_number,
 };
 
@@ -20,7 +19,7 @@ pub(super) enum Kept {
     FlajoletMartin(FlajoletMartin),
     HighestBit(HighestBit),
     DistinctSum(DistinctSum),
-    Ams(WindowedAms),
+    Ams(Box<WindowedAms>),
     HotList(CountingSample),
     Sample(UniformSample<Datum<'static>>),
 }
@@ -39,7 +38,7 @@ impl Kept {
             Question::FlajoletMartin | Question::CountOnce => Self::FlajoletMartin(FlajoletMartin::new(accuracy)?),
             Question::HighestBit => Self::HighestBit(HighestBit::new(accuracy)?),
             Question::SumOnce => Self::DistinctSum(DistinctSum::new(accuracy)?),
-            Question::SelfJoin | Question::Join | Question::Distance => Self::Ams(WindowedAms::new(job)?),
+            Question::SelfJoin | Question::Join | Question::Distance => Self::Ams(WindowedAms::new(job)?.into()),
             Question::TopK(k) => {
                 // Items near the end of a full sample are there by luck, so the list stops well short of it.
                 let capacity = CountingSample::new(accuracy)?.capacity().max(k.saturating_mul(4));
@@ -101,10 +100,7 @@ impl Kept {
             Self::FlajoletMartin(seen) => Summary::FlajoletMartin(seen.clone()),
             Self::HighestBit(seen) => Summary::HighestBit(seen.clone()),
             Self::DistinctSum(sum) => Summary::DistinctSum(sum.clone()),
-            Self::Ams(sketches) => {
-                sketches.advance(tick)?;
-                Summary::Ams(sketches.left.clone(), sketches.right.clone())
-            }
+            Self::Ams(sketches) => sketches.summarize(tick)?,
             Self::HotList(sample) => Summary::HotList(sample.clone()),
             Self::Sample(sample) => Summary::Sample(sample.clone()),
         })
@@ -117,47 +113,5 @@ fn rising(weight: impl Fn(u64) -> f64) -> impl Fn(u64) -> f64 {
     move |age| {
         highest.set(highest.get().max(weight(age)));
         highest.get()
-    }
-}
-
-/// AMS sketches of exactly a window's rows: each is deleted as it leaves.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct WindowedAms {
-    left: Ams,
-    right: Option<Ams>,
-    clock: Clock,
-    rows: VecDeque<(u64, [Option<Item>; 2])>,
-}
-
-impl WindowedAms {
-    fn new(job: &SketchJob) -> Result<Self, SynopsisError> {
-        let sketch = || match job.shape {
-            Some((depth, width)) => Ams::with_shape(job.accuracy, depth, width),
-            None => Ams::new(job.accuracy),
-        };
-        let right = (job.question != Question::SelfJoin).then(sketch).transpose()?;
-        Ok(Self { left: sketch()?, right, clock: Clock::new(job.window)?, rows: VecDeque::new() })
-    }
-
-    fn update(&mut self, tick: Tick, items: [Option<Item>; 2]) -> Result<(), SynopsisError> {
-        let position = self.clock.count_row(tick)?;
-        self.advance(tick)?;
-        if self.clock.window() != Window::All && items != [None, None] {
-            self.rows.push_back((position, items));
-        }
-        self.add(items, 1)
-    }
-
-    fn advance(&mut self, tick: Tick) -> Result<(), SynopsisError> {
-        self.clock.advance(tick);
-        while let Some((_, items)) = self.rows.pop_front_if(|(position, _)| self.clock.has_expired(*position)) {
-            self.add(items, -1)?;
-        }
-        Ok(())
-    }
-
-    fn add(&mut self, [left, right]: [Option<Item>; 2], weight: i64) -> Result<(), SynopsisError> {
-        left.map_or(Ok(()), |item| self.left.update(item, weight))?;
-        right.zip(self.right.as_mut()).map_or(Ok(()), |(item, sketch)| sketch.update(item, weight))
     }
 }

@@ -6,6 +6,7 @@ mod kept;
 mod row;
 mod sites;
 mod summary;
+mod windowed_ams;
 
 use std::cell::RefCell;
 use std::rc::Rc;
