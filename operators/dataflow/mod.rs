@@ -1,1 +1,5 @@
 //! Timely and differential operators.
+
+mod cluster;
+
+pub use cluster::{Cluster, ClusterControl, ClusterError};

@@ -1,0 +1,314 @@
+//! The wire format: a length, then a kind and its payload, compressed and, with a secret, encrypted.
+
+use std::io::{self, Read};
+use std::sync::Arc;
+
+use flate2::{Compress, Compression, Decompress, FlushCompress, FlushDecompress};
+use snow::StatelessTransportState;
+
+use super::ClusterError;
+
+/// The most data in one frame. Deflate may grow it by an eighth, and it must still fit in `MAX_BODY`.
+pub(super) const MAX_DATA: usize = 48 << 10;
+/// Noise's limit on a message.
+const MAX_BODY: usize = u16::MAX as usize;
+const TAG_BYTES: usize = 16;
+/// From this size on, speed matters more than the last byte.
+const BULK_BYTES: usize = 16 << 10;
+/// How many bulk frames go uncompressed after one that hardly shrank.
+const RAW_RUN: u32 = 15;
+/// Every flush of a deflate stream ends so, which is why it need not be sent.
+const FLUSH_MARK: [u8; 4] = [0, 0, 0xff, 0xff];
+
+const SMALL: u8 = 0;
+const BULK: u8 = 1;
+const RAW: u8 = 2;
+const HEARTBEAT: u8 = 3;
+const READY: u8 = 4;
+const ABORT: u8 = 5;
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Frame<'a> {
+    /// From 1 to `MAX_DATA` bytes of a stream.
+    Data(&'a [u8]),
+    Heartbeat,
+    /// The sender has finished a stage of joining.
+    Ready,
+    Abort(ClusterError),
+}
+
+/// The session's keys, if there is a secret.
+pub(super) type Keys = Option<Arc<StatelessTransportState>>;
+
+pub(super) fn malformed(what: impl Into<String>) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, what.into())
+}
+
+/// The deflate streams last as long as the connection, so a message that resembles an earlier one costs a few bytes.
+pub(super) struct Encoder {
+    keys: Keys,
+    nonce: u64,
+    small: Compress,
+    bulk: Compress,
+    raw_frames_left: u32,
+    body: Vec<u8>,
+}
+
+impl Encoder {
+    pub(super) fn new(keys: Keys) -> Self {
+        let (small, bulk) = (Compress::new(Compression::new(6), false), Compress::new(Compression::fast(), false));
+        Self { keys, nonce: 0, small, bulk, raw_frames_left: 0, body: Vec::with_capacity(MAX_BODY) }
+    }
+
+    /// Appends `frame` to `packet`.
+    pub(super) fn encode(&mut self, frame: Frame<'_>, packet: &mut Vec<u8>) -> io::Result<()> {
+        self.body.clear();
+        match frame {
+            Frame::Data(data) => self.pack(data)?,
+            Frame::Heartbeat => self.body.push(HEARTBEAT),
+            Frame::Ready => self.body.push(READY),
+            Frame::Abort(error) => {
+                self.body.push(ABORT);
+                self.body.extend(encode_error(error)?);
+            }
+        }
+        let Some(keys) = &self.keys else {
+            write_length(self.body.len(), packet);
+            packet.extend_from_slice(&self.body);
+            return Ok(());
+        };
+        write_length(self.body.len() + TAG_BYTES, packet);
+        let start = packet.len();
+        packet.resize(start + self.body.len() + TAG_BYTES, 0);
+        keys.write_message(self.nonce, &self.body, &mut packet[start..]).map_err(io::Error::other)?;
+        self.nonce += 1;
+        Ok(())
+    }
+
+    fn pack(&mut self, data: &[u8]) -> io::Result<()> {
+        if data.len() < BULK_BYTES {
+            self.body.push(SMALL);
+            deflate(&mut self.small, data, &mut self.body)?;
+        } else if self.raw_frames_left > 0 {
+            self.raw_frames_left -= 1;
+            self.body.push(RAW);
+            self.body.extend_from_slice(data);
+        } else {
+            self.body.push(BULK);
+            deflate(&mut self.bulk, data, &mut self.body)?;
+            if self.body.len() > data.len() / 4 * 3 {
+                self.raw_frames_left = RAW_RUN;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// An error too long for a frame is sent as the start of its message.
+fn encode_error(error: ClusterError) -> io::Result<Vec<u8>> {
+    let whole = postcard::to_stdvec(&error).map_err(io::Error::other)?;
+    if whole.len() <= MAX_DATA {
+        return Ok(whole);
+    }
+    let reason = error.to_string().chars().take(MAX_DATA / 8).collect();
+    encode_error(ClusterError::Aborted { process: None, reason, invalid_input: error.is_invalid_input() })
+}
+
+fn deflate(stream: &mut Compress, data: &[u8], body: &mut Vec<u8>) -> io::Result<()> {
+    let before = stream.total_in();
+    stream.compress_vec(data, body, FlushCompress::Sync).map_err(io::Error::other)?;
+    if stream.total_in() - before != data.len() as u64 || !body.ends_with(&FLUSH_MARK) {
+        return Err(io::Error::other("compressed data does not fit in a frame"));
+    }
+    body.truncate(body.len() - FLUSH_MARK.len());
+    Ok(())
+}
+
+/// Uses a fixed amount of memory, whatever it is sent.
+pub(super) struct Decoder {
+    keys: Keys,
+    nonce: u64,
+    small: Decompress,
+    bulk: Decompress,
+    sealed: Vec<u8>,
+    body: Vec<u8>,
+    /// One byte longer than allowed, to notice an excess.
+    data: Box<[u8]>,
+}
+
+impl Decoder {
+    pub(super) fn new(keys: Keys) -> Self {
+        let (small, bulk) = (Decompress::new(false), Decompress::new(false));
+        Self { keys, nonce: 0, small, bulk, sealed: Vec::new(), body: Vec::new(), data: vec![0; MAX_DATA + 1].into() }
+    }
+
+    pub(super) fn decode(&mut self, wire: &mut impl Read) -> io::Result<Frame<'_>> {
+        self.read_body(wire)?;
+        match self.body[..] {
+            [kind @ (SMALL | BULK), ..] => {
+                self.body.extend(FLUSH_MARK);
+                let stream = if kind == SMALL { &mut self.small } else { &mut self.bulk };
+                inflate(stream, &self.body[1..], &mut self.data).map(Frame::Data)
+            }
+            [RAW, _, ..] if self.body.len() <= 1 + MAX_DATA => Ok(Frame::Data(&self.body[1..])),
+            [HEARTBEAT] => Ok(Frame::Heartbeat),
+            [READY] => Ok(Frame::Ready),
+            [ABORT, ..] => {
+                postcard::from_bytes(&self.body[1..]).map(Frame::Abort).map_err(|_| malformed("an unreadable error"))
+            }
+            _ => Err(malformed("a frame of no known kind")),
+        }
+    }
+
+    fn read_body(&mut self, wire: &mut impl Read) -> io::Result<()> {
+        let length = read_length(wire)?;
+        self.body.resize(length, 0);
+        let Some(keys) = &self.keys else { return wire.read_exact(&mut self.body) };
+        self.sealed.resize(length, 0);
+        wire.read_exact(&mut self.sealed)?;
+        let opened = keys.read_message(self.nonce, &self.sealed, &mut self.body);
+        self.body.truncate(opened.map_err(|_| malformed("a frame that fails authentication"))?);
+        self.nonce += 1;
+        Ok(())
+    }
+}
+
+fn inflate<'a>(stream: &mut Decompress, packed: &[u8], data: &'a mut [u8]) -> io::Result<&'a [u8]> {
+    let (read_before, written_before) = (stream.total_in(), stream.total_out());
+    let status = stream.decompress(packed, data, FlushDecompress::Sync);
+    let (read, written) = ((stream.total_in() - read_before) as usize, (stream.total_out() - written_before) as usize);
+    if written > MAX_DATA {
+        Err(malformed(format!("a frame that expands beyond the limit of {MAX_DATA} bytes")))
+    } else if status.is_err() || read != packed.len() || written == 0 {
+        Err(malformed("a frame that does not decompress"))
+    } else {
+        Ok(&data[..written])
+    }
+}
+
+/// Seven bits a byte, so that most lengths take one.
+fn write_length(mut length: usize, packet: &mut Vec<u8>) {
+    while length >= 0x80 {
+        packet.push(length as u8 | 0x80);
+        length >>= 7;
+    }
+    packet.push(length as u8);
+}
+
+fn read_length(wire: &mut impl Read) -> io::Result<usize> {
+    let mut length = 0;
+    for shift in [0, 7, 14] {
+        let mut byte = [0];
+        wire.read_exact(&mut byte)?;
+        length |= usize::from(byte[0] & 0x7f) << shift;
+        if byte[0] < 0x80 && length <= MAX_BODY {
+            return Ok(length);
+        }
+    }
+    Err(malformed(format!("a frame beyond the limit of {MAX_BODY} bytes")))
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng};
+    use rand_xoshiro::Xoshiro256PlusPlus as Rng;
+
+    use super::super::handshake::tests::session_keys;
+    use super::*;
+
+    /// Blocks of every size class, some repetitive and some not.
+    fn blocks(rng: &mut Rng, count: usize) -> Vec<Vec<u8>> {
+        let block = |_| {
+            let longest = [40, 900, MAX_DATA][rng.random_range(0..3)];
+            let (length, mask) = (rng.random_range(longest / 2..=longest), [1, 255][rng.random_range(0..2)]);
+            (0..length).map(|_| rng.random::<u8>() & mask).collect()
+        };
+        (0..count).map(block).collect()
+    }
+
+    fn encode(keys: Keys, blocks: &[Vec<u8>]) -> Vec<u8> {
+        let (mut encoder, mut wire) = (Encoder::new(keys), Vec::new());
+        blocks.iter().for_each(|block| encoder.encode(Frame::Data(block), &mut wire).unwrap());
+        wire
+    }
+
+    /// The data before the first error, and that error.
+    fn decode(keys: Keys, mut wire: &[u8]) -> (Vec<Vec<u8>>, io::Error) {
+        let (mut decoder, mut blocks) = (Decoder::new(keys), Vec::new());
+        loop {
+            match decoder.decode(&mut wire) {
+                Ok(Frame::Data(data)) => blocks.push(data.to_vec()),
+                Ok(_) => {}
+                Err(error) => return (blocks, error),
+            }
+        }
+    }
+
+    fn damage(rng: &mut Rng, wire: &[u8]) -> Vec<u8> {
+        let mut wire = wire.to_vec();
+        // Lengths and block headers are a small share of the bytes: aim at the start half of the time.
+        let reach = if rng.random() { wire.len() } else { 12 };
+        let at = rng.random_range(0..reach);
+        match rng.random_range(0..4) {
+            0 => wire[at] ^= 1 << rng.random_range(0..8),
+            1 => wire.truncate(at),
+            2 => drop(wire.remove(at)),
+            _ => wire.insert(at, !wire[at]),
+        }
+        wire
+    }
+
+    #[test]
+    fn data_survives_with_and_without_encryption() {
+        let mut sent = blocks(&mut Rng::seed_from_u64(1), 120);
+        sent.insert(0, (0..MAX_DATA).map(|i| (xxhash_rust::xxh3::xxh3_64(&i.to_le_bytes()) | 0x90) as u8).collect());
+        for (sending, receiving) in [(None, None), session_keys()] {
+            assert!(decode(receiving, &encode(sending, &sent)).0 == sent);
+        }
+    }
+
+    #[test]
+    fn encryption_lets_no_damaged_data_through() {
+        let (mut rng, (sending, receiving)) = (Rng::seed_from_u64(2), session_keys());
+        for _ in 0..20 {
+            let sent = blocks(&mut rng, 3);
+            let wire = encode(sending.clone(), &sent);
+            for _ in 0..20 {
+                let (received, _) = decode(receiving.clone(), &damage(&mut rng, &wire));
+                assert!(received.len() < sent.len() && sent.starts_with(&received));
+            }
+        }
+    }
+
+    #[test]
+    fn damaged_plain_frames_stay_within_the_limit() {
+        let (mut rng, mut refused) = (Rng::seed_from_u64(3), 0);
+        for _ in 0..40 {
+            let wire = encode(None, &blocks(&mut rng, 3));
+            for _ in 0..40 {
+                let (received, error) = decode(None, &damage(&mut rng, &wire));
+                assert!(received.iter().all(|data| (1..=MAX_DATA).contains(&data.len())));
+                refused += usize::from(error.kind() == io::ErrorKind::InvalidData);
+            }
+        }
+        assert!(refused > 100, "{refused}");
+    }
+
+    #[test]
+    fn oversized_frames_name_the_limit() {
+        let bomb = encode(None, &[vec![0; 20 * MAX_DATA]]);
+        for wire in [&bomb[..], &[0xff, 0xff, 0x7f], &[0xff; 9]] {
+            assert!(decode(None, wire).1.to_string().contains("limit"));
+        }
+    }
+
+    #[test]
+    fn a_long_reason_is_cut_to_fit() {
+        let error = ClusterError::Aborted { process: Some(2), reason: "é".repeat(MAX_BODY), invalid_input: true };
+        let mut wire = Vec::new();
+        Encoder::new(None).encode(Frame::Abort(error), &mut wire).unwrap();
+        let mut decoder = Decoder::new(None);
+        let Frame::Abort(received) = decoder.decode(&mut &wire[..]).unwrap() else { panic!("not an abort") };
+        assert!(received.is_invalid_input() && received.to_string().starts_with("process 2 stopped: éé"));
+    }
+}
