@@ -1,5 +1,6 @@
 //! The `geomon` command.
 
+mod checkpoint;
 mod failure;
 
 fn main() {}

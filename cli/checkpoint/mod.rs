@@ -1,0 +1,3 @@
+//! Saving a job's state, and resuming from it.
+
+pub(crate) mod store;
