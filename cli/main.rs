@@ -2,5 +2,6 @@
 
 mod checkpoint;
 mod failure;
+mod output;
 
 fn main() {}
