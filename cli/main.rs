@@ -3,5 +3,6 @@
 mod checkpoint;
 mod failure;
 mod output;
+mod serve;
 
 fn main() {}

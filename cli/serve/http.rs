@@ -1,0 +1,50 @@
+//! Just enough HTTP to serve one page, with bounds on what any client can make it hold.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::Arc;
+use std::time::Duration;
+
+const MAX_CLIENTS: usize = 32;
+const MAX_REQUEST_BYTES: u64 = 16 << 10;
+const CLIENT_TIMEOUT: Duration = Duration::from_secs(5);
+const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
+
+/// Answers `GET /metrics` and `GET /` with `page()`, for as long as the process lives.
+pub(super) fn serve(listener: TcpListener, page: impl Fn() -> String + Send + Sync + 'static) -> io::Result<()> {
+    let page = Arc::new(page);
+    let accept = move || {
+        for client in listener.incoming() {
+            match client {
+                // Each client's thread holds the page, so its count is theirs.
+                Ok(_) if Arc::strong_count(&page) > MAX_CLIENTS => {}
+                Ok(client) => {
+                    let page = Arc::clone(&page);
+                    std::thread::Builder::new().spawn(move || answer(&client, &*page)).ok();
+                }
+                Err(_) => std::thread::sleep(PAUSE_AFTER_ERROR),
+            }
+        }
+    };
+    std::thread::Builder::new().name("metrics".into()).spawn(accept).map(drop)
+}
+
+fn answer(mut client: &TcpStream, page: &impl Fn() -> String) -> io::Result<()> {
+    client.set_read_timeout(Some(CLIENT_TIMEOUT))?;
+    client.set_write_timeout(Some(CLIENT_TIMEOUT))?;
+    let lines = BufReader::new(client.take(MAX_REQUEST_BYTES)).lines();
+    let head: Vec<_> = lines.take_while(|line| !line.as_ref().is_ok_and(String::is_empty)).collect::<Result<_, _>>()?;
+    let mut words = head.first().map_or("", String::as_str).split([' ', '?']);
+    let (method, path) = (words.next(), words.next());
+    let (status, body) = match (method, path) {
+        (Some("GET" | "HEAD"), Some("/metrics" | "/")) => ("200 OK", page()),
+        _ => ("404 Not Found", "try GET /metrics\n".to_owned()),
+    };
+    let response = format!(
+        "HTTP/1.1 {status}\r\nContent-Type: text/plain; version=0.0.4; charset=utf-8\r\n\
+         Content-Length: {}\r\nConnection: close\r\n\r\n{}",
+        body.len(),
+        if method == Some("HEAD") { "" } else { &body }
+    );
+    client.write_all(response.as_bytes())
+}
