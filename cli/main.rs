@@ -3,6 +3,7 @@
 mod checkpoint;
 mod failure;
 mod output;
+mod report;
 mod serve;
 
 fn main() {}
