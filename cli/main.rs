@@ -2,6 +2,7 @@
 
 mod checkpoint;
 mod failure;
+mod jobfile;
 mod output;
 mod report;
 mod serve;
