@@ -3,6 +3,10 @@
 mod commands;
 #[allow(dead_code)]
 mod failure;
+mod jobfile;
+mod output;
+mod report;
+mod serve;
 
 use std::process::ExitCode;
 
