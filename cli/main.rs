@@ -1,5 +1,6 @@
 //! The `geomon` command.
 
 mod failure;
+mod input;
 
 fn main() {}

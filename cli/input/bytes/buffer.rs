@@ -1,0 +1,94 @@
+//! The bytes of an input that have been read but not yet parsed.
+
+use std::io::{self, Read};
+use std::time::{Duration, Instant};
+
+use super::live::{Arrival, Feed};
+use super::origin::Stream;
+
+pub(in crate::input) enum Supply {
+    Direct(Stream),
+    Live(Feed),
+    Closed,
+}
+
+pub(in crate::input) struct Buffer {
+    supply: Supply,
+    block: usize,
+    bytes: Vec<u8>,
+    start: usize,
+    end: usize,
+    /// Nothing follows the pending bytes, in this file at least.
+    pub at_end: bool,
+    /// What went wrong after the pending bytes.
+    error: Option<io::Error>,
+}
+
+impl Buffer {
+    pub(in crate::input) fn new(supply: Supply, block: usize) -> Self {
+        Self { supply, block, bytes: Vec::new(), start: 0, end: 0, at_end: false, error: None }
+    }
+
+    pub(in crate::input) fn pending(&self) -> &[u8] {
+        &self.bytes[self.start..self.end]
+    }
+
+    pub(in crate::input) fn consume(&mut self, count: usize) {
+        self.start += count;
+    }
+
+    pub(in crate::input) fn silent_since(&self) -> Option<Instant> {
+        match &self.supply {
+            Supply::Live(feed) => feed.silent_since(),
+            _ => None,
+        }
+    }
+
+    /// At the end of a file: moves on to the one that replaced it, if there is one.
+    pub(in crate::input) fn next_file(&mut self) -> bool {
+        (self.bytes, self.start, self.end) = (Vec::new(), 0, 0);
+        self.at_end = matches!(self.supply, Supply::Closed);
+        !self.at_end
+    }
+
+    /// Reads more, or finds the end. Returns false if a live input had nothing within `patience`.
+    pub(in crate::input) fn fill(&mut self, patience: Duration) -> io::Result<bool> {
+        if let Some(error) = self.error.take() {
+            return Err(error);
+        }
+        self.bytes.copy_within(self.start..self.end, 0);
+        (self.start, self.end) = (0, self.end - self.start);
+        // Doubling keeps the cost of a long record linear, although it is scanned again after every fill.
+        let (before, goal) = (self.end, self.block.max(2 * self.end));
+        while self.end < goal && !self.at_end && self.error.is_none() {
+            let arrival = match &mut self.supply {
+                Supply::Direct(stream) => {
+                    self.bytes.resize(self.bytes.len().max(goal), 0);
+                    match stream.read(&mut self.bytes[self.end..goal]) {
+                        Ok(0) => Some(Arrival::End),
+                        Ok(count) => {
+                            self.end += count;
+                            continue;
+                        }
+                        Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+                        Err(error) => Some(Arrival::Failed(error)),
+                    }
+                }
+                Supply::Live(feed) => feed.receive(if self.end == before { patience } else { Duration::ZERO }),
+                Supply::Closed => Some(Arrival::End),
+            };
+            match arrival {
+                None => return Ok(self.end > before),
+                Some(Arrival::Bytes(bytes)) => {
+                    self.bytes.truncate(self.end);
+                    self.bytes.extend_from_slice(&bytes);
+                    self.end = self.bytes.len();
+                }
+                Some(Arrival::Replaced) => self.at_end = true,
+                Some(Arrival::End) => (self.supply, self.at_end) = (Supply::Closed, true),
+                Some(Arrival::Failed(error)) => self.error = Some(error),
+            }
+        }
+        Ok(true)
+    }
+}

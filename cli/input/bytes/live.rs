@@ -1,0 +1,136 @@
+//! Live input: a thread for each does the blocking, so that the reader can wait on all at once and be stopped.
+
+use std::io::{self, Read};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use super::origin::Stream;
+
+const BLOCK_BYTES: usize = 64 << 10;
+const QUEUED_BLOCKS: usize = 4;
+
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Wakes one waiting thread. A ring with nobody waiting ends the next wait.
+#[derive(Default)]
+pub(in crate::input) struct Bell {
+    rung: Mutex<bool>,
+    waiter: Condvar,
+}
+
+impl Bell {
+    pub(super) fn ring(&self) {
+        *lock(&self.rung) = true;
+        self.waiter.notify_one();
+    }
+
+    pub(in crate::input) fn wait(&self, at_most: Option<Duration>) {
+        let at_most = at_most.unwrap_or(Duration::from_secs(3600));
+        let waited = self.waiter.wait_timeout_while(lock(&self.rung), at_most, |rung| !*rung);
+        *waited.unwrap_or_else(PoisonError::into_inner).0 = false;
+    }
+}
+
+/// Ends a reader from another thread.
+#[derive(Clone, Default)]
+pub(crate) struct Stopper {
+    stopped: Arc<AtomicBool>,
+    pub(in crate::input) bell: Arc<Bell>,
+}
+
+impl Stopper {
+    /// Makes a blocked or later `Reader::next` return `None`.
+    pub(crate) fn stop(&self) {
+        self.stopped.store(true, Ordering::SeqCst);
+        self.bell.ring();
+    }
+
+    /// Tells a reader that was stopped from one that reached the end.
+    pub(crate) fn is_stopped(&self) -> bool {
+        self.stopped.load(Ordering::SeqCst)
+    }
+}
+
+pub(super) enum Arrival {
+    Bytes(Vec<u8>),
+    /// The stream has ended, and another takes its place.
+    Replaced,
+    End,
+    Failed(io::Error),
+}
+
+pub(in crate::input) struct Feed {
+    arrivals: Receiver<Arrival>,
+    silent_since: Arc<Mutex<Option<Instant>>>,
+}
+
+impl Feed {
+    /// Reads what `open` gives. If `reopens`, the end of a stream is followed by another.
+    pub(in crate::input) fn start(
+        stopper: &Stopper,
+        reopens: bool,
+        mut open: impl FnMut() -> io::Result<Stream> + Send + 'static,
+    ) -> io::Result<Self> {
+        let (sender, arrivals) = sync_channel(QUEUED_BLOCKS);
+        let silent_since = Arc::new(Mutex::new(Some(Instant::now())));
+        let pump = Pump { sender, silent_since: silent_since.clone(), stopper: stopper.clone() };
+        std::thread::Builder::new().name("input".into()).spawn(move || {
+            let last = loop {
+                match open().and_then(|stream| pump.drain(stream)) {
+                    _ if pump.stopper.is_stopped() => return,
+                    Ok(()) if reopens && pump.send(Arrival::Replaced) => {}
+                    Ok(()) => break Arrival::End,
+                    Err(error) => break Arrival::Failed(error),
+                }
+            };
+            pump.send(last);
+        })?;
+        Ok(Self { arrivals, silent_since })
+    }
+
+    pub(super) fn receive(&self, patience: Duration) -> Option<Arrival> {
+        match self.arrivals.recv_timeout(patience) {
+            Ok(arrival) => Some(arrival),
+            Err(RecvTimeoutError::Timeout) => None,
+            // Only after a stop, when a line that is half written must not pass for the last one.
+            Err(RecvTimeoutError::Disconnected) => None,
+        }
+    }
+
+    /// Since when the thread has been waiting for its input. Waiting for room in the queue is not silence.
+    pub(super) fn silent_since(&self) -> Option<Instant> {
+        *lock(&self.silent_since)
+    }
+}
+
+struct Pump {
+    sender: SyncSender<Arrival>,
+    silent_since: Arc<Mutex<Option<Instant>>>,
+    stopper: Stopper,
+}
+
+impl Pump {
+    fn send(&self, arrival: Arrival) -> bool {
+        *lock(&self.silent_since) = None;
+        let sent = self.sender.send(arrival).is_ok();
+        *lock(&self.silent_since) = Some(Instant::now());
+        self.stopper.bell.ring();
+        sent
+    }
+
+    fn drain(&self, mut stream: Stream) -> io::Result<()> {
+        let mut block = vec![0; BLOCK_BYTES];
+        loop {
+            match stream.read(&mut block) {
+                Ok(count) if count > 0 && self.send(Arrival::Bytes(block[..count].to_vec())) => {}
+                Ok(_) => return Ok(()),
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
+            }
+        }
+    }
+}

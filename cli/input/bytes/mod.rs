@@ -1,0 +1,7 @@
+//! From a name on the command line to a buffer of UTF-8 (or Windows-1252) text.
+
+pub(super) mod buffer;
+pub(super) mod follow;
+pub(super) mod live;
+pub(super) mod origin;
+pub(super) mod trail;

@@ -1,0 +1,231 @@
+//! Delimited text, Zeek logs included: which records are rows, and which are not data.
+
+use std::borrow::Cow;
+
+use super::BYTE_ORDER_MARK;
+use super::index::{Index, WINDOW_BYTES};
+use super::split::{Cells, Dialect, Split, Text, content};
+use crate::input::intake::{Flow, Intake, Raw};
+use crate::input::position::Passed;
+use crate::input::values::number::short_integer;
+use crate::input::values::{Fault, Record};
+
+const TOTAL_LABELS: [&str; 7] = ["total", "totals", "total:", "grand total", "sum", "summe", "gesamt"];
+
+/// How Zeek writes a field that has no value.
+#[derive(Clone)]
+pub(super) struct ZeekMarks {
+    pub unset: Vec<u8>,
+    pub empty: Vec<u8>,
+}
+
+impl Default for ZeekMarks {
+    fn default() -> Self {
+        Self { unset: b"-".into(), empty: b"(empty)".into() }
+    }
+}
+
+#[derive(Clone)]
+pub(in crate::input) struct Delimited {
+    layout: Layout,
+    index: Index,
+    starts: Vec<u32>,
+}
+
+#[derive(Clone)]
+struct Layout {
+    dialect: Dialect,
+    names: Vec<String>,
+    /// For each name in the plan, its cell.
+    fields: Vec<usize>,
+    /// The cells up to the last that has a name, which every row must have.
+    least_width: usize,
+    zeek: Option<ZeekMarks>,
+    /// The bytes with which a line that is not data can start.
+    suspect: [bool; 256],
+    /// Blank lines before this offset are known to have a row below them.
+    row_ahead: u64,
+}
+
+struct Row<'a> {
+    layout: &'a Layout,
+    cells: Cells<'a>,
+}
+
+impl Record for Row<'_> {
+    #[inline]
+    fn cell(&self, wanted: usize) -> Cow<'_, [u8]> {
+        let cell = self.cells.get(self.layout.fields[wanted]);
+        match &self.layout.zeek {
+            Some(marks) if *cell == *marks.unset || *cell == *marks.empty => Cow::default(),
+            _ => cell,
+        }
+    }
+
+    #[inline(always)]
+    fn short_integer(&self, wanted: usize) -> Option<f64> {
+        let field = self.layout.fields[wanted];
+        let (start, next) = (self.cells.starts[field] as usize, self.cells.starts[field + 1] as usize);
+        short_integer(u64::from_le_bytes(*self.cells.bytes.get(start..)?.first_chunk()?), next - 1 - start)
+    }
+}
+
+impl Delimited {
+    pub(super) fn new(dialect: Dialect, names: Vec<String>, fields: Vec<usize>, zeek: Option<ZeekMarks>) -> Self {
+        let mut suspect = [false; 256];
+        let initials = TOTAL_LABELS.iter().copied().chain(names.first().map(String::as_str));
+        let initials = initials.filter_map(|label| label.bytes().next()).flat_map(|c| [c, c.to_ascii_uppercase()]);
+        for byte in initials.chain(*b"#\" \t\x0c\r\n").chain([dialect.delimiter, BYTE_ORDER_MARK[0]]) {
+            suspect[usize::from(byte)] = true;
+        }
+        let least_width = names.iter().rposition(|name| !name.is_empty()).into_iter().chain(fields.iter().copied());
+        let least_width = least_width.max().map_or(1, |last| last + 1);
+        let layout = Layout { dialect, names, fields, least_width, zeek, suspect, row_ahead: 0 };
+        Self { layout, index: Index::default(), starts: Vec::new() }
+    }
+
+    pub(super) fn read(&mut self, text: Text, intake: &mut Intake) -> Flow {
+        let Self { layout, index, starts } = self;
+        let (width, quotes) = (layout.names.len(), layout.dialect.quotes);
+        layout.row_ahead = 0;
+        while intake.used() < text.bytes.len() {
+            let (base, bytes) = (intake.used(), &text.bytes[intake.used()..]);
+            let window = &bytes[..bytes.len().min(WINDOW_BYTES)];
+            index.build(window, layout.dialect);
+            let mut first = 0;
+            for line in &index.lines {
+                let cells = Cells { bytes, starts: &index.starts[first..=line.end as usize], quotes };
+                let (start, end) = (cells.starts[0] as usize, cells.starts[cells.len()] as usize);
+                first = line.end as usize;
+                if line.is_plain && intake.used() == base + start && !intake.is_full() {
+                    let raw = Raw { bytes: &bytes[start..end], lines: 1 };
+                    let is_routine = cells.len() == width && intake.mark.rows > 0;
+                    if is_routine && !layout.suspect[usize::from(bytes[start])] && intake.mark.habits.summary_lines == 0
+                    {
+                        intake.accept(&Row { layout, cells }, raw)?;
+                    } else if !layout.take(cells, raw, text, intake)? {
+                        return Ok(());
+                    }
+                } else if !layout.split_until(base + end, text, starts, intake)? {
+                    return Ok(());
+                }
+            }
+            if index.lines.is_empty() && !layout.split_until(base + window.len(), text, starts, intake)? {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Layout {
+    /// Reads records the general way up to `end`, and says whether it got there.
+    fn split_until(&mut self, end: usize, text: Text, starts: &mut Vec<u32>, intake: &mut Intake) -> Flow<bool> {
+        while intake.used() < end {
+            if intake.is_full() {
+                return Ok(false);
+            }
+            let rest = text.from(intake.used());
+            // A comment may hold anything, an odd quote included.
+            let quotes = self.dialect.quotes && !rest.bytes.starts_with(b"# ");
+            match (Dialect { quotes, ..self.dialect }).split(rest, starts) {
+                Split::Incomplete => return Ok(false),
+                Split::Unclosed(raw) => {
+                    let fault = Fault::new("a quote opens a cell and is not closed at the end of one".into());
+                    intake.reject(fault.advise("--no-quotes reads quotes as ordinary characters."), raw)?;
+                }
+                Split::Record(raw) if self.take(Cells { bytes: rest.bytes, starts, quotes }, raw, text, intake)? => {}
+                Split::Record(_) => return Ok(false),
+            }
+        }
+        Ok(true)
+    }
+
+    /// Deals with any record, unless that has to wait for the text after it.
+    fn take(&mut self, cells: Cells, raw: Raw, text: Text, intake: &mut Intake) -> Flow<bool> {
+        let label = cells.iter().find(|cell| !cell.is_empty());
+        let is_table = self.names.len() > 1;
+        let is_total = |label: &[u8]| TOTAL_LABELS.iter().any(|total| label.eq_ignore_ascii_case(total.as_bytes()));
+        let passed = match label.as_deref() {
+            None if is_table || intake.plan.args.is_timed() => Some(Passed::Blank),
+            // In a file of one column, an empty line is how a missing value is written. Those at the end are not.
+            None if content(raw).trim_ascii().is_empty() => match self.has_row_below(raw, text, intake) {
+                None => return Ok(false),
+                Some(has_row) => (!has_row).then_some(Passed::Blank),
+            },
+            None => None,
+            Some(_) if raw.bytes.starts_with(b"#") && self.is_comment(cells, raw, intake)? => Some(Passed::Comment),
+            Some(_) if !is_table => None,
+            Some(label) if self.is_summary(label, cells, intake) => Some(Passed::Summary),
+            Some(_) if self.is_header(cells) => Some(Passed::Header),
+            Some(label) if !intake.mark.habits.total_is_data && self.zeek.is_none() && is_total(label) => {
+                let Some(has_row) = self.has_row_below(raw, text, intake) else { return Ok(false) };
+                intake.mark.habits.total_is_data = has_row || intake.mark.rows == 0;
+                (!intake.mark.habits.total_is_data).then_some(Passed::Total)
+            }
+            Some(_) if intake.mark.rows == 0 && cells.iter().all(|cell| cell.iter().all(|&byte| byte == b'-')) => {
+                Some(Passed::Units)
+            }
+            Some(_) => None,
+        };
+        match passed {
+            Some(what) => intake.pass(what, raw),
+            None if self.fits(cells) => intake.accept(&Row { layout: self, cells }, raw)?,
+            None => {
+                let (found, expected) = (cells.len(), self.names.len());
+                let cells = if found == 1 { "cell" } else { "cells" };
+                intake
+                    .reject(Fault::new(format!("the row has {found} {cells}, but the header has {expected}")), raw)?;
+            }
+        }
+        Ok(true)
+    }
+
+    fn fits(&self, cells: Cells) -> bool {
+        cells.len() >= self.least_width && (self.names.len()..cells.len()).all(|extra| cells.get(extra).is_empty())
+    }
+
+    /// A line such as `#ff0000,5` is a row if it has the cells of one.
+    fn is_comment(&self, cells: Cells, raw: Raw, intake: &Intake) -> Flow<bool> {
+        if self.zeek.is_some() && *cells.get(0) == *b"#fields" {
+            let names = cells.iter().skip(1);
+            if !names.eq(self.names.iter().map(|name| name.trim().as_bytes())) {
+                return Err(intake.halt("the #fields change here; give logs of different kinds as separate inputs"));
+            }
+        }
+        Ok(self.zeek.is_some() || raw.bytes.starts_with(b"# ") || !self.fits(cells))
+    }
+
+    /// nfdump ends with the word Summary, a row of names and a row of numbers.
+    fn is_summary(&self, label: &[u8], cells: Cells, intake: &mut Intake) -> bool {
+        let left = &mut intake.mark.habits.summary_lines;
+        let is_summary = match *left {
+            0 => cells.len() == 1 && label == b"Summary",
+            2 => label == b"flows",
+            _ => true,
+        };
+        *left = if is_summary { left.checked_sub(1).unwrap_or(2) } else { 0 };
+        is_summary
+    }
+
+    /// Files joined end to end repeat their header.
+    fn is_header(&self, cells: Cells) -> bool {
+        let is_name =
+            |(cell, name): (Cow<[u8]>, &String)| cell.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&cell) == name.as_bytes();
+        self.fits(cells) && cells.iter().zip(&self.names).all(is_name)
+    }
+
+    /// Whether anything but blank rows follows the record; `None` if that is not known yet.
+    fn has_row_below(&mut self, raw: Raw, text: Text, intake: &Intake) -> Option<bool> {
+        let end = intake.mark.offset + raw.bytes.len() as u64;
+        if self.row_ahead < end {
+            let is_filled = |byte: &u8| !byte.is_ascii_whitespace() && *byte != self.dialect.delimiter;
+            self.row_ahead = match text.bytes[intake.used() + raw.bytes.len()..].iter().position(is_filled) {
+                Some(gap) => end + gap as u64,
+                None if text.at_end => u64::MAX,
+                None => return None,
+            };
+        }
+        Some(self.row_ahead != u64::MAX)
+    }
+}

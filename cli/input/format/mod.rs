@@ -1,0 +1,110 @@
+//! Telling what format an input is in, and finding its records.
+
+mod access_log;
+mod delimited;
+mod header;
+pub(super) mod index;
+mod json;
+pub(super) mod split;
+
+use std::collections::BTreeSet;
+
+use self::access_log::AccessLog;
+use self::delimited::Delimited;
+use self::json::JsonLines;
+use self::split::{Text, content};
+use super::args::InputFormat;
+use super::intake::{Flow, Intake, Raw};
+use super::position::Passed;
+
+const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+
+#[derive(Clone)]
+pub(super) enum Format {
+    Delimited(Box<Delimited>),
+    Json(JsonLines),
+    AccessLog(AccessLog),
+}
+
+impl Format {
+    /// Works out the format from the start of an input, and moves `intake` past any header. `None` asks for more text.
+    pub(super) fn sniff(text: Text, intake: &mut Intake) -> Flow<Option<Self>> {
+        let mark = if text.bytes.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK } else { &[] };
+        let text = text.from(mark.len());
+        refuse_binary(text.bytes, intake)?;
+        let mut lines = text.lines().map(|line| content(line).trim_ascii());
+        let Some(first) = lines.find(|line| !line.is_empty()) else { return Ok(None) };
+        let is_zeek = first.starts_with(b"#separator ") || first.starts_with(b"#fields\t");
+        let Some(record) = std::iter::once(first).chain(lines).find(|line| !line.is_empty() && !is_comment(line)).or(
+            // Delimited text may have a commented header, and rows that begin with #.
+            (text.at_end || text.lines().nth(header::SAMPLE_ROWS).is_some()).then_some(first),
+        ) else {
+            return Ok(None);
+        };
+        let format = match intake.plan.args.input_format {
+            Some(format) => format,
+            None if is_zeek => InputFormat::Zeek,
+            None if intake.plan.args.delimiter.is_some() || !intake.plan.args.header.is_empty() => InputFormat::Csv,
+            None if json::looks_like(record) => InputFormat::Jsonl,
+            None if access_log::looks_like(record) => InputFormat::AccessLog,
+            None => InputFormat::Csv,
+        };
+        let before = intake.mark;
+        intake.advance(Raw { bytes: mark, lines: 0 });
+        let sniffed = match format {
+            InputFormat::Jsonl => Some(Self::Json(JsonLines::new(record, intake)?)),
+            InputFormat::AccessLog => Some(Self::AccessLog(AccessLog::new(intake)?)),
+            InputFormat::Zeek => header::zeek(text, intake)?.map(|layout| Self::Delimited(layout.into())),
+            InputFormat::Csv => header::find(text, intake)?.map(|layout| Self::Delimited(layout.into())),
+        };
+        if sniffed.is_none() {
+            intake.mark = before;
+        }
+        Ok(sniffed)
+    }
+
+    /// Gives `intake` the complete records of `text`, until it is full.
+    pub(super) fn read(&mut self, text: Text, intake: &mut Intake) -> Flow {
+        match self {
+            Self::Delimited(delimited) => delimited.read(text, intake),
+            Self::Json(json) => each_line(text, intake, |raw, intake| json.read(raw, intake)),
+            Self::AccessLog(log) => each_line(text, intake, |raw, intake| log.read(raw, intake)),
+        }
+    }
+
+    /// The fields seen so far, in a format that does not declare them.
+    pub(super) fn fields_seen(&self) -> Option<&BTreeSet<String>> {
+        match self {
+            Self::Json(json) => Some(&json.fields),
+            _ => None,
+        }
+    }
+}
+
+fn is_comment(line: &[u8]) -> bool {
+    line.starts_with(b"#") || line.starts_with(b"//")
+}
+
+fn each_line(text: Text, intake: &mut Intake, mut read: impl FnMut(Raw, &mut Intake) -> Flow) -> Flow {
+    for raw in text.from(intake.used()).lines() {
+        match content(raw).trim_ascii() {
+            _ if intake.is_full() => break,
+            [] => intake.pass(Passed::Blank, raw),
+            line if is_comment(line) => intake.pass(Passed::Comment, raw),
+            _ => read(raw, intake)?,
+        }
+    }
+    Ok(())
+}
+
+fn refuse_binary(start: &[u8], intake: &Intake) -> Flow {
+    let (what, remedy) = match start {
+        [b'P', b'K', 3, 4, ..] => ("a zip archive or a spreadsheet", "unpack it, or save it as CSV"),
+        [0xd0, 0xcf, 0x11, 0xe0, ..] => ("a spreadsheet", "save it as CSV"),
+        [b'P', b'A', b'R', b'1', 0x15, ..] => ("Parquet", "export it as CSV or JSON Lines"),
+        [b'B', b'Z', b'h', _, b'1', b'A', b'Y', ..] => ("compressed with bzip2", "pipe it through bzcat"),
+        [0xfd, b'7', b'z', b'X', b'Z', ..] => ("compressed with xz", "pipe it through xzcat"),
+        _ => return Ok(()),
+    };
+    Err(intake.halt(&format!("this is {what}, not text; {remedy}")))
+}

@@ -1,0 +1,195 @@
+//! Takes the records that a format finds, and makes each a row, a reject or a failure.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use geomon::Tick;
+
+use super::args::OnBadRow;
+use super::clock::Clock;
+use super::ledger::Reject;
+use super::names::quoted;
+use super::order::rows::Rows;
+use super::plan::{MAX_ROWS, Plan};
+use super::position::{Mark, Passed};
+use super::values::{Converter, Fault, Question, Record};
+use crate::failure::Failure;
+
+/// The text of a record, with its line end.
+#[derive(Clone, Copy)]
+pub(super) struct Raw<'a> {
+    pub bytes: &'a [u8],
+    pub lines: u64,
+}
+
+/// Why reading cannot go past the current record.
+pub(super) struct Halt {
+    pub failure: Failure,
+    /// What later rows could tell that would make the record readable.
+    pub question: Option<Question>,
+}
+
+pub(super) type Flow<T = ()> = Result<T, Box<Halt>>;
+
+/// What a stretch of input came to.
+#[derive(Clone, Default)]
+pub(super) struct Harvest {
+    pub rows: Rows,
+    pub rejects: Vec<Reject>,
+    pub passed: BTreeMap<Passed, u64>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Mode {
+    Read,
+    /// Over rows that an earlier run has accounted for, up to this offset.
+    Replay(u64),
+    /// Looking ahead, only to learn how the input is written.
+    Survey,
+}
+
+#[derive(Clone)]
+pub(super) struct Intake {
+    pub plan: Arc<Plan>,
+    pub name: String,
+    pub mark: Mark,
+    pub mode: Mode,
+    /// No row may be earlier, since the reader has promised so.
+    pub frontier: Tick,
+    pub converter: Converter,
+    /// For each name in the plan, whether this input has had it.
+    pub seen: Vec<bool>,
+    pub harvest: Harvest,
+    start: u64,
+}
+
+impl Intake {
+    pub(super) fn new(plan: Arc<Plan>, name: String, mark: Mark) -> Self {
+        let (converter, seen) = (Converter::new(&plan), vec![false; plan.names.len()]);
+        let harvest = Harvest::default();
+        Self { plan, name, mark, mode: Mode::Read, frontier: 0, converter, seen, harvest, start: 0 }
+    }
+
+    /// A copy for looking ahead.
+    pub(super) fn scout(&self) -> Self {
+        Self { mode: Mode::Survey, ..self.clone() }
+    }
+
+    /// Starts on a new stretch of bytes, with room for `rows`.
+    pub(super) fn begin(&mut self, rows: usize) {
+        self.start = self.mark.offset;
+        self.harvest = Harvest { rows: Rows::with_capacity(&self.plan.kinds, rows), ..Harvest::default() };
+    }
+
+    /// How many bytes of the stretch are dealt with.
+    #[inline]
+    pub(super) fn used(&self) -> usize {
+        (self.mark.offset - self.start) as usize
+    }
+
+    #[inline]
+    pub(super) fn is_full(&self) -> bool {
+        self.harvest.rows.len() + self.harvest.rejects.len() >= MAX_ROWS
+            || matches!(self.mode, Mode::Replay(end) if self.mark.offset >= end)
+    }
+
+    #[inline]
+    pub(super) fn advance(&mut self, raw: Raw) {
+        self.mark.offset += raw.bytes.len() as u64;
+        self.mark.lines += raw.lines;
+    }
+
+    pub(super) fn pass(&mut self, what: Passed, raw: Raw) {
+        *self.harvest.passed.entry(what).or_default() += 1;
+        self.advance(raw);
+    }
+
+    #[inline(always)]
+    pub(super) fn accept(&mut self, record: &impl Record, raw: Raw) -> Flow {
+        if raw.bytes.len() > self.plan.args.line_limit() {
+            return Err(self.too_long());
+        }
+        let table = &mut self.harvest.rows.table;
+        let tick = match self.converter.push(&self.plan, record, &mut self.mark.habits, table) {
+            Ok(None) => self.mark.rows + 1,
+            Ok(Some(tick)) if self.is_in_order(tick) => tick,
+            Ok(Some(tick)) => return self.reject(self.disorder(tick), raw),
+            Err(fault) => return self.reject(fault, raw),
+        };
+        self.mark.rows += 1;
+        self.mark.latest = Some(self.mark.latest.map_or(tick, |latest| latest.max(tick)));
+        self.harvest.rows.ticks.push(tick);
+        self.harvest.rows.numbers.push(self.mark.rows);
+        self.advance(raw);
+        Ok(())
+    }
+
+    /// The least tick that a later row may have, as far as this input's own rows go.
+    #[inline]
+    pub(super) fn floor(&self) -> Tick {
+        match self.mark.latest {
+            None => 0,
+            Some(latest) if self.plan.args.is_timed() => latest.saturating_sub(self.plan.lateness),
+            Some(latest) => latest + 1,
+        }
+    }
+
+    #[inline]
+    fn is_in_order(&self, tick: Tick) -> bool {
+        let near = |latest: Tick| tick.saturating_sub(latest.max(self.frontier)) <= self.plan.max_jump;
+        tick >= self.floor().max(self.frontier) && self.mark.latest.is_none_or(near)
+    }
+
+    #[cold]
+    fn disorder(&self, tick: Tick) -> Box<Fault> {
+        let show = |tick| self.mark.habits.clock.unwrap_or(Clock::DateTime).text(tick);
+        let (time, latest) = (show(tick), show(self.mark.latest.unwrap_or(0)));
+        if tick < self.floor() {
+            Fault::new(format!("the row is late: its time, {time}, is before {latest}, which came earlier"))
+                .advise("--lateness D accepts rows up to D out of order, and --sort accepts any order.")
+        } else if tick < self.frontier {
+            let frontier = show(self.frontier);
+            Fault::new(format!("the row is late: its time is {time}, and the job has moved on to {frontier}"))
+                .advise("A job moves on without an input after --idle-timeout, or resumes from where it was.")
+        } else {
+            Fault::new(format!("the time jumps from {latest} to {time}, which is more than --max-jump"))
+        }
+    }
+
+    #[cold]
+    pub(super) fn reject(&mut self, fault: Box<Fault>, raw: Raw) -> Flow {
+        let rows = self.harvest.rows.len();
+        self.harvest.rows.table.iter_mut().for_each(|column| column.truncate(rows));
+        if raw.bytes.len() > self.plan.args.line_limit() {
+            return Err(self.too_long());
+        }
+        let column = fault.column.as_ref().map(|name| format!("column {}: ", quoted(name)));
+        let reason = column.unwrap_or_default() + &fault.reason;
+        let may_skip = self.plan.args.on_bad_row == OnBadRow::Skip || self.mode != Mode::Read;
+        if !may_skip || (fault.question.is_some() && self.mode != Mode::Survey) {
+            let skip = fault.question.is_none().then_some("--on-bad-row skip counts such rows and carries on.");
+            let lines: Vec<_> = [Some(reason.as_str()), fault.advice, skip].into_iter().flatten().collect();
+            return Err(Box::new(Halt { question: fault.question, ..*self.halt(&lines.join("\n")) }));
+        }
+        let text = String::from_utf8_lossy(raw.bytes).trim_end_matches(['\r', '\n']).to_owned();
+        self.harvest.rejects.push(Reject { file: self.name.clone(), line: self.mark.lines + 1, reason, text });
+        self.mark.rows += 1;
+        self.advance(raw);
+        Ok(())
+    }
+
+    /// A failure at the current line.
+    pub(super) fn halt(&self, reason: &str) -> Box<Halt> {
+        let failure = Failure::Invalid(format!("{}, line {}: {reason}", self.name, self.mark.lines + 1));
+        Box::new(Halt { failure, question: None })
+    }
+
+    #[cold]
+    pub(super) fn too_long(&self) -> Box<Halt> {
+        let limit = self.plan.args.line_limit();
+        self.halt(&format!(
+            "the row is longer than the limit of {limit} bytes, or opens a quote that never closes\n\
+             --max-line-bytes raises the limit."
+        ))
+    }
+}

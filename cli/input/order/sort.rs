@@ -1,0 +1,119 @@
+//! `--sort`: sorted stretches go to a temporary file in pages, and are merged from there.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
+use std::sync::Arc;
+
+use geomon::{Column, Lists, Tick};
+use serde::{Deserialize, Serialize};
+
+use super::merge::{Merge, UNLIMITED};
+use super::rows::Rows;
+use crate::input::plan::{MAX_ROWS, Plan};
+
+/// Merging holds a page of every stretch, so pages are a small share of one.
+const PAGES_IN_A_STRETCH: usize = 256;
+
+/// Rows must be pushed input by input, so that an earlier stretch wins a tie.
+pub(in crate::input) struct Sorter {
+    plan: Arc<Plan>,
+    gathered: Rows,
+    gathered_bytes: usize,
+    file: Option<File>,
+    /// For each stretch, the first tick and the bytes of each page still on disk.
+    stretches: Vec<VecDeque<(Tick, Range<u64>)>>,
+    merge: Merge,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Stored<'a> {
+    Numbers(Vec<f64>),
+    Texts(#[serde(borrow)] Vec<&'a str>),
+    Lists(#[serde(borrow)] Vec<Vec<&'a str>>),
+}
+
+impl Sorter {
+    pub(in crate::input) fn new(plan: Arc<Plan>) -> Self {
+        let gathered = Rows::with_capacity(&plan.kinds, 0);
+        Self { plan, gathered, gathered_bytes: 0, file: None, stretches: Vec::new(), merge: Merge::default() }
+    }
+
+    pub(in crate::input) fn push(&mut self, rows: &Rows) -> io::Result<()> {
+        self.gathered.extend(rows, 0..rows.len());
+        self.gathered_bytes += rows.bytes();
+        if self.gathered_bytes >= self.plan.sort_bytes { self.spill() } else { Ok(()) }
+    }
+
+    fn take_gathered(&mut self) -> Rows {
+        self.gathered_bytes = 0;
+        std::mem::replace(&mut self.gathered, Rows::with_capacity(&self.plan.kinds, 0))
+    }
+
+    fn spill(&mut self) -> io::Result<()> {
+        let rows = self.take_gathered();
+        let file = match &mut self.file {
+            Some(file) => file,
+            none => none.insert(tempfile::tempfile()?),
+        };
+        let (mut pages, mut end) = (VecDeque::new(), file.stream_position()?);
+        for page in rows.order().chunks(rows.len().div_ceil(PAGES_IN_A_STRETCH).clamp(1, MAX_ROWS)) {
+            let bytes = encode(&rows.pick(&self.plan.kinds, page))?;
+            file.write_all(&bytes)?;
+            pages.push_back((rows.ticks[page[0]], end..end + bytes.len() as u64));
+            end += bytes.len() as u64;
+        }
+        self.stretches.push(pages);
+        Ok(())
+    }
+
+    /// The next rows in order, once all have been pushed; none at the end.
+    pub(in crate::input) fn next(&mut self) -> io::Result<Rows> {
+        let rest = self.take_gathered();
+        if !rest.is_empty() {
+            rest.order().chunks(MAX_ROWS).for_each(|page| {
+                self.merge.push(self.stretches.len(), rest.pick(&self.plan.kinds, page));
+            });
+        }
+        let mut out = Rows::with_capacity(&self.plan.kinds, 0);
+        loop {
+            let heads = self.stretches.iter().enumerate().filter_map(|(lane, pages)| Some((pages.front()?.0, lane)));
+            let limit = heads.min();
+            self.merge.take(limit.unwrap_or(UNLIMITED), &mut out);
+            let (Some((_, lane)), Some(file), ..MAX_ROWS) = (limit, &mut self.file, out.len()) else { return Ok(out) };
+            if let Some((_, page)) = self.stretches[lane].pop_front() {
+                let mut bytes = vec![0; (page.end - page.start) as usize];
+                file.seek(SeekFrom::Start(page.start))?;
+                file.read_exact(&mut bytes)?;
+                self.merge.push(lane, decode(&bytes)?);
+            }
+        }
+    }
+}
+
+fn encode(rows: &Rows) -> io::Result<Vec<u8>> {
+    let columns = rows.table.iter().map(|column| match column {
+        Column::Number(numbers) => Ok(Stored::Numbers(numbers.clone())),
+        Column::Text(texts) => Ok(Stored::Texts(texts.iter().collect())),
+        Column::List(lists) => Ok(Stored::Lists((0..rows.len()).map(|row| lists.get(row).collect()).collect())),
+        _ => Err(io::Error::other("a column of this kind cannot be stored")),
+    });
+    let columns = columns.collect::<io::Result<Vec<_>>>()?;
+    postcard::to_stdvec(&(&rows.ticks, &rows.inputs, &rows.numbers, columns)).map_err(io::Error::other)
+}
+
+fn decode(bytes: &[u8]) -> io::Result<Rows> {
+    let (ticks, inputs, numbers, columns): (_, _, _, Vec<Stored>) =
+        postcard::from_bytes(bytes).map_err(io::Error::other)?;
+    let table = columns.into_iter().map(|column| match column {
+        Stored::Numbers(numbers) => Column::Number(numbers),
+        Stored::Texts(texts) => Column::Text(texts.into_iter().collect()),
+        Stored::Lists(rows) => {
+            let mut lists = Lists::default();
+            rows.into_iter().for_each(|items| lists.push(items));
+            Column::List(lists)
+        }
+    });
+    Ok(Rows { ticks, inputs, numbers, table: table.collect() })
+}
