@@ -27,7 +27,7 @@ pub(crate) struct InputArgs {
     /// What a time that is a number counts [default: s]
     #[arg(long, value_name = "UNIT", help_heading = "Time and order")]
     pub time_unit: Option<TimeUnit>,
-    /// How times are written, as for strftime: "%d/%m/%Y %H:%M"
+    /// How times are written, as for strftime ("%d/%m/%Y %H:%M"), or "excel" for a spreadsheet's day numbers
     #[arg(long, value_name = "FORMAT", help_heading = "Time and order")]
     pub time_format: Option<String>,
     /// The zone of times that name none, such as Europe/Berlin or +05:30 [default: UTC]

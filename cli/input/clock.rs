@@ -83,7 +83,7 @@ impl TimeUnit {
     }
 }
 
-/// A decimal number times `unit`, rounded to a whole number. Floating point would lose the nanoseconds of an epoch time.
+/// A decimal number times `unit`, rounded. Floating point would lose the nanoseconds of an epoch time.
 pub(super) fn scaled(text: &[u8], unit: u64) -> Option<i128> {
     let (sign, text) = match text {
         [b'-', rest @ ..] => (-1, rest),

@@ -29,6 +29,13 @@ pub(super) struct Halt {
     pub question: Option<Question>,
 }
 
+impl Halt {
+    pub(super) fn adding(mut self: Box<Self>, advice: &str) -> Box<Self> {
+        self.failure = Failure::Invalid(format!("{}\n{advice}", self.failure));
+        self
+    }
+}
+
 pub(super) type Flow<T = ()> = Result<T, Box<Halt>>;
 
 /// What a stretch of input came to.
@@ -111,7 +118,8 @@ impl Intake {
         }
         let table = &mut self.harvest.rows.table;
         let tick = match self.converter.push(&self.plan, record, &mut self.mark.habits, table) {
-            Ok(None) => self.mark.rows + 1,
+            Ok(None) if self.mark.rows + 1 >= self.frontier => self.mark.rows + 1,
+            Ok(None) => return self.reject(self.disorder(self.mark.rows + 1), raw),
             Ok(Some(tick)) if self.is_in_order(tick) => tick,
             Ok(Some(tick)) => return self.reject(self.disorder(tick), raw),
             Err(fault) => return self.reject(fault, raw),
@@ -142,14 +150,14 @@ impl Intake {
 
     #[cold]
     fn disorder(&self, tick: Tick) -> Box<Fault> {
-        let show = |tick| self.mark.habits.clock.unwrap_or(Clock::DateTime).text(tick);
+        let show = |tick| self.mark.habits.clock.unwrap_or(Clock::Rows).text(tick);
         let (time, latest) = (show(tick), show(self.mark.latest.unwrap_or(0)));
         if tick < self.floor() {
             Fault::new(format!("the row is late: its time, {time}, is before {latest}, which came earlier"))
                 .advise("--lateness D accepts rows up to D out of order, and --sort accepts any order.")
         } else if tick < self.frontier {
             let frontier = show(self.frontier);
-            Fault::new(format!("the row is late: its time is {time}, and the job has moved on to {frontier}"))
+            Fault::new(format!("the row is late: its tick is {time}, and the job has moved on to {frontier}"))
                 .advise("A job moves on without an input after --idle-timeout, or resumes from where it was.")
         } else {
             Fault::new(format!("the time jumps from {latest} to {time}, which is more than --max-jump"))
@@ -157,6 +165,7 @@ impl Intake {
     }
 
     #[cold]
+    #[expect(clippy::boxed_local, reason = "faults come boxed, to keep the results of the hot path small")]
     pub(super) fn reject(&mut self, fault: Box<Fault>, raw: Raw) -> Flow {
         let rows = self.harvest.rows.len();
         self.harvest.rows.table.iter_mut().for_each(|column| column.truncate(rows));

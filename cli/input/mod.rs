@@ -1,7 +1,8 @@
 //! From files as people have them to columns of rows in tick order.
 //!
-//! `bytes` opens, unpacks and follows an input; `format` finds its records; `values` reads their cells; `intake` accepts
-//! or rejects each row; `source` drives those for one input; `order` merges or sorts; `reader` hands out the result.
+//! `bytes` opens, unpacks and follows an input; `format` finds its records; `values` reads their cells; `intake`
+//! accepts or rejects each row; `source` drives those for one input; `order` merges or sorts; and `reader` hands out
+//! the result.
 
 mod args;
 mod bytes;
@@ -15,6 +16,8 @@ mod plan;
 mod position;
 mod reader;
 mod source;
+#[cfg(test)]
+mod tests;
 mod values;
 
 pub(crate) use args::InputArgs;

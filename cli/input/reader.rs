@@ -60,7 +60,7 @@ pub(crate) struct Reader {
     has_warned: bool,
     stopper: Stopper,
     /// Wakes the threads that follow files, for as long as it lives.
-    _watch: Watch,
+    watch: Watch,
 }
 
 /// Rows ready to go out, and the frontier after them.
@@ -137,10 +137,10 @@ impl Reader {
             clock: if plan.args.is_timed() { position.clock } else { Some(Clock::Rows) },
             has_warned: false,
             stopper,
-            _watch: Watch::default(),
+            watch: Watch::default(),
             plan,
         };
-        reader.sources.iter_mut().try_for_each(|source| source.start(&mut reader._watch, &mut reader.ledger))?;
+        reader.sources.iter_mut().try_for_each(|source| source.start(&mut reader.watch, &mut reader.ledger))?;
         reader.check_names()?;
         Ok(reader)
     }

@@ -131,25 +131,25 @@ impl Source {
     }
 
     fn sniff(&mut self) -> Flow {
-        let before = self.intake.mark;
-        self.format = match (Format::sniff(text(&self.buffer), &mut self.intake), &self.former) {
-            (Ok(Some(format)), _) => Some(format),
-            (Err(halt), None) => return Err(halt),
-            (Ok(None), _) if self.former.is_none() || !self.starts_with_row() => None,
-            (_, former) => {
-                self.intake.mark = before;
-                former.clone()
+        let sniffed = match &self.former {
+            Some(former) if !former.has_header() => Ok(None),
+            _ => Format::sniff(text(&self.buffer), &mut self.intake),
+        };
+        self.format = match (sniffed, &self.former) {
+            (Ok(None) | Err(_), Some(former)) if !former.has_header() || self.starts_with_row(former) => {
+                Some(former.clone())
             }
+            (sniffed, _) => sniffed?,
         };
         Ok(())
     }
 
-    /// Whether a file that replaced another goes straight on with rows like the other's.
-    fn starts_with_row(&self) -> bool {
+    /// Whether a file that replaced another goes straight on with a row like the other's.
+    fn starts_with_row(&self, former: &Format) -> bool {
         let mut trial = self.intake.scout();
         trial.begin(0);
-        let read = self.former.clone().map(|mut format| format.read(text(&self.buffer), &mut trial));
-        matches!(read, Some(Ok(()))) && trial.harvest.rejects.is_empty() && !trial.harvest.rows.is_empty()
+        _ = former.clone().read(text(&self.buffer), &mut trial);
+        trial.harvest.rows.numbers.first() == Some(&(self.intake.mark.rows + 1))
     }
 
     /// Reads the next batch without blocking on a live input. Rows before `frontier` are late.
@@ -172,7 +172,8 @@ impl Source {
             };
             if self.intake.used() > 0 {
                 // A halt is met again at the start of the next batch.
-                return self.account(before, ledger).map(Polled::Rows);
+                let rows = self.account(before, ledger).inspect_err(|failure| self.failure = Some(failure.clone()));
+                return rows.map(Polled::Rows);
             } else if let Err(halt) = flow {
                 self.failure = self.settle(*halt).err();
             } else if !self.buffer.at_end {

@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -49,8 +49,7 @@ impl Stopper {
         self.bell.ring();
     }
 
-    /// Tells a reader that was stopped from one that reached the end.
-    pub(crate) fn is_stopped(&self) -> bool {
+    pub(in crate::input) fn is_stopped(&self) -> bool {
         self.stopped.load(Ordering::SeqCst)
     }
 }
@@ -92,13 +91,9 @@ impl Feed {
         Ok(Self { arrivals, silent_since })
     }
 
+    /// A thread that was stopped sends no end, so that a half-written line cannot pass for the last one.
     pub(super) fn receive(&self, patience: Duration) -> Option<Arrival> {
-        match self.arrivals.recv_timeout(patience) {
-            Ok(arrival) => Some(arrival),
-            Err(RecvTimeoutError::Timeout) => None,
-            // Only after a stop, when a line that is half written must not pass for the last one.
-            Err(RecvTimeoutError::Disconnected) => None,
-        }
+        self.arrivals.recv_timeout(patience).ok()
     }
 
     /// Since when the thread has been waiting for its input. Waiting for room in the queue is not silence.

@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 
-use super::BYTE_ORDER_MARK;
 use super::index::{Index, WINDOW_BYTES};
 use super::split::{Cells, Dialect, Split, Text, content};
+use super::{BYTE_ORDER_MARK, CODE_FENCE};
 use crate::input::intake::{Flow, Intake, Raw};
 use crate::input::position::Passed;
 use crate::input::values::number::short_integer;
@@ -41,10 +41,36 @@ struct Layout {
     /// The cells up to the last that has a name, which every row must have.
     least_width: usize,
     zeek: Option<ZeekMarks>,
-    /// The bytes with which a line that is not data can start.
-    suspect: [bool; 256],
+    suspects: Suspects,
     /// Blank lines before this offset are known to have a row below them.
     row_ahead: u64,
+}
+
+/// The ways in which a line that is not data can start: for each first byte, a bit for the low bits of each second.
+#[derive(Clone)]
+struct Suspects([u32; 256]);
+
+impl Suspects {
+    fn new(names: &[String], delimiter: u8) -> Self {
+        let mut seconds = [0; 256];
+        for label in TOTAL_LABELS.into_iter().chain(names.iter().map(String::as_str)).map(str::as_bytes) {
+            for first in label.first().into_iter().flat_map(|first| [*first, first.to_ascii_uppercase()]) {
+                seconds[usize::from(first)] |= label.get(1).map_or(u32::MAX, |second| 1 << (second % 32));
+            }
+        }
+        for first in b"#`\" \t\x0c\r\n".iter().chain([&delimiter, &BYTE_ORDER_MARK[0]]) {
+            seconds[usize::from(*first)] = u32::MAX;
+        }
+        Self(seconds)
+    }
+
+    #[inline]
+    fn hold(&self, line: &[u8]) -> bool {
+        match line.strip_prefix(b"\"").unwrap_or(line) {
+            [first, second, ..] => self.0[usize::from(*first)] >> (second % 32) & 1 == 1,
+            _ => true,
+        }
+    }
 }
 
 struct Row<'a> {
@@ -72,15 +98,10 @@ impl Record for Row<'_> {
 
 impl Delimited {
     pub(super) fn new(dialect: Dialect, names: Vec<String>, fields: Vec<usize>, zeek: Option<ZeekMarks>) -> Self {
-        let mut suspect = [false; 256];
-        let initials = TOTAL_LABELS.iter().copied().chain(names.first().map(String::as_str));
-        let initials = initials.filter_map(|label| label.bytes().next()).flat_map(|c| [c, c.to_ascii_uppercase()]);
-        for byte in initials.chain(*b"#\" \t\x0c\r\n").chain([dialect.delimiter, BYTE_ORDER_MARK[0]]) {
-            suspect[usize::from(byte)] = true;
-        }
+        let suspects = Suspects::new(&names, dialect.delimiter);
         let least_width = names.iter().rposition(|name| !name.is_empty()).into_iter().chain(fields.iter().copied());
         let least_width = least_width.max().map_or(1, |last| last + 1);
-        let layout = Layout { dialect, names, fields, least_width, zeek, suspect, row_ahead: 0 };
+        let layout = Layout { dialect, names, fields, least_width, zeek, suspects, row_ahead: 0 };
         Self { layout, index: Index::default(), starts: Vec::new() }
     }
 
@@ -94,16 +115,17 @@ impl Delimited {
             index.build(window, layout.dialect);
             let mut first = 0;
             for line in &index.lines {
-                let cells = Cells { bytes, starts: &index.starts[first..=line.end as usize], quotes };
-                let (start, end) = (cells.starts[0] as usize, cells.starts[cells.len()] as usize);
+                let indexed = &index.starts[first..=line.end as usize];
+                let (start, end) = (indexed[0] as usize, indexed[indexed.len() - 1] as usize);
                 first = line.end as usize;
                 if line.is_plain && intake.used() == base + start && !intake.is_full() {
-                    let raw = Raw { bytes: &bytes[start..end], lines: 1 };
-                    let is_routine = cells.len() == width && intake.mark.rows > 0;
-                    if is_routine && !layout.suspect[usize::from(bytes[start])] && intake.mark.habits.summary_lines == 0
-                    {
-                        intake.accept(&Row { layout, cells }, raw)?;
-                    } else if !layout.take(cells, raw, text, intake)? {
+                    // Made anew in each branch: a shared value would go through memory and stall the common case.
+                    let cells = || Cells { bytes, starts: indexed, quotes };
+                    let raw = || Raw { bytes: &bytes[start..end], lines: 1 };
+                    let is_in_table = intake.mark.rows > 0 && intake.mark.habits.summary_lines == 0;
+                    if is_in_table && indexed.len() == width + 1 && !layout.suspects.hold(&bytes[start..end]) {
+                        intake.accept(&Row { layout, cells: cells() }, raw())?;
+                    } else if !layout.take(cells(), raw(), text, intake)? {
                         return Ok(());
                     }
                 } else if !layout.split_until(base + end, text, starts, intake)? {
@@ -149,15 +171,16 @@ impl Layout {
         let passed = match label.as_deref() {
             None if is_table || intake.plan.args.is_timed() => Some(Passed::Blank),
             // In a file of one column, an empty line is how a missing value is written. Those at the end are not.
-            None if content(raw).trim_ascii().is_empty() => match self.has_row_below(raw, text, intake) {
+            None if content(raw).is_empty() => match self.has_row_below(raw, text, intake) {
                 None => return Ok(false),
                 Some(has_row) => (!has_row).then_some(Passed::Blank),
             },
-            None => None,
+            None => content(raw).trim_ascii().is_empty().then_some(Passed::Blank),
             Some(_) if raw.bytes.starts_with(b"#") && self.is_comment(cells, raw, intake)? => Some(Passed::Comment),
+            Some(label) if cells.len() == 1 && label == CODE_FENCE => Some(Passed::Comment),
             Some(_) if !is_table => None,
             Some(label) if self.is_summary(label, cells, intake) => Some(Passed::Summary),
-            Some(_) if self.is_header(cells) => Some(Passed::Header),
+            Some(_) if self.is_header(cells, intake)? => Some(Passed::Header),
             Some(label) if !intake.mark.habits.total_is_data && self.zeek.is_none() && is_total(label) => {
                 let Some(has_row) = self.has_row_below(raw, text, intake) else { return Ok(false) };
                 intake.mark.habits.total_is_data = has_row || intake.mark.rows == 0;
@@ -170,7 +193,14 @@ impl Layout {
         };
         match passed {
             Some(what) => intake.pass(what, raw),
-            None if self.fits(cells) => intake.accept(&Row { layout: self, cells }, raw)?,
+            None if self.fits(cells) => intake.accept(&Row { layout: self, cells }, raw).map_err(|halt| {
+                let may_be_units = intake.mark.rows == 0 && !raw.bytes.iter().any(u8::is_ascii_digit);
+                if may_be_units {
+                    halt.adding("If this is a row of units, --skip-rows 1 passes over it.")
+                } else {
+                    halt
+                }
+            })?,
             None => {
                 let (found, expected) = (cells.len(), self.names.len());
                 let cells = if found == 1 { "cell" } else { "cells" };
@@ -209,10 +239,20 @@ impl Layout {
     }
 
     /// Files joined end to end repeat their header.
-    fn is_header(&self, cells: Cells) -> bool {
-        let is_name =
-            |(cell, name): (Cow<[u8]>, &String)| cell.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&cell) == name.as_bytes();
-        self.fits(cells) && cells.iter().zip(&self.names).all(is_name)
+    fn is_header(&self, cells: Cells, intake: &Intake) -> Flow<bool> {
+        let is = |cell: &[u8], name: &String| cell.strip_prefix(BYTE_ORDER_MARK).unwrap_or(cell) == name.as_bytes();
+        let first = cells.get(0);
+        if !self.names.iter().any(|name| is(&first, name)) {
+            return Ok(false);
+        }
+        if self.fits(cells) && cells.iter().zip(&self.names).all(|(cell, name)| is(&cell, name)) {
+            return Ok(true);
+        }
+        let mut names = self.names.iter().filter(|name| !name.is_empty());
+        if names.clone().count() > 1 && names.all(|name| cells.iter().any(|cell| is(&cell, name))) {
+            return Err(intake.halt("a header with other columns starts here; give the parts as separate inputs"));
+        }
+        Ok(false)
     }
 
     /// Whether anything but blank rows follows the record; `None` if that is not known yet.

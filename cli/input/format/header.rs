@@ -15,9 +15,9 @@ use crate::input::values::text;
 
 /// The header must be among this many rows, unless `--header-row` says where it is.
 pub(super) const SAMPLE_ROWS: usize = 200;
+const MAX_COLUMNS: usize = 100_000;
 const DELIMITERS: [u8; 4] = *b",;\t|";
-const HINT: &str =
-    "If those are not the names, see --header-row, --header, --delimiter, --encoding and --input-format.";
+const HINT: &str = "If the header is misread, see --header-row, --header, --delimiter, --encoding and --input-format.";
 
 /// The first rows as one delimiter splits them.
 struct Sample<'a> {
@@ -39,7 +39,7 @@ impl<'a> Sample<'a> {
                 Split::Record(raw) => {
                     let cells = Cells { bytes: raw.bytes, starts: &starts, quotes: dialect.quotes }.iter();
                     let mut name = |cell: &[u8]| text::decode(cell, &intake.plan, &mut habits).map(String::from);
-                    (raw, cells.map(|cell| name(&cell).unwrap_or_default()).collect())
+                    (raw, cells.take(MAX_COLUMNS + 1).map(|cell| name(&cell).unwrap_or_default()).collect())
                 }
             };
             if filled(&cells) > 0 && !raw.bytes.starts_with(b"#") {
@@ -52,17 +52,23 @@ impl<'a> Sample<'a> {
         Self { dialect, rows, width, agreeing }
     }
 
-    /// Whether the row has the table's width and is followed by what looks like data.
+    /// Whether the row is followed by what looks like data of its width. One cell alone is more likely a title.
     fn heads_data(&self, row: usize) -> bool {
-        let mut below = self.rows[row + 1..].iter().map(|row| &row.1).filter(|cells| filled(cells) > 0);
-        let is_data = |cells: &Vec<String>| cells.len() == self.width && cells.iter().any(|cell| is_numeric(cell));
-        self.rows[row].1.len() == self.width && below.next().is_some_and(is_data)
+        let width = self.rows[row].1.len();
+        let below = self.rows[row + 1..].iter().map(|row| &row.1).find(|cells| filled(cells) > 0);
+        let is_data = |cells: &Vec<String>| cells.len() == width && cells.iter().any(|cell| is_numeric(cell));
+        (width > 1 || self.width == 1) && below.is_some_and(is_data)
     }
 
     /// The rows that may be the header. Nothing below the start of the data is, whatever words it holds.
     fn candidates(&self, wanted: &[String], only_first: bool) -> Vec<Candidate<'_>> {
-        let mut candidates = Vec::new();
+        let (mut candidates, mut is_in_data) = (Vec::new(), false);
         for (row, (_, cells)) in self.rows.iter().enumerate().take(if only_first { 1 } else { SAMPLE_ROWS }) {
+            let has_values = cells.iter().any(|cell| is_value(cell));
+            if is_in_data && has_values {
+                continue;
+            }
+            is_in_data |= !has_values && self.heads_data(row);
             let mut names = cells.clone();
             let is_commented = cells.first().is_some_and(|first| first.starts_with('#'));
             if is_commented && wanted.iter().all(|name| places(name, &cells[..1]).is_empty()) {
@@ -149,6 +155,9 @@ pub(super) fn find(text: Text, intake: &mut Intake) -> Flow<Option<Delimited>> {
         let fitting = samples.iter().find(|sample| sample.width == args.header.len());
         (fitting.unwrap_or(&samples[0]), args.header.clone(), 0)
     };
+    if names.len() > MAX_COLUMNS {
+        return Err(refusal(intake, &format!("the header is beyond the limit of {MAX_COLUMNS} columns")));
+    }
     let rows_to_skip = usize::from(args.skip_rows.unwrap_or(0));
     if sample.rows.len() < data_row + rows_to_skip && !text.at_end {
         return Ok(None);

@@ -18,6 +18,8 @@ use super::intake::{Flow, Intake, Raw};
 use super::position::Passed;
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+/// Text copied from a README or a chat comes with these.
+const CODE_FENCE: &[u8] = b"```";
 
 #[derive(Clone)]
 pub(super) enum Format {
@@ -51,16 +53,21 @@ impl Format {
         };
         let before = intake.mark;
         intake.advance(Raw { bytes: mark, lines: 0 });
+        let boxed = |layout: Option<Delimited>| layout.map(|layout| Self::Delimited(layout.into()));
         let sniffed = match format {
-            InputFormat::Jsonl => Some(Self::Json(JsonLines::new(record, intake)?)),
-            InputFormat::AccessLog => Some(Self::AccessLog(AccessLog::new(intake)?)),
-            InputFormat::Zeek => header::zeek(text, intake)?.map(|layout| Self::Delimited(layout.into())),
-            InputFormat::Csv => header::find(text, intake)?.map(|layout| Self::Delimited(layout.into())),
+            InputFormat::Jsonl => JsonLines::new(record, intake).map(Self::Json).map(Some),
+            InputFormat::AccessLog => AccessLog::new(intake).map(Self::AccessLog).map(Some),
+            InputFormat::Zeek => header::zeek(text, intake).map(boxed),
+            InputFormat::Csv => header::find(text, intake).map(boxed),
         };
-        if sniffed.is_none() {
+        if !matches!(sniffed, Ok(Some(_))) {
             intake.mark = before;
         }
-        Ok(sniffed)
+        sniffed
+    }
+
+    pub(super) fn has_header(&self) -> bool {
+        matches!(self, Self::Delimited(_))
     }
 
     /// Gives `intake` the complete records of `text`, until it is full.
@@ -82,7 +89,7 @@ impl Format {
 }
 
 fn is_comment(line: &[u8]) -> bool {
-    line.starts_with(b"#") || line.starts_with(b"//")
+    line.starts_with(b"#") || line.starts_with(b"//") || line.starts_with(CODE_FENCE)
 }
 
 fn each_line(text: Text, intake: &mut Intake, mut read: impl FnMut(Raw, &mut Intake) -> Flow) -> Flow {

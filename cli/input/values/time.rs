@@ -6,7 +6,7 @@ use jiff::fmt::strtime::{self, BrokenDownTime};
 use jiff::fmt::temporal::DateTimeParser;
 use jiff::tz::TimeZone;
 
-use super::number::{Points, plain_digits};
+use super::number::{Digits, Points, plain_digits};
 use super::{Fault, Parsed, calendar};
 use crate::failure::Failure;
 use crate::input::args::InputArgs;
@@ -14,12 +14,17 @@ use crate::input::clock::{Clock, SECOND, scaled, tick_of};
 use crate::input::names::{printable, quoted};
 use crate::input::position::Habits;
 
+/// The `--time-format` for the day numbers in which spreadsheets keep dates.
+const DAY_NUMBERS: &str = "excel";
+const DAY_NUMBER_OF_1970: i128 = 25_569;
+
 #[derive(Clone)]
 pub(in crate::input) struct TimeReader {
     format: Option<String>,
     zone: Option<TimeZone>,
     unit: u64,
     unit_is_given: bool,
+    is_named_as_date: bool,
     /// The date last read, and its midnight in seconds.
     day: ([u8; 10], i64),
 }
@@ -37,6 +42,11 @@ impl TimeReader {
             zone: zone.transpose()?,
             unit: args.unit_nanos(),
             unit_is_given: args.time_unit.is_some(),
+            is_named_as_date: args
+                .time
+                .iter()
+                .map(|name| name.to_lowercase())
+                .any(|name| name.contains("dat") || name == "day"),
             day: (*b"1970-01-01", 0),
         })
     }
@@ -73,6 +83,10 @@ impl TimeReader {
                 Err(Fault::about(cell, "may be a date or a number of seconds")
                     .advise("Say which, with --time-format %Y%m%d (or %Y%m%d%H%M%S) or with --time-unit s."))
             }
+            (Some(nanos), None) if !self.unit_is_given && self.may_be_day_number(nanos) => {
+                Err(Fault::about(cell, "may be a spreadsheet's number for a date, or a number of seconds")
+                    .advise("Say which, with --time-format excel or with --time-unit s."))
+            }
             (Some(nanos), _) => {
                 let tick = tick_of(nanos).ok_or_else(|| {
                     Fault::about(cell, "is beyond the limit of 292 years either side of 1970")
@@ -82,6 +96,11 @@ impl TimeReader {
                 Ok(tick)
             }
         }
+    }
+
+    /// It would be a recent date, and is either called a date or has the long fraction of a time of day.
+    fn may_be_day_number(&self, nanos: i128) -> bool {
+        (30_000..60_000).contains(&(nanos / i128::from(SECOND))) && (self.is_named_as_date || nanos % 100_000 != 0)
     }
 
     #[inline]
@@ -130,6 +149,14 @@ impl TimeReader {
     }
 
     fn formatted(&self, format: &str, cell: &[u8]) -> Parsed<Tick> {
+        if format == DAY_NUMBERS {
+            // To the millisecond, since the digits beyond are the rounding of a fraction of a day.
+            let days: Digits = cell.iter().map(|&byte| if byte == b',' { b'.' } else { byte }).collect();
+            let millis = scaled(&days, 86_400_000).map(|millis| millis.saturating_sub(DAY_NUMBER_OF_1970 * 86_400_000));
+            let instant = millis.and_then(|millis| jiff::Timestamp::from_millisecond(millis.try_into().ok()?).ok());
+            let instant = instant.ok_or_else(|| Fault::about(cell, "is not a spreadsheet's number for a date"))?;
+            return self.resolve(cell, TimeZone::UTC.to_datetime(instant), None);
+        }
         let unfit = |error: jiff::Error| {
             let error: String = error.to_string().chars().take(300).collect();
             Fault::about(cell, &format!("does not fit --time-format {}: {}", quoted(format), printable(&error)))
