@@ -17,7 +17,7 @@ pub enum Kind {
 }
 
 /// A column of strings in one allocation. The empty string is NULL.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Texts {
     joined: String,
     ends: Vec<usize>,
@@ -34,7 +34,7 @@ impl Texts {
     /// The text of a row, or the empty string past the last.
     #[inline]
     pub fn get(&self, row: usize) -> &str {
-        &self.joined[span(&self.ends, row)]
+        self.joined.get(span(&self.ends, row)).unwrap_or_default()
     }
 
     /// Every row's text.
@@ -57,7 +57,7 @@ impl<S: AsRef<str>> FromIterator<S> for Texts {
 }
 
 /// A column whose rows are lists of strings. A missing list is an empty one.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Lists {
     items: Texts,
     ends: Vec<usize>,
@@ -85,7 +85,7 @@ fn span(ends: &[usize], row: usize) -> std::ops::Range<usize> {
 }
 
 /// One column of a [`Table`].
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Column {
     /// Numbers, with NaN for NULL.
@@ -123,6 +123,19 @@ impl Column {
             Self::List(lists) => {
                 lists.ends.truncate(rows);
                 lists.items.truncate(lists.ends.last().copied().unwrap_or(0));
+            }
+        }
+    }
+
+    /// Some of its rows, which must exist.
+    pub(crate) fn pick(&self, rows: &[usize]) -> Self {
+        match self {
+            Self::Number(numbers) => Self::Number(rows.iter().map(|&row| numbers[row]).collect()),
+            Self::Text(texts) => Self::Text(rows.iter().map(|&row| texts.get(row)).collect()),
+            Self::List(lists) => {
+                let mut picked = Lists::default();
+                rows.iter().for_each(|&row| picked.push(lists.get(row)));
+                Self::List(picked)
             }
         }
     }

@@ -1,0 +1,134 @@
+//! Exact alerts and tracked values over a stream.
+
+mod collection;
+mod config;
+mod operator;
+mod row;
+mod verify;
+
+use std::borrow::Borrow;
+
+use timely::dataflow::Stream;
+use timely::dataflow::channels::pact::Pipeline;
+use timely::dataflow::operators::Operator;
+
+pub use self::collection::{Firing, MonitorCollection};
+pub use self::config::{BuildError, Monitor, MonitorBuilder};
+pub use self::row::{Row, Value, Values};
+use crate::Tick;
+use crate::protocol::batch::Batch;
+use crate::protocol::event::{Answer, Event, MonitorError};
+use crate::protocol::label::Label;
+
+/// Monitors a stream of records.
+pub trait MonitorStream<'scope, D> {
+    /// Gives each change of each rule's answer, on worker 0 and at the timestamp that equals its tick.
+    ///
+    /// `row` says where and when a record arose and what its columns are. A site lives on the worker that its records
+    /// are fed to, and only messages leave that worker; so feed all of a site's records to one worker, or `exchange`
+    /// them by site first. A tick is answered once the input's frontier has passed it, and when the input closes, the
+    /// ticks up to the last row's are. An error is the last record.
+    ///
+    /// The answers and the messages do not depend on the number of workers or on how records are batched.
+    ///
+    /// ```
+    /// use geomon::timely::dataflow::operators::{Capture, ToStream, capture::Extract, vec::Map};
+    /// use geomon::{Monitor, MonitorStream, Row, Rule, State, Window};
+    ///
+    /// let monitor = Monitor::builder().rule(Rule::parse("var_pop(load) > 8")?).window(Window::Span(60)).build()?;
+    /// let readings = [(1, "east", 0.0), (2, "east", 0.0), (3, "west", 10.0)];
+    /// let states = geomon::timely::example(move |scope| {
+    ///     readings
+    ///         .to_stream(scope)
+    ///         .container::<Vec<_>>()
+    ///         .monitor(&monitor, |(tick, site, load)| Row::new(site, [load]).at(tick))
+    ///         .flat_map(|answer| answer.map(|answer| answer.state))
+    ///         .capture()
+    /// });
+    /// assert_eq!(states.extract(), [(1, vec![State::Ok]), (3, vec![State::Firing])]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    fn monitor<S: Label, V: Values, K: Label>(
+        self,
+        monitor: &Monitor,
+        row: impl FnMut(D) -> Row<S, V, K> + 'static,
+    ) -> Stream<'scope, Tick, Vec<Result<Answer, MonitorError>>>
+    where
+        Self: Sized,
+    {
+        answers(self.monitor_events(monitor, row))
+    }
+
+    /// As [`Self::monitor`], with everything that the monitor says: its cost, too. Events come in order, each at a
+    /// timestamp no later than its tick.
+    fn monitor_events<S: Label, V: Values, K: Label>(
+        self,
+        monitor: &Monitor,
+        row: impl FnMut(D) -> Row<S, V, K> + 'static,
+    ) -> Stream<'scope, Tick, Vec<Event>>;
+
+    /// As [`Self::monitor_events`], for rows that are already in columns.
+    fn monitor_batches(self, monitor: &Monitor) -> Stream<'scope, Tick, Vec<Event>>
+    where
+        D: Borrow<Batch> + Clone;
+}
+
+impl<'scope, D: 'static> MonitorStream<'scope, D> for Stream<'scope, Tick, Vec<D>> {
+    fn monitor_events<S: Label, V: Values, K: Label>(
+        self,
+        monitor: &Monitor,
+        mut row: impl FnMut(D) -> Row<S, V, K> + 'static,
+    ) -> Stream<'scope, Tick, Vec<Event>> {
+        let job = monitor.job.clone();
+        if job.plan.is_plain && !monitor.verified {
+            return operator::build(self, monitor, move |host, timestamp, records| {
+                let floor = timestamp.max(host.until());
+                records
+                    .drain(..)
+                    .try_for_each(|record| row(record).enter_plain(&job, host, timestamp, floor))
+                    .map(|()| false)
+            });
+        }
+        let batches = self.unary(Pipeline, "Rows", move |_, _| {
+            move |input, output| {
+                input.for_each(|capability, records| {
+                    let timestamp = capability.least().copied().unwrap_or(0);
+                    output.session(&capability).give(row::batch(&job, records.drain(..).map(&mut row), timestamp));
+                });
+            }
+        });
+        Stream::<Tick, Vec<Batch>>::monitor_batches(batches, monitor)
+    }
+
+    fn monitor_batches(self, monitor: &Monitor) -> Stream<'scope, Tick, Vec<Event>>
+    where
+        D: Borrow<Batch> + Clone,
+    {
+        let (job, copy) = (monitor.job.clone(), monitor.verified.then(|| self.clone()));
+        let events = operator::build(self, monitor, move |host, timestamp, batches| {
+            batches.drain(..).try_fold(false, |halts, batch| {
+                batch.borrow().enter(&job, host, timestamp).map(|()| halts || batch.borrow().halts)
+            })
+        });
+        match copy {
+            Some(batches) => verify::check(events, batches, &monitor.job),
+            None => events,
+        }
+    }
+}
+
+fn answers(events: Stream<'_, Tick, Vec<Event>>) -> Stream<'_, Tick, Vec<Result<Answer, MonitorError>>> {
+    events.unary(Pipeline, "Answers", |_, _| {
+        |input, output| {
+            input.for_each(|capability, events| {
+                for event in events.drain(..) {
+                    match event {
+                        Event::Answer(answer) => output.session(&capability.delayed(&answer.tick, 0)).give(Ok(answer)),
+                        Event::Failed(error) => output.session(&capability).give(Err(error)),
+                        _ => {}
+                    }
+                }
+            });
+        }
+    })
+}

@@ -1,0 +1,168 @@
+//! The part of a zone that limits the sums: an ellipsoid, cut down to a slab across the function's gradient.
+
+use nalgebra::DMatrix;
+use serde::{Deserialize, Serialize};
+
+use super::cell_zone::Limit;
+use super::interval::ROUNDING;
+use super::region::{Frame, SLACK, Shape, dot, norm};
+
+/// The map `W` that turns the ellipsoid into a ball, as it is sent.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Metric {
+    /// Weights in quarters of an octave.
+    Diagonal(Vec<i32>),
+    /// An upper triangle, row by row.
+    Triangular(Vec<f32>),
+}
+
+/// The drifts `d` with `|W d| <= radius` and `|slopes . W d| <= half_width` that are zero outside `moving`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Cylinder {
+    pub(crate) moving: Vec<usize>,
+    pub(crate) metric: Metric,
+    pub(crate) slopes: Vec<i32>,
+    pub(crate) limit: Limit,
+}
+
+impl Cylinder {
+    /// The single point zero.
+    pub(crate) fn point() -> Self {
+        Self {
+            moving: Vec::new(),
+            metric: Metric::Diagonal(Vec::new()),
+            slopes: Vec::new(),
+            limit: Limit::new(0.0, 0.0),
+        }
+    }
+
+    fn entry(&self, row: usize, column: usize) -> f64 {
+        match &self.metric {
+            Metric::Diagonal(grades) if row == column => libm::exp2(f64::from(grades[row]) / 4.0),
+            Metric::Triangular(entries) if row <= column => {
+                f64::from(entries[row * (2 * self.moving.len() + 1 - row) / 2 + column - row])
+            }
+            _ => 0.0,
+        }
+    }
+
+    fn normal(&self) -> Vec<f64> {
+        self.slopes.iter().map(|&slope| f64::from(slope)).collect()
+    }
+}
+
+/// A cylinder as a site uses it: for measuring drifts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Ruler {
+    /// The rows of `W` over all coordinates, or nothing when it is diagonal.
+    rows: Vec<f64>,
+    /// For each coordinate: the length of its column of `W`, which is 0 just when it is frozen, and its slope.
+    lengths: Vec<f64>,
+    slopes: Vec<f64>,
+    frozen: Vec<usize>,
+    normal_length: f64,
+    limit: Limit,
+}
+
+impl Ruler {
+    pub(crate) fn new(cylinder: &Cylinder, width: usize) -> Self {
+        let (rank, normal) = (cylinder.moving.len(), cylinder.normal());
+        let triangular = matches!(cylinder.metric, Metric::Triangular(_));
+        let mut rows = vec![0.0; if triangular { rank * width } else { 0 }];
+        let (mut lengths, mut slopes) = (vec![0.0; width], vec![0.0; width]);
+        for (column, &coordinate) in cylinder.moving.iter().enumerate() {
+            for row in if triangular { 0 } else { column }..=column {
+                let entry = cylinder.entry(row, column);
+                lengths[coordinate] = libm::hypot(lengths[coordinate], entry);
+                slopes[coordinate] += normal[row] * entry;
+                if triangular {
+                    rows[row * width + coordinate] = entry;
+                }
+            }
+        }
+        let frozen = (0..width).filter(|&coordinate| lengths[coordinate] == 0.0).collect();
+        Self { rows, lengths, slopes, frozen, normal_length: norm(&normal), limit: cylinder.limit }
+    }
+
+    /// At least the least multiple of the cylinder that holds every drift within `error` of this one.
+    #[inline(always)]
+    pub(crate) fn gauge(&self, drift: &[f64], error: impl Fn(usize) -> f64) -> f64 {
+        if self.frozen.iter().any(|&coordinate| drift[coordinate] != 0.0 || error(coordinate) != 0.0) {
+            return f64::INFINITY;
+        }
+        let width = drift.len();
+        let lengths = &self.lengths[..width];
+        let doubt: f64 = (0..width).map(|j| lengths[j] * (error(j) + ROUNDING * drift[j].abs())).sum();
+        let squared: f64 = if self.rows.is_empty() {
+            (0..width).map(|j| (lengths[j] * drift[j]).powi(2)).sum()
+        } else {
+            self.rows.chunks_exact(width).map(|row| dot(row, drift).powi(2)).sum()
+        };
+        let along = dot(&self.slopes[..width], drift).abs() + doubt * self.normal_length;
+        self.limit.gauge(along, squared.sqrt() + doubt) * (1.0 + SLACK)
+    }
+
+    /// The half-widths of a box that lies well inside `share` times the cylinder.
+    pub(crate) fn inner_box(&self, share: f64) -> impl Iterator<Item = f64> {
+        let rank = (self.lengths.len() - self.frozen.len()) as f64;
+        let across = f64::from(self.limit.radius) / if self.rows.is_empty() { rank.sqrt() } else { rank };
+        let along = f64::from(self.limit.half_width) / rank;
+        self.lengths.iter().zip(&self.slopes).map(move |(&length, &slope)| {
+            // The margin leaves room for the doubt that `gauge` adds.
+            let steepness = slope.abs() + 1e-3 * length * self.normal_length;
+            if length == 0.0 { 0.0 } else { 0.99 * share * (across / length).min(along / steepness) }
+        })
+    }
+
+    /// How much of the box's width to leave for each unit of error, so that the box never admits more than `gauge`.
+    pub(crate) const BOX_CAUTION: f64 = 1e3;
+}
+
+/// A cylinder as the coordinator uses it: for bounding the function.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Cover {
+    pub(crate) frame: Frame,
+    normal: Vec<f64>,
+    normal_length: f64,
+    /// How far the frame is from inverting `W`.
+    residual: f64,
+}
+
+impl Cover {
+    /// `None` if the metric is too close to singular to invert.
+    pub(crate) fn new(cylinder: &Cylinder, width: usize) -> Option<Self> {
+        let rank = cylinder.moving.len();
+        let (frame, residual) = if matches!(cylinder.metric, Metric::Diagonal(_)) {
+            let inverse = |row: usize, column: usize| if row == column { 1.0 / cylinder.entry(row, row) } else { 0.0 };
+            let usable = (0..rank).all(|row| inverse(row, row).is_normal());
+            (Frame::new(width, &cylinder.moving, inverse), if usable { ROUNDING } else { f64::INFINITY })
+        } else {
+            let (map, identity) =
+                (DMatrix::from_fn(rank, rank, |r, c| cylinder.entry(r, c)), DMatrix::identity(rank, rank));
+            let inverse = map.solve_upper_triangular(&identity)?;
+            let residual = (&map * &inverse - identity).norm() + ROUNDING * (map.abs() * inverse.abs()).norm();
+            (Frame::new(width, &cylinder.moving, |row, column| inverse[(row, column)]), 2.0 * residual)
+        };
+        let mut cover = Self { frame, residual, ..Self::default() };
+        cover.set_normal(cylinder);
+        (residual < 1e-3).then_some(cover)
+    }
+
+    pub(crate) fn set_normal(&mut self, cylinder: &Cylinder) {
+        self.normal = cylinder.normal();
+        self.normal_length = norm(&self.normal);
+        self.normal.retain(|_| self.normal_length > 0.0);
+        self.normal.iter_mut().for_each(|slope| *slope /= self.normal_length);
+    }
+
+    /// A shape in the frame that covers `scale` times the cylinder with this limit.
+    pub(crate) fn shape(&self, limit: Limit, scale: f64) -> Shape<'_> {
+        let radius = f64::from(limit.radius) * scale * (1.0 + self.residual);
+        let half_width = f64::from(limit.half_width) * scale / self.normal_length + self.residual * radius;
+        if self.normal.is_empty() {
+            Shape::ball(radius)
+        } else {
+            Shape::Slab { radius, normal: &self.normal, half_width }
+        }
+    }
+}

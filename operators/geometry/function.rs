@@ -1,0 +1,278 @@
+//! A function of the global vector, as a list of operations in which each reads only earlier ones.
+//!
+//! The one list serves values, derivatives and bounds. NULL is NaN, and a condition is 0 or 1.
+
+use smallvec::{SmallVec, smallvec};
+
+use super::exact::Exact;
+use super::interval::Interval;
+
+/// A place in a [`Function`]'s list.
+pub(crate) type NodeId = usize;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Unary {
+    Ln,
+    Exp,
+    Power(f64),
+    Abs,
+    Sin,
+    Cos,
+}
+
+impl Unary {
+    #[inline]
+    pub(crate) fn apply(self, x: f64) -> f64 {
+        match self {
+            Self::Ln => x.ln(),
+            Self::Exp => x.exp(),
+            Self::Power(2.0) => x * x,
+            Self::Power(0.5) => x.sqrt(),
+            Self::Power(exponent) => power(x, exponent),
+            Self::Abs => x.abs(),
+            Self::Sin => x.sin(),
+            Self::Cos => x.cos(),
+        }
+    }
+}
+
+/// `powf`, except that NULL is contagious even in `pow(1, NULL)` and `pow(NULL, 0)`.
+pub(crate) fn power(base: f64, exponent: f64) -> f64 {
+    if base.is_nan() || exponent.is_nan() { f64::NAN } else { base.powf(exponent) }
+}
+
+/// Arithmetic with no answer gives NULL.
+#[inline]
+pub(crate) fn finite_or_null(value: f64) -> f64 {
+    if value.is_finite() { value } else { f64::NAN }
+}
+
+/// SQL's three-valued AND.
+#[inline]
+pub(crate) fn and(a: f64, b: f64) -> f64 {
+    if a == 0.0 || b == 0.0 { 0.0 } else { a * b }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Relation {
+    Above,
+    AtLeast,
+    Equal,
+}
+
+impl Relation {
+    #[inline]
+    pub(crate) fn apply(self, a: f64, b: f64) -> f64 {
+        let holds = match self {
+            Self::Above => a > b,
+            Self::AtLeast => a >= b,
+            Self::Equal => a == b,
+        };
+        if a.is_nan() || b.is_nan() { f64::NAN } else { f64::from(holds) }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Node {
+    Constant(f64),
+    /// A coordinate that sums values.
+    Sum(usize),
+    /// A coordinate that counts rows.
+    Count(usize),
+    /// The sum of `x - mean(x)`, for the mean at the anchor. Moments about that mean do not cancel.
+    Deviation {
+        n: usize,
+        x: usize,
+    },
+    /// The sum of `(x - mean(x)) (y - mean(y))`, for the means at the anchor.
+    CoDeviation {
+        n: usize,
+        x: usize,
+        y: usize,
+        xy: usize,
+    },
+    /// One of the model's statistics over cells.
+    Statistic(usize),
+    Add(NodeId, NodeId),
+    Sub(NodeId, NodeId),
+    Mul(NodeId, NodeId),
+    Div(NodeId, NodeId),
+    Pow(NodeId, NodeId),
+    /// `p ln(p / q)`, whose factors cancel too closely to be bounded apart.
+    RelativeEntropy(NodeId, NodeId),
+    Unary(Unary, NodeId),
+    /// A value that real data cannot take out of the interval.
+    Bounded(NodeId, Interval),
+    /// The greater of two, passing over a NULL. `gap` is `a - b`.
+    Greatest {
+        a: NodeId,
+        b: NodeId,
+        gap: NodeId,
+    },
+    /// `then` if the condition is true, else `otherwise`.
+    Select {
+        condition: NodeId,
+        then: NodeId,
+        otherwise: NodeId,
+    },
+    /// `gap` is `a - b`.
+    Compare {
+        relation: Relation,
+        a: NodeId,
+        b: NodeId,
+        gap: NodeId,
+    },
+    And(NodeId, NodeId),
+    Not(NodeId),
+    IsNull(NodeId),
+}
+
+impl Node {
+    pub(crate) fn operands(&self) -> SmallVec<[NodeId; 4]> {
+        use Node::*;
+        match *self {
+            Constant(_) | Sum(_) | Count(_) | Deviation { .. } | CoDeviation { .. } | Statistic(_) => smallvec![],
+            Unary(_, a) | Bounded(a, _) | Not(a) | IsNull(a) => smallvec![a],
+            Add(a, b) | Sub(a, b) | Mul(a, b) | Div(a, b) | Pow(a, b) | RelativeEntropy(a, b) | And(a, b) => {
+                smallvec![a, b]
+            }
+            Greatest { a, b, gap } | Compare { a, b, gap, .. } => smallvec![a, b, gap],
+            Select { condition, then, otherwise } => smallvec![condition, then, otherwise],
+        }
+    }
+
+    /// The value of a node that reads only other nodes.
+    #[inline]
+    pub(crate) fn apply(&self, value: impl Fn(NodeId) -> f64) -> f64 {
+        finite_or_null(match *self {
+            Self::Constant(constant) => constant,
+            Self::Add(a, b) => value(a) + value(b),
+            Self::Sub(a, b) => value(a) - value(b),
+            Self::Mul(a, b) => value(a) * value(b),
+            Self::Div(a, b) => value(a) / value(b),
+            Self::Pow(a, b) => power(value(a), value(b)),
+            Self::RelativeEntropy(p, q) => value(p) * (value(p) / value(q)).ln(),
+            Self::Unary(function, a) => function.apply(value(a)),
+            Self::Bounded(a, range) => value(a).clamp(range.low, range.high),
+            Self::Greatest { a, b, .. } => value(a).max(value(b)),
+            Self::Select { condition, then, otherwise } => {
+                value(if value(condition) == 1.0 { then } else { otherwise })
+            }
+            Self::Compare { relation, a, b, .. } => relation.apply(value(a), value(b)),
+            Self::And(a, b) => and(value(a), value(b)),
+            Self::Not(a) => 1.0 - value(a),
+            Self::IsNull(a) => f64::from(value(a).is_nan()),
+            Self::Sum(_) | Self::Count(_) | Self::Deviation { .. } | Self::CoDeviation { .. } | Self::Statistic(_) => {
+                f64::NAN
+            }
+        })
+    }
+}
+
+/// Every node's value at one exact vector, which bounds and nearby values are then measured from.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Anchor {
+    sums: Vec<f64>,
+    pub(crate) values: Vec<f64>,
+}
+
+impl Anchor {
+    /// How a node that is linear in the coordinates changes with each. Empty for any other node.
+    #[inline]
+    pub(crate) fn slopes(&self, node: &Node) -> SmallVec<[(usize, f64); 4]> {
+        let mean = |n: usize, x: usize| if self.sums[n] == 0.0 { 0.0 } else { self.sums[x] / self.sums[n] };
+        match *node {
+            Node::Sum(x) | Node::Count(x) => smallvec![(x, 1.0)],
+            Node::Deviation { n, x } => smallvec![(x, 1.0), (n, -mean(n, x))],
+            Node::CoDeviation { n, x, y, xy } => {
+                smallvec![(xy, 1.0), (y, -mean(n, x)), (x, -mean(n, y)), (n, mean(n, x) * mean(n, y))]
+            }
+            _ => smallvec![],
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Function {
+    pub(crate) nodes: Vec<Node>,
+    /// For each node, whether real data always makes it an integer.
+    pub(crate) integral: Vec<bool>,
+}
+
+impl Function {
+    pub(crate) fn push(&mut self, node: Node) -> NodeId {
+        let integral = |id: NodeId| self.integral[id];
+        self.integral.push(match node {
+            Node::Constant(value) => value.is_nan() || value.fract() == 0.0,
+            Node::Count(_) => true,
+            Node::Add(a, b) | Node::Sub(a, b) | Node::Mul(a, b) | Node::Greatest { a, b, .. } => {
+                integral(a) && integral(b)
+            }
+            Node::Select { then, otherwise, .. } => integral(then) && integral(otherwise),
+            Node::Unary(Unary::Abs, a) => integral(a),
+            _ => false,
+        });
+        self.nodes.push(node);
+        self.nodes.len() - 1
+    }
+
+    /// Evaluates at an exact vector. Whether a variance is zero, and so what is NULL, is decided without rounding.
+    pub(crate) fn evaluate(&self, sums: &[Exact], statistic: impl Fn(usize) -> f64, anchor: &mut Anchor) {
+        anchor.sums.clear();
+        anchor.sums.extend(sums.iter().map(Exact::value));
+        let (rounded, values) = (&anchor.sums, &mut anchor.values);
+        values.clear();
+        for node in &self.nodes {
+            let value = match *node {
+                Node::Sum(x) | Node::Count(x) => rounded[x],
+                Node::Deviation { .. } => 0.0,
+                Node::CoDeviation { n, .. } if rounded[n] == 0.0 => 0.0,
+                Node::CoDeviation { n, x, y, xy } => {
+                    Exact::determinant(&sums[n], &sums[xy], &sums[x], &sums[y]) / rounded[n]
+                }
+                Node::Statistic(index) => statistic(index),
+                Node::Div(a, b) if let Node::Sum(x) = self.nodes[a] => sums[x].divided_by(values[b]),
+                Node::Compare { relation, a, b, .. } if values[a].abs().min(values[b].abs()) >= TWO_TO_53 => {
+                    let mut gap = self.unrounded(a, sums, values);
+                    gap.add_signed(&self.unrounded(b, sums, values), -1.0);
+                    relation.apply(gap.value(), 0.0)
+                }
+                _ => node.apply(|id| values[id]),
+            };
+            values.push(finite_or_null(value));
+        }
+    }
+
+    /// A plain sum with the digits that a double drops, so that large integers compare exactly.
+    fn unrounded(&self, mut id: NodeId, sums: &[Exact], values: &[f64]) -> Exact {
+        while let Node::Select { condition, then, otherwise } = self.nodes[id] {
+            id = if values[condition] == 1.0 { then } else { otherwise };
+        }
+        match self.nodes[id] {
+            Node::Sum(x) => sums[x].clone(),
+            _ => values[id].into(),
+        }
+    }
+
+    /// Evaluates at the anchor plus `shift`, which lists the coordinates and then any statistics.
+    /// Everything is NULL at a vector with a negative count.
+    pub(crate) fn evaluate_near(&self, anchor: &Anchor, shift: &[f64], values: &mut Vec<f64>) {
+        values.clear();
+        for (node, &anchored) in self.nodes.iter().zip(&anchor.values) {
+            let value = match *node {
+                Node::Statistic(index) => anchored + shift.get(anchor.sums.len() + index).unwrap_or(&0.0),
+                Node::Count(x) if anchored + shift[x] < 0.0 => {
+                    values.clear();
+                    return values.resize(self.nodes.len(), f64::NAN);
+                }
+                Node::Sum(_) | Node::Count(_) | Node::Deviation { .. } | Node::CoDeviation { .. } => {
+                    anchored + anchor.slopes(node).iter().map(|&(x, slope)| slope * shift[x]).sum::<f64>()
+                }
+                _ => node.apply(|id| values[id]),
+            };
+            values.push(value);
+        }
+    }
+}
+
+const TWO_TO_53: f64 = (1u64 << 53) as f64;

@@ -1,0 +1,108 @@
+//! The vector that each site keeps for one rule, and the function of its total over all sites.
+//!
+//! A vector has two parts. *Sums* are few, fixed and real. *Cells* are integers that may be many and may appear at
+//! any time, such as a category's count or a sketch's counter; the function reads them through statistics.
+
+use std::ops::Range;
+
+use super::function::Function;
+
+/// What a row adds to one of the sums.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Term {
+    Count,
+    Value,
+    /// The product of two values of rows that `count` counts. A site's log holds it rounded.
+    Product {
+        count: usize,
+        a: usize,
+        b: usize,
+    },
+}
+
+/// A lane, and a name within it.
+pub(crate) type Cell = (usize, u64);
+
+/// Cells that one part of a zone limits together. Each kind has a fixed list of lanes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum BlockKind {
+    /// The number of rows, and the counts of x.
+    Entropy,
+    /// The number of rows, and the counts of (x, y), of x and of y.
+    MutualInformation,
+    /// The number of rows, and the counts of x and of y.
+    Divergence,
+    /// A row of a sketch, for the sum of its squares.
+    Square,
+    /// A row of each of two sketches, for their dot product.
+    Dot,
+    /// How many sites hold each item of one level of a distinct count's sample.
+    Union,
+    /// How many sites have overflowed each level of that sample.
+    Overflow,
+    /// One cell, which is twice the sum of the sites' waves' estimates.
+    Wave,
+}
+
+impl BlockKind {
+    pub(crate) fn lanes(self) -> usize {
+        match self {
+            Self::MutualInformation => 4,
+            Self::Divergence => 3,
+            Self::Entropy | Self::Dot => 2,
+            Self::Square | Self::Union | Self::Overflow | Self::Wave => 1,
+        }
+    }
+
+    /// The sign with which a lane's `c ln c` enters the statistic.
+    pub(crate) fn sign(self, offset: usize) -> f64 {
+        if offset < self.lanes() / 2 { 1.0 } else { -1.0 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Block {
+    pub(crate) kind: BlockKind,
+    pub(crate) first_lane: usize,
+}
+
+impl Block {
+    pub(crate) fn lanes(self) -> Range<usize> {
+        self.first_lane..self.first_lane + self.kind.lanes()
+    }
+}
+
+/// A number computed from blocks of cells.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Statistic {
+    /// The median of the blocks' values, which for one block is its value.
+    Median(Range<usize>),
+    /// The size of the first level that is within capacity, scaled up. The overflow block follows the levels.
+    Distinct { levels: Range<usize>, capacity: f64 },
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Model {
+    pub(crate) function: Function,
+    pub(crate) terms: Vec<Term>,
+    pub(crate) blocks: Vec<Block>,
+    /// The block of each lane.
+    pub(crate) lanes: Vec<usize>,
+    pub(crate) statistics: Vec<Statistic>,
+}
+
+impl Model {
+    pub(crate) fn width(&self) -> usize {
+        self.terms.len()
+    }
+
+    /// Appends `count` blocks of a kind, and returns their places.
+    pub(crate) fn add_blocks(&mut self, kind: BlockKind, count: usize) -> Range<usize> {
+        let first = self.blocks.len();
+        for block in first..first + count {
+            self.blocks.push(Block { kind, first_lane: self.lanes.len() });
+            self.lanes.extend(std::iter::repeat_n(block, kind.lanes()));
+        }
+        first..first + count
+    }
+}

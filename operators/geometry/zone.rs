@@ -1,0 +1,70 @@
+//! A convex set of drifts around zero. If each site stays in its share of it, the global drift stays in the whole.
+
+use serde::{Deserialize, Serialize};
+
+use super::bounds::Prover;
+use super::cell_zone::{CellDrift, CellZone};
+use super::cylinder::{Cover, Cylinder, Ruler};
+use super::function::Anchor;
+use super::goal::Goal;
+use super::interval::Span;
+use super::model::Model;
+use super::region::Region;
+use super::totals::{Change, Totals};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Zone {
+    pub(crate) cylinder: Cylinder,
+    pub(crate) cells: CellZone,
+    pub(crate) ruler: Ruler,
+}
+
+impl Zone {
+    pub(crate) fn new(model: &Model, cylinder: Cylinder, cells: CellZone) -> Self {
+        Self { ruler: Ruler::new(&cylinder, model.width()), cylinder, cells }
+    }
+
+    /// The zone in which every change is reported.
+    pub(crate) fn point(model: &Model) -> Self {
+        Self::new(model, Cylinder::point(), CellZone::frozen(model))
+    }
+
+    pub(crate) fn is_point(&self) -> bool {
+        self.cylinder.moving.is_empty() && self.cells.limits.iter().all(|limit| limit.half_width + limit.radius == 0.0)
+    }
+
+    /// Roughly the least multiple of the zone that holds a change.
+    pub(crate) fn gauge(&self, model: &Model, change: &Change) -> f64 {
+        let mut cells = CellDrift::default();
+        cells.add_change(model, &self.cells, change);
+        self.ruler.gauge(&change.rounded(), |_| 0.0).max(cells.gauge(model, &self.cells))
+    }
+}
+
+/// The coordinator's estimate, and what is to be proved of the vectors around it.
+#[derive(Clone, Copy)]
+pub(crate) struct Scene<'a> {
+    pub(crate) model: &'a Model,
+    pub(crate) totals: &'a Totals,
+    pub(crate) anchor: &'a Anchor,
+    pub(crate) goal: Goal,
+}
+
+impl Scene<'_> {
+    /// What each statistic can be over `scale` times the zone's cells.
+    pub(crate) fn statistics(&self, cells: &CellZone, scale: f64) -> Vec<Option<Span>> {
+        self.model.statistics.iter().map(|statistic| cells.span(self.model, self.totals, statistic, scale)).collect()
+    }
+
+    /// The goal's span over the estimate plus `scale` times the zone, if that meets the goal.
+    pub(crate) fn prove(&self, prover: &mut Prover, zone: &Zone, cover: &Cover, scale: f64) -> Option<Span> {
+        let statistics = self.statistics(&zone.cells, scale);
+        let region = Region {
+            frame: &cover.frame,
+            centre: &[],
+            shape: cover.shape(zone.cylinder.limit, scale),
+            statistics: &statistics,
+        };
+        self.goal.prove(prover, &self.model.function, self.anchor, &region)
+    }
+}

@@ -1,0 +1,225 @@
+//! A site's rows for one key, which all rules share, and the windows that slide over them.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Tick;
+use crate::geometry::exact::{Exact, two_sum};
+use crate::geometry::model::{Cell, Term};
+use crate::query::plan::{Plan, RulePlan};
+use crate::synopses::Window;
+
+/// Rows are numbered from the site's first, and the log holds those from `first` on.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Log {
+    pub(super) first: u64,
+    pub(super) ticks: Vec<Tick>,
+    /// `width` for each row.
+    pub(super) terms: Vec<f64>,
+    pub(super) width: usize,
+    /// `slots` for each row: its items, then how many copies of the row it stands for.
+    items: Vec<u64>,
+    slots: usize,
+}
+
+/// The rows in a window.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Cursor {
+    pub(super) departed: u64,
+    pub(super) arrived: u64,
+}
+
+impl Cursor {
+    /// The rows that a later window has gained, and those that it has lost.
+    pub(super) fn until(self, later: Self) -> [(Range<u64>, f64); 2] {
+        [
+            (self.arrived.max(later.departed)..later.arrived, 1.0),
+            (self.departed..later.departed.min(self.arrived), -1.0),
+        ]
+    }
+}
+
+impl Log {
+    pub(super) fn new(plan: &Plan) -> Self {
+        let (width, items) = plan.widths();
+        Self {
+            first: 0,
+            ticks: Vec::new(),
+            terms: Vec::new(),
+            width,
+            items: Vec::new(),
+            slots: items + usize::from(items > 0),
+        }
+    }
+
+    /// Whether a decoded log has the plan's shape.
+    pub(super) fn fits(&self, plan: &Plan) -> bool {
+        let (new, rows) = (Self::new(plan), self.ticks.len());
+        (self.width, self.slots, self.terms.len(), self.items.len())
+            == (new.width, new.slots, rows * new.width, rows * new.slots)
+    }
+
+    /// `terms` are already multiplied by `weight`.
+    #[inline(always)]
+    pub(crate) fn push(&mut self, tick: Tick, terms: &[f64], items: &[u64], weight: i64) {
+        self.ticks.push(tick);
+        self.terms.extend_from_slice(terms);
+        if !items.is_empty() {
+            self.items.extend_from_slice(items);
+            self.items.push(weight as u64);
+        }
+    }
+
+    /// Adds a row whose terms are a count and then its values.
+    #[inline(always)]
+    pub(crate) fn push_plain(&mut self, tick: Tick, count: f64, values: &[f64]) {
+        self.ticks.push(tick);
+        self.terms.push(count);
+        self.terms.extend_from_slice(values);
+    }
+
+    pub(super) fn end(&self) -> u64 {
+        self.first + self.ticks.len() as u64
+    }
+
+    #[inline]
+    fn place(&self, row: u64) -> usize {
+        (row - self.first) as usize
+    }
+
+    /// The last tick of all, past the last row.
+    #[inline]
+    pub(super) fn tick(&self, row: u64) -> Tick {
+        self.ticks.get(self.place(row)).copied().unwrap_or(Tick::MAX)
+    }
+
+    /// The first row at `tick` or later.
+    pub(super) fn row_at(&self, tick: Tick) -> u64 {
+        self.first + self.ticks.partition_point(|&earlier| earlier < tick) as u64
+    }
+
+    #[inline]
+    pub(super) fn terms(&self, row: u64) -> &[f64] {
+        &self.terms[self.place(row) * self.width..][..self.width]
+    }
+
+    /// The row's items, then its weight. Nothing if the job has no items.
+    #[inline]
+    pub(super) fn items(&self, row: u64) -> &[u64] {
+        &self.items[self.place(row) * self.slots..][..self.slots]
+    }
+
+    /// Puts the rows from `tick` on in order of tick, keeping the order of equals.
+    pub(super) fn sort_from(&mut self, tick: Tick) {
+        let start = self.place(self.row_at(tick));
+        if self.ticks[start..].is_sorted() {
+            return;
+        }
+        let mut order: Vec<usize> = (start..self.ticks.len()).collect();
+        order.sort_by_key(|&row| self.ticks[row]);
+        fn arrange<T: Copy>(values: &mut Vec<T>, width: usize, start: usize, order: &[usize]) {
+            let tail = values.split_off(start * width);
+            order.iter().for_each(|row| values.extend_from_slice(&tail[(row - start) * width..][..width]));
+        }
+        arrange(&mut self.ticks, 1, start, &order);
+        arrange(&mut self.terms, self.width, start, &order);
+        arrange(&mut self.items, self.slots, start, &order);
+    }
+
+    /// Drops the rows before `row`, once there are enough of them to be worth moving the rest.
+    pub(super) fn release(&mut self, row: u64) {
+        let count = self.place(row);
+        if 2 * count >= self.ticks.len() {
+            self.ticks.drain(..count);
+            self.terms.drain(..count * self.width);
+            self.items.drain(..count * self.slots);
+            self.first = row;
+        }
+    }
+
+    pub(super) fn slice(&self, rows: Range<u64>) -> Self {
+        let (start, end) = (self.place(rows.start), self.place(rows.end));
+        let (terms, items) =
+            (&self.terms[start * self.width..end * self.width], &self.items[start * self.slots..end * self.slots]);
+        Self {
+            first: rows.start,
+            ticks: self.ticks[start..end].to_vec(),
+            terms: terms.to_vec(),
+            items: items.to_vec(),
+            ..*self
+        }
+    }
+
+    /// Adds some rows' terms to `sums` without rounding.
+    pub(super) fn add_up(&self, rule: &RulePlan, rows: Range<u64>, sign: f64, sums: &mut [Exact]) {
+        if rows.is_empty() || self.width == 0 {
+            return;
+        }
+        let all = &self.terms[self.place(rows.start) * self.width..self.place(rows.end) * self.width];
+        // A few rows at a time, so that they stay in cache from one term to the next.
+        for block in all.chunks(256 * self.width) {
+            let rows = || block.chunks_exact(self.width).map(|row| &row[rule.offset..]);
+            for (index, (sum, term)) in sums.iter_mut().zip(&rule.model.terms).enumerate() {
+                if *term == Term::Count {
+                    sum.add(sign * rows().map(|row| row[index]).sum::<f64>());
+                    continue;
+                }
+                let mut total = 0.0;
+                for row in rows() {
+                    let lost;
+                    (total, lost) = two_sum(total, row[index]);
+                    sum.add(sign * lost);
+                    // Small integers multiply exactly, which spares most data the slow test.
+                    if let Term::Product { count, a, b } = *term
+                        && !(is_small_integer(row[a]) && is_small_integer(row[b]) && row[count].abs() <= 1.0)
+                        && row[count] != 0.0
+                    {
+                        sum.add(sign * row[a].mul_add(row[b] / row[count], -row[index]));
+                    }
+                }
+                sum.add(sign * total);
+            }
+        }
+    }
+
+    /// Visits the cells that some rows add to, with the step in each.
+    #[inline]
+    pub(super) fn cells(&self, rule: &RulePlan, rows: Range<u64>, sign: f64, mut visit: impl FnMut(Cell, i64)) {
+        for feed in rule.feeds.iter().filter(|feed| feed.is_linear()) {
+            for items in rows.clone().map(|row| self.items(row)) {
+                let weight = sign as i64 * items[self.slots - 1] as i64;
+                feed.cells(items, |cell, step| visit(cell, step * weight));
+            }
+        }
+    }
+
+    /// The next tick at which a row leaves a time window.
+    #[inline]
+    pub(super) fn next_departure(&self, cursor: Cursor, window: Window) -> Tick {
+        match window {
+            Window::Span(span) if cursor.departed < cursor.arrived => self.tick(cursor.departed).saturating_add(span),
+            _ => Tick::MAX,
+        }
+    }
+
+    /// The window after every change at `tick`.
+    #[inline]
+    pub(super) fn slide(&self, mut cursor: Cursor, window: Window, tick: Tick) -> Cursor {
+        while self.tick(cursor.arrived) <= tick {
+            cursor.arrived += 1;
+        }
+        if let Window::Rows(size) = window {
+            cursor.departed = cursor.arrived.saturating_sub(size).max(cursor.departed);
+        }
+        while self.next_departure(cursor, window) <= tick {
+            cursor.departed += 1;
+        }
+        cursor
+    }
+}
+
+#[inline]
+fn is_small_integer(value: f64) -> bool {
+    value.abs() < 6e7 && f64::from(value as i32) == value
+}

@@ -1,0 +1,209 @@
+//! What a coordinator sends.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::vector::{
+    read_covariance, read_exact, read_integers, read_names, read_steps, write_covariance, write_exact, write_integers,
+    write_names, write_steps,
+};
+use crate::geometry::cell_zone::{CellZone, LaneZone, Limit, Measure};
+use crate::geometry::covariance::Covariance;
+use crate::geometry::cylinder::{Cylinder, Metric};
+use crate::geometry::exact::Exact;
+use crate::geometry::interval::{Interval, Span};
+use crate::geometry::model::Model;
+use crate::geometry::surface::Ball;
+use crate::geometry::zone::Zone;
+use crate::protocol::bits::{Reader, Writer};
+
+/// The end of one of the paper's synchronizations.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Synchronization {
+    pub(crate) sites: u64,
+    /// Whether the alert has fired, which decides the condition to watch.
+    pub(crate) latched: bool,
+    pub(crate) estimate: Vec<Exact>,
+    pub(crate) covariance: Covariance,
+    /// The reference vector, and the radius around it that is proven.
+    pub(crate) reference: Ball,
+    pub(crate) cells: CellZone,
+    /// Each statistic's value, and what it can be while every site's cells stay in their share of `cells`.
+    pub(crate) statistics: Vec<(f64, Option<Span>)>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Command {
+    /// Stay silent while your drift is within your share of this zone.
+    Grant(Arc<Zone>),
+    /// Report every row as it arrives, and promise its expiry.
+    Forward,
+    /// Report now.
+    Poll,
+    Synchronize(Arc<Synchronization>),
+}
+
+/// Shares are powers of two in steps of 1/1024 of an octave, rounded down.
+pub(crate) fn encode_share(share: f64) -> u16 {
+    (-1024.0 * share.log2() + 0.01).ceil() as u16
+}
+
+pub(crate) fn decode_share(code: u16) -> f64 {
+    if code == u16::MAX { 0.0 } else { libm::exp2(-f64::from(code) / 1024.0) }
+}
+
+impl Command {
+    pub(crate) fn encode(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        self.write(&mut Writer::new(&mut bytes));
+        bytes
+    }
+
+    fn write(&self, out: &mut Writer) {
+        match self {
+            Self::Grant(zone) => {
+                out.bits(0, 2);
+                write_cylinder(out, &zone.cylinder);
+                write_cells(out, &zone.cells);
+            }
+            Self::Forward => out.bits(1, 2),
+            Self::Poll => out.bits(2, 2),
+            Self::Synchronize(state) => {
+                out.bits(3, 2);
+                out.wide(state.sites);
+                out.flag(state.latched);
+                state.estimate.iter().for_each(|sum| write_exact(out, sum));
+                write_covariance(out, &state.covariance);
+                if out.flag(state.reference.centre.iter().any(|&x| x != 0.0)) {
+                    state.reference.centre.iter().for_each(|&x| out.double(x));
+                }
+                out.double(state.reference.radius);
+                write_cells(out, &state.cells);
+                for &(value, span) in &state.statistics {
+                    out.double(value);
+                    if let (true, Some(span)) = (out.flag(span.is_some()), span) {
+                        out.flag(span.may_be_null);
+                        if let (true, Some(range)) = (out.flag(span.range.is_some()), span.range) {
+                            [range.low, range.high].into_iter().for_each(|end| out.double(end));
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    pub(crate) fn decode(model: &Model, bytes: &[u8]) -> Option<Self> {
+        let from = &mut Reader::new(bytes);
+        Some(match from.bits(2)? {
+            0 => Self::Grant(Zone::new(model, read_cylinder(from, model.width())?, read_cells(from, model)?).into()),
+            1 => Self::Forward,
+            2 => Self::Poll,
+            _ => {
+                let (sites, latched) = (from.wide()?, from.flag()?);
+                let estimate = model.terms.iter().map(|_| read_exact(from)).collect::<Option<_>>()?;
+                let covariance = read_covariance(from, model.width())?;
+                let (internal, moving) =
+                    (from.flag()?, covariance.deviations.iter().filter(|&&deviation| deviation > 0.0));
+                let centre = moving.map(|_| if internal { from.double() } else { Some(0.0) }).collect::<Option<_>>()?;
+                let (reference, cells) = (Ball { centre, radius: from.double()? }, read_cells(from, model)?);
+                let statistics =
+                    model.statistics.iter().map(|_| Some((from.double()?, read_span(from)?))).collect::<Option<_>>()?;
+                Self::Synchronize(
+                    Synchronization { sites, latched, estimate, covariance, reference, cells, statistics }.into(),
+                )
+            }
+        })
+    }
+}
+
+fn read_span(from: &mut Reader) -> Option<Option<Span>> {
+    if !from.flag()? {
+        return Some(None);
+    }
+    let may_be_null = from.flag()?;
+    let range = if from.flag()? { Some(Interval::new(from.double()?, from.double()?)) } else { None };
+    Some(Some(Span { range, may_be_null }))
+}
+
+fn write_limit(out: &mut Writer, limit: Limit) {
+    for size in [limit.half_width, limit.radius] {
+        if out.flag(size != 0.0) && out.flag(size.is_finite()) {
+            out.single(size);
+        }
+    }
+}
+
+fn read_limit(from: &mut Reader) -> Option<Limit> {
+    let mut size = || {
+        Some(if !from.flag()? {
+            0.0
+        } else if from.flag()? {
+            from.single()?.abs()
+        } else {
+            f32::INFINITY
+        })
+    };
+    Some(Limit { half_width: size()?, radius: size()? })
+}
+
+fn write_cylinder(out: &mut Writer, cylinder: &Cylinder) {
+    write_names(out, cylinder.moving.iter().map(|&coordinate| coordinate as u64));
+    out.flag(matches!(cylinder.metric, Metric::Diagonal(_)));
+    match &cylinder.metric {
+        Metric::Diagonal(grades) => write_steps(out, grades.iter().copied()),
+        Metric::Triangular(entries) => entries.iter().for_each(|&entry| out.single(entry)),
+    }
+    write_integers(out, cylinder.slopes.iter().copied());
+    write_limit(out, cylinder.limit);
+}
+
+fn read_cylinder(from: &mut Reader, width: usize) -> Option<Cylinder> {
+    let moving: Vec<_> =
+        read_names(from)?.into_iter().map(|j| usize::try_from(j).ok().filter(|&j| j < width)).collect::<Option<_>>()?;
+    let rank = moving.len();
+    let metric = if from.flag()? {
+        Metric::Diagonal(read_steps(from, rank)?)
+    } else {
+        Metric::Triangular((0..rank * (rank + 1) / 2).map(|_| from.single()).collect::<Option<_>>()?)
+    };
+    Some(Cylinder { moving, metric, slopes: read_integers(from, rank)?, limit: read_limit(from)? })
+}
+
+fn write_cells(out: &mut Writer, zone: &CellZone) {
+    let mut last = None;
+    for lane in &zone.lanes {
+        if out.flag(last.replace(lane) != Some(lane)) {
+            let mut listed: Vec<_> = lane.listed.iter().map(|(&name, &measure)| (name, measure)).collect();
+            listed.sort_unstable_by_key(|&(name, _)| name);
+            write_names(out, listed.iter().map(|&(name, _)| name));
+            let measures = || std::iter::once(lane.unlisted).chain(listed.iter().map(|&(_, measure)| measure));
+            write_integers(out, measures().map(|measure| measure.slope));
+            if out.flag(measures().all(|measure| measure.grade == lane.unlisted.grade)) {
+                out.wide(lane.unlisted.grade.into());
+            } else {
+                write_steps(out, measures().map(|measure| measure.grade.into()));
+            }
+        }
+    }
+    zone.limits.iter().for_each(|&limit| write_limit(out, limit));
+}
+
+fn read_cells(from: &mut Reader, model: &Model) -> Option<CellZone> {
+    let mut lanes: Vec<LaneZone> = Vec::new();
+    for _ in &model.lanes {
+        if !from.flag()? {
+            lanes.push(lanes.last()?.clone());
+            continue;
+        }
+        let names = read_names(from)?;
+        let count = names.len() + 1;
+        let slopes = read_integers(from, count)?;
+        let grades = if from.flag()? { vec![from.wide()?.try_into().ok()?; count] } else { read_steps(from, count)? };
+        let measure = |index: usize| Some(Measure { slope: slopes[index], grade: grades[index].try_into().ok()? });
+        let listed =
+            names.iter().enumerate().map(|(index, &name)| Some((name, measure(index + 1)?))).collect::<Option<_>>()?;
+        lanes.push(LaneZone { listed, unlisted: measure(0)? });
+    }
+    Some(CellZone { lanes, limits: model.blocks.iter().map(|_| read_limit(from)).collect::<Option<_>>()? })
+}

@@ -1,0 +1,70 @@
+//! What can be wrong with an expression, and where.
+
+use std::fmt;
+use std::sync::Arc;
+
+/// A position in an expression's text. It displays as that line with a mark under the position.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Place {
+    source: Option<Arc<str>>,
+    line: usize,
+    column: usize,
+}
+
+impl Place {
+    pub(super) fn new(source: &Arc<str>, line: u64, column: u64) -> Self {
+        Self { source: (line > 0).then(|| source.clone()), line: line as usize, column: column as usize }
+    }
+
+    /// The line and column, from 1, if the expression came from text.
+    pub fn line_and_column(&self) -> Option<(usize, usize)> {
+        self.source.as_ref().map(|_| (self.line, self.column))
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some(line) = self.source.as_ref().and_then(|source| source.lines().nth(self.line - 1)) else {
+            return Ok(());
+        };
+        let skipped = self.column.saturating_sub(60);
+        let shown: String =
+            line.chars().skip(skipped).take(100).map(|c| if c.is_control() { ' ' } else { c }).collect();
+        let indent = (self.column - skipped).saturating_sub(1);
+        write!(f, ", at line {}, column {}:\n  {shown}\n  {:indent$}^", self.line, self.column, "")
+    }
+}
+
+/// Why an expression cannot be monitored.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum QueryError {
+    /// The text is not a SQL expression.
+    #[error("{problem}{place}")]
+    Syntax { problem: String, place: Place },
+    /// No function has this name.
+    #[error("there is no function {name:?}; the nearest is {nearest}{place}")]
+    UnknownFunction { name: String, nearest: &'static str, place: Place },
+    /// It is SQL, but has no meaning here: a column outside an aggregate, say, or text where a number belongs.
+    #[error("{problem}{place}")]
+    Invalid { problem: String, place: Place },
+    /// It nests more deeply than allowed.
+    #[error("the expression nests deeper than the limit of {limit}")]
+    TooDeep { limit: usize },
+    /// A synopsis cannot be built as asked.
+    #[error(transparent)]
+    Synopsis(#[from] crate::synopses::SynopsisError),
+}
+
+/// Runs a recursion on a stack of its own, so that no expression can overflow the caller's.
+pub(super) fn with_stack<T: Send>(
+    levels: usize,
+    work: impl FnOnce() -> Result<T, QueryError> + Send,
+) -> Result<T, QueryError> {
+    let size = levels.saturating_mul(4 << 10).saturating_add(4 << 20);
+    std::thread::scope(|scope| match std::thread::Builder::new().stack_size(size).spawn_scoped(scope, work) {
+        Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+        Err(_) => Err(QueryError::TooDeep { limit: levels }),
+    })
+}

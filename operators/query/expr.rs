@@ -1,0 +1,268 @@
+//! Expressions as trees, whether they were written in SQL or in Rust.
+
+use std::ops::{Add, Div, Mul, Neg, Not, Sub};
+use std::sync::Arc;
+
+use super::error::{Place, QueryError};
+use crate::geometry::function::{Relation, Unary};
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Op {
+    /// NaN is NULL.
+    Number(f64),
+    Truth(bool),
+    Text(String),
+    Column(String),
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Pow,
+    Unary(Unary),
+    /// To base 2 or 10.
+    Log(f64),
+    Greatest,
+    Compare(Relation),
+    And,
+    Not,
+    IsNull,
+    /// A condition, the value if it is true, and the value otherwise.
+    If,
+    Floor,
+    Lower,
+    Like,
+    ListContains,
+    HasWord,
+    /// Its last argument is its `FILTER`.
+    Aggregate(&'static str),
+    /// The mean of argument `index`, over the rows in which no argument is NULL.
+    JointMean {
+        index: usize,
+    },
+}
+
+#[derive(Debug)]
+pub(crate) struct Tree {
+    pub(crate) op: Op,
+    pub(crate) args: Vec<Expr>,
+    pub(crate) place: Place,
+    pub(crate) depth: usize,
+}
+
+// A long sum is a deep tree, which the default drop would walk by recursion.
+impl Drop for Tree {
+    fn drop(&mut self) {
+        let mut pending = std::mem::take(&mut self.args);
+        while let Some(Expr(tree)) = pending.pop() {
+            pending.extend(Arc::into_inner(tree).into_iter().flat_map(|mut tree| std::mem::take(&mut tree.args)));
+        }
+    }
+}
+
+/// A number or condition computed from the rows in all sites' windows.
+///
+/// Write it in SQL, or in Rust with ordinary arithmetic. Either way it is written once: derivatives and bounds are
+/// derived from it. Operators take values, references and `f64`s, and a clone is cheap.
+///
+/// ```
+/// use geomon::{Expr, Rule};
+///
+/// let in_sql = Expr::parse("2 * pow(avg(x), 2) / (pow(avg(x), 2) + 1) - avg(y)")?;
+/// let [x, y] = Expr::means(["x", "y"]);
+/// let in_rust = 2.0 * x.pow(2.0) / (x.pow(2.0) + 1.0) - y;
+/// let rules = [Rule::new(in_sql.above(0.0)), Rule::new(in_rust.above(0.0))];
+/// # Ok::<(), geomon::QueryError>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Expr(pub(crate) Arc<Tree>);
+
+impl Expr {
+    /// How deeply [`Self::parse`] lets an expression nest.
+    pub const DEFAULT_MAX_DEPTH: usize = 200;
+
+    /// Reads a SQL expression.
+    pub fn parse(sql: &str) -> Result<Self, QueryError> {
+        Self::parse_with_max_depth(sql, Self::DEFAULT_MAX_DEPTH)
+    }
+
+    /// Reads a SQL expression that may nest `max_depth` levels deep.
+    pub fn parse_with_max_depth(sql: &str, max_depth: usize) -> Result<Self, QueryError> {
+        super::sql::parse(sql, max_depth)
+    }
+
+    /// The means of some columns, over the rows in which none of them is NULL: the paper's global vector.
+    pub fn means<const N: usize>(columns: [&str; N]) -> [Self; N] {
+        let columns = columns.map(|name| Self::new(Op::Column(name.to_owned()), []));
+        std::array::from_fn(|index| Self::new(Op::JointMean { index }, columns.clone()))
+    }
+
+    pub(crate) fn new(op: Op, args: impl Into<Vec<Self>>) -> Self {
+        Self::at(Place::default(), op, args)
+    }
+
+    pub(crate) fn at(mut place: Place, op: Op, args: impl Into<Vec<Self>>) -> Self {
+        let args: Vec<Self> = args.into();
+        if let (None, Some(first)) = (place.line_and_column(), args.first()) {
+            place = first.0.place.clone();
+        }
+        let depth = 1 + args.iter().map(|arg| arg.0.depth).max().unwrap_or(0);
+        Self(Arc::new(Tree { op, args, place, depth }))
+    }
+
+    pub(crate) fn invalid(&self, problem: impl Into<String>) -> QueryError {
+        QueryError::Invalid { problem: problem.into(), place: self.0.place.clone() }
+    }
+
+    /// What tells this node from others while its tree is alive, so that a shared one is compiled once.
+    pub(crate) fn address(&self) -> usize {
+        Arc::as_ptr(&self.0) as usize
+    }
+
+    fn with(&self, op: Op, other: impl Into<Self>) -> Self {
+        Self::new(op, [self.clone(), other.into()])
+    }
+
+    fn unary(&self, function: Unary) -> Self {
+        Self::new(Op::Unary(function), [self.clone()])
+    }
+
+    /// This to the power of `exponent`.
+    pub fn pow(&self, exponent: impl Into<Self>) -> Self {
+        self.with(Op::Pow, exponent)
+    }
+
+    /// The square root, which is NULL below zero.
+    pub fn sqrt(&self) -> Self {
+        self.unary(Unary::Power(0.5))
+    }
+
+    /// The natural logarithm, which is NULL at zero and below.
+    pub fn ln(&self) -> Self {
+        self.unary(Unary::Ln)
+    }
+
+    /// `e` to this power.
+    pub fn exp(&self) -> Self {
+        self.unary(Unary::Exp)
+    }
+
+    /// The absolute value.
+    pub fn abs(&self) -> Self {
+        self.unary(Unary::Abs)
+    }
+
+    /// The sine, of radians.
+    pub fn sin(&self) -> Self {
+        self.unary(Unary::Sin)
+    }
+
+    /// The cosine, of radians.
+    pub fn cos(&self) -> Self {
+        self.unary(Unary::Cos)
+    }
+
+    /// The greater of the two, passing over a NULL.
+    pub fn greatest(&self, other: impl Into<Self>) -> Self {
+        self.with(Op::Greatest, other)
+    }
+
+    /// The lesser of the two, passing over a NULL.
+    pub fn least(&self, other: impl Into<Self>) -> Self {
+        -(-self).greatest(-other.into())
+    }
+
+    /// The condition `self > other`.
+    pub fn above(&self, other: impl Into<Self>) -> Self {
+        self.with(Op::Compare(Relation::Above), other)
+    }
+
+    /// The condition `self >= other`.
+    pub fn at_least(&self, other: impl Into<Self>) -> Self {
+        self.with(Op::Compare(Relation::AtLeast), other)
+    }
+
+    /// The condition `self < other`.
+    pub fn below(&self, other: impl Into<Self>) -> Self {
+        !self.at_least(other)
+    }
+
+    /// The condition `self <= other`.
+    pub fn at_most(&self, other: impl Into<Self>) -> Self {
+        !self.above(other)
+    }
+
+    /// SQL's `AND`.
+    pub fn and(&self, other: impl Into<Self>) -> Self {
+        self.with(Op::And, other)
+    }
+
+    /// SQL's `OR`.
+    pub fn or(&self, other: impl Into<Self>) -> Self {
+        !(!self).and(!other.into())
+    }
+
+    /// SQL's `CASE WHEN self THEN then ELSE otherwise END`.
+    pub fn then_else(&self, then: impl Into<Self>, otherwise: impl Into<Self>) -> Self {
+        Self::new(Op::If, [self.clone(), then.into(), otherwise.into()])
+    }
+}
+
+impl From<f64> for Expr {
+    fn from(number: f64) -> Self {
+        Self::new(Op::Number(crate::geometry::function::finite_or_null(number)), [])
+    }
+}
+
+impl From<&Expr> for Expr {
+    fn from(expr: &Expr) -> Self {
+        expr.clone()
+    }
+}
+
+macro_rules! arithmetic {
+    ($($name:ident $method:ident),*) => {$(
+        impl<T: Into<Expr>> $name<T> for Expr {
+            type Output = Expr;
+            fn $method(self, other: T) -> Expr {
+                self.with(Op::$name, other)
+            }
+        }
+        impl<T: Into<Expr>> $name<T> for &Expr {
+            type Output = Expr;
+            fn $method(self, other: T) -> Expr {
+                self.with(Op::$name, other)
+            }
+        }
+        impl $name<Expr> for f64 {
+            type Output = Expr;
+            fn $method(self, other: Expr) -> Expr {
+                Expr::from(self).with(Op::$name, other)
+            }
+        }
+        impl $name<&Expr> for f64 {
+            type Output = Expr;
+            fn $method(self, other: &Expr) -> Expr {
+                Expr::from(self).with(Op::$name, other)
+            }
+        }
+    )*};
+}
+arithmetic!(Add add, Sub sub, Mul mul, Div div);
+
+macro_rules! negations {
+    ($($operand:ty),*) => {$(
+        impl Neg for $operand {
+            type Output = Expr;
+            fn neg(self) -> Expr {
+                self.with(Op::Mul, -1.0)
+            }
+        }
+        impl Not for $operand {
+            type Output = Expr;
+            fn not(self) -> Expr {
+                Expr::new(Op::Not, [Expr::from(self)])
+            }
+        }
+    )*};
+}
+negations!(Expr, &Expr);

@@ -1,0 +1,53 @@
+//! What to watch or track.
+
+use super::error::QueryError;
+use super::expr::Expr;
+use crate::geometry::goal::Tolerance;
+
+/// A condition to alert on, or a value to track.
+///
+/// ```
+/// use geomon::{Expr, Rule, Tolerance};
+///
+/// let overload = Rule::parse("avg(load) > 50")?.hold_for(60).clear_when(Expr::parse("avg(load) < 40")?);
+/// let diversity = Rule::track(Expr::parse("entropy(port)")?, Tolerance::Absolute(0.1));
+/// assert!(Rule::parse("load > 50").is_err());
+/// # Ok::<(), geomon::QueryError>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Rule {
+    pub(crate) expr: Expr,
+    pub(crate) tolerance: Option<Tolerance>,
+    pub(crate) hold: u64,
+    pub(crate) clear: Option<Expr>,
+}
+
+impl Rule {
+    /// Alerts on a SQL condition over aggregates.
+    pub fn parse(condition: &str) -> Result<Self, QueryError> {
+        let rule = Self::new(Expr::parse(condition)?);
+        super::plan::Plan::new(std::slice::from_ref(&rule), None, &Default::default()).map(|_| rule)
+    }
+
+    /// Alerts on a condition.
+    pub fn new(condition: Expr) -> Self {
+        Self { expr: condition, tolerance: None, hold: 0, clear: None }
+    }
+
+    /// Tracks a value: the latest reading is within the tolerance at every tick.
+    pub fn track(value: Expr, tolerance: Tolerance) -> Self {
+        Self { tolerance: Some(tolerance), ..Self::new(value) }
+    }
+
+    /// Fires only once the condition has been true for `ticks` on end.
+    #[must_use]
+    pub fn hold_for(self, ticks: u64) -> Self {
+        Self { hold: ticks, ..self }
+    }
+
+    /// Once firing, recovers only at a tick when this is true and the rule's own condition false.
+    #[must_use]
+    pub fn clear_when(self, condition: Expr) -> Self {
+        Self { clear: Some(condition), ..self }
+    }
+}
