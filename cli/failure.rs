@@ -1,5 +1,9 @@
 //! Why a command stopped, and the exit status that says so.
 
+use geomon::dataflow::ClusterError;
+use geomon::synopses::SynopsisError;
+use geomon::{BuildError, MonitorError, QueryError, Resource};
+
 /// The message is a few plain lines that name the cause.
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum Failure {
@@ -25,5 +29,47 @@ impl Failure {
             Self::Invalid(_) => 2,
             Self::Mismatch(_) => 3,
         }
+    }
+}
+
+impl From<QueryError> for Failure {
+    fn from(error: QueryError) -> Self {
+        let advice = if matches!(error, QueryError::TooDeep { .. }) { "; --max-depth raises it" } else { "" };
+        Self::Invalid(format!("{error}{advice}"))
+    }
+}
+
+impl From<MonitorError> for Failure {
+    fn from(error: MonitorError) -> Self {
+        let flag = match error {
+            MonitorError::Disproved { .. } => return Self::Mismatch(format!("--verify found a difference: {error}")),
+            MonitorError::Limit { resource: Resource::Sites, .. } => "--max-sites",
+            MonitorError::Limit { resource: Resource::Keys, .. } => "--max-keys",
+            MonitorError::Limit { .. } => "--max-vector",
+            _ => return Self::Invalid(error.to_string()),
+        };
+        Self::Invalid(format!("{error}; {flag} raises it"))
+    }
+}
+
+impl From<BuildError> for Failure {
+    fn from(error: BuildError) -> Self {
+        match error {
+            BuildError::Query(error) => error.into(),
+            BuildError::Monitor(error) => error.into(),
+            other => Self::Invalid(other.to_string()),
+        }
+    }
+}
+
+impl From<SynopsisError> for Failure {
+    fn from(error: SynopsisError) -> Self {
+        Self::Invalid(error.to_string())
+    }
+}
+
+impl From<ClusterError> for Failure {
+    fn from(error: ClusterError) -> Self {
+        if error.is_invalid_input() { Self::Invalid(error.to_string()) } else { Self::Io(error.to_string()) }
     }
 }

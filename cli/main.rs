@@ -1,31 +1,77 @@
 //! The `geomon` command.
 
+mod checkpoint;
 mod commands;
-#[allow(dead_code)]
 mod failure;
+mod input;
+mod job;
 mod jobfile;
 mod output;
 mod report;
 mod serve;
 
+use std::io::Write;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
+use crate::commands::{compare, demo, diffuse, track, watch};
+use crate::failure::Failure;
+
+/// Exact alerts on statistics of data spread over many sites, without shipping the data
 #[derive(Parser)]
+#[command(name = "geomon", version, after_help = EXAMPLES)]
 enum Command {
-    /// Aggregation over a lossy sensor network
-    Diffuse(commands::diffuse::DiffuseArgs),
+    /// Replay a year of New York flights, and alert when departure delays stop predicting arrival delays
+    Demo(demo::DemoArgs),
+    /// Print each change of a condition, exactly
+    #[command(after_help = watch::EXAMPLES)]
+    Watch(watch::WatchArgs),
+    /// Print a value that is within an error at every tick
+    #[command(after_help = track::EXAMPLES)]
+    Track(track::TrackArgs),
+    /// Print what each strategy costs for a value and some thresholds
+    #[command(after_help = compare::EXAMPLES)]
+    Compare(compare::CompareArgs),
+    /// Simulate aggregation over a lossy sensor network
+    #[command(after_help = diffuse::EXAMPLES)]
+    Diffuse(diffuse::DiffuseArgs),
+    /// Print a script of completions for a shell
+    #[command(after_help = "Example:\n  geomon completions bash > ~/.local/share/bash-completion/completions/geomon")]
+    Completions { shell: clap_complete::Shell },
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  geomon demo
+  geomon watch flights.csv.gz --site origin --time time --window 7d --when \"corr(dep_delay, arr_delay) < 0.85\"
+  geomon watch --help";
+
+fn run() -> Result<(), Failure> {
+    let mut definition = Command::command();
+    match Command::parse_from(jobfile::expand(std::env::args_os().collect(), &definition)?) {
+        Command::Demo(args) => demo::run(args),
+        Command::Watch(args) => watch::run(args),
+        Command::Track(args) => track::run(args),
+        Command::Compare(args) => compare::run(&args),
+        Command::Diffuse(args) => diffuse::run(&args),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut definition, "geomon", &mut script);
+            std::io::stdout().write_all(&script).map_err(|error| match error.kind() {
+                std::io::ErrorKind::BrokenPipe => Failure::OutputClosed,
+                _ => Failure::Io(format!("cannot write the script: {error}")),
+            })
+        }
+    }
 }
 
 fn main() -> ExitCode {
-    let Command::Diffuse(args) = Command::parse();
-    match commands::diffuse::run(&args) {
-        Ok((lines, _)) => lines.iter().for_each(|line| println!("{}", serde_json::json!(line))),
+    match run() {
+        Ok(()) | Err(Failure::OutputClosed) => ExitCode::SUCCESS,
         Err(failure) => {
-            eprintln!("error: {failure}");
-            return failure.status().into();
+            output::tell(&format!("error: {failure}"));
+            failure.status().into()
         }
     }
-    ExitCode::SUCCESS
 }

@@ -77,8 +77,8 @@ impl Store {
         Ok(bytes)
     }
 
-    pub(crate) fn discard_except(&self, keep: &[u64]) -> Result<(), Failure> {
-        let mut old = self.sequences()?.into_iter().filter(|sequence| !keep.contains(sequence)).map(|s| self.path(s));
+    pub(crate) fn discard_except(&self, keep: impl Fn(u64) -> bool) -> Result<(), Failure> {
+        let mut old = self.sequences()?.into_iter().filter(|&sequence| !keep(sequence)).map(|s| self.path(s));
         old.try_for_each(|path| fs::remove_file(&path).map_err(|error| cannot("remove the checkpoint", &path, error)))
     }
 
@@ -151,7 +151,7 @@ mod tests {
         fs::write(folder.path().join("new/process-1.draft"), "left by a crash").unwrap();
         assert_eq!(first.sequences().unwrap(), [9, 10, u64::MAX]);
 
-        first.discard_except(&[10]).unwrap();
+        first.discard_except(|sequence| [10].contains(&sequence)).unwrap();
         assert_eq!((first.sequences().unwrap(), other.sequences().unwrap()), (vec![10], vec![3]));
         assert_eq!((first.load(10).unwrap(), other.load(3).unwrap()), (10u64.to_le_bytes().to_vec(), vec![]));
     }

@@ -10,6 +10,8 @@ use geomon::timely::{self, ExchangeData};
 use serde::Serialize;
 
 use crate::failure::Failure;
+use crate::output::{Output, OutputArgs, line_of};
+use crate::report;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct DiffuseArgs {
@@ -55,7 +57,16 @@ pub(crate) struct DiffuseArgs {
     /// Threads in this process
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=256))]
     workers: u16,
+    #[command(flatten)]
+    output: OutputArgs,
+    /// Write one self-contained page of plots
+    #[arg(long, value_name = "FILE.html", help_heading = "Output")]
+    report: Option<PathBuf>,
 }
+
+pub(crate) const EXAMPLES: &str = "\
+Example:
+  geomon diffuse --sensors 600 --loss 0,0.1,0.2,0.3,0.4 --report field.html";
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
@@ -92,24 +103,46 @@ pub(crate) struct Outcome {
     pub(crate) transmissions: f64,
 }
 
+pub(crate) fn run(args: &DiffuseArgs) -> Result<(), Failure> {
+    let (outcomes, field) = measure(args)?;
+    let lines: Vec<_> = outcomes.iter().map(line_of).collect();
+    let columns = ["scheme", "loss", "value", "exact", "error", "delivered", "transmissions"];
+    let mut output = Output::open(&args.output, &columns, None)?;
+    lines.iter().try_for_each(|line| output.write(line))?;
+    output.flush()?;
+    let Some(path) = &args.report else { return Ok(()) };
+    let sensor = |(index, &[x, y]): (usize, &[f64; 2])| report::diffuse::Sensor {
+        x,
+        y,
+        ring: field.rings()[index].map(|ring| ring as usize),
+    };
+    let sensors: Vec<_> = field.positions().iter().enumerate().map(sensor).collect();
+    let trial = |(outcome, line): (&Outcome, &crate::output::Line)| report::diffuse::Trial {
+        scheme: line["scheme"].as_str().unwrap_or_default().to_owned(),
+        loss: outcome.loss,
+        error: outcome.error,
+    };
+    let trials: Vec<_> = outcomes.iter().zip(&lines).map(trial).collect();
+    let facts =
+        [("Sensors", sensors.len().to_string()), ("Epochs", args.epochs.to_string()), ("Readings", "synthetic".into())];
+    let facts = facts.map(|(name, value)| (name.to_owned(), value));
+    report::save(path, &report::diffuse::page("geomon diffuse", &facts, &sensors, &trials, &lines))
+}
+
 /// The lines, in order of loss and then of scheme, and the field that they were measured on.
-pub(crate) fn run(args: &DiffuseArgs) -> Result<(Vec<Outcome>, Arc<Field>), Failure> {
+fn measure(args: &DiffuseArgs) -> Result<(Vec<Outcome>, Arc<Field>), Failure> {
     let field = match &args.positions {
         Some(path) => Field::new(read_positions(path)?, args.range),
         None => Field::random(args.sensors, args.range, args.seed),
     };
-    let field = Arc::new(field.map_err(invalid)?);
+    let field = Arc::new(field?);
     let mut trials = Vec::new();
     for &loss in &args.loss {
         for &name in &args.schemes {
-            trials.push(Trial::new(args, &field, name, loss).map_err(invalid)?);
+            trials.push(Trial::new(args, &field, name, loss)?);
         }
     }
     Ok((trials.iter().map(Trial::run).collect::<Result<_, _>>()?, field))
-}
-
-fn invalid(error: SynopsisError) -> Failure {
-    Failure::Invalid(error.to_string())
 }
 
 fn read_positions(path: &Path) -> Result<Vec<[f64; 2]>, Failure> {
@@ -196,7 +229,7 @@ impl<'a> Trial<'a> {
         number: fn(S::Answer) -> f64,
     ) -> Result<Outcome, Failure> {
         let (mut values, mut exacts, mut squared_errors, mut sources, mut transmissions) = (0.0, 0.0, 0.0, 0, 0);
-        self.simulate(template.map_err(invalid)?, observe, |delivery| {
+        self.simulate(template?, observe, |delivery| {
             // A tree counts nothing twice, so it is given exact partial counts and sums and no synopsis error.
             let value = if self.name == SchemeName::Tree && self.args.aggregate != Aggregate::Sample {
                 self.exact(delivery.epoch, &delivery.sources)
@@ -252,7 +285,7 @@ impl<'a> Trial<'a> {
         })
         .map_err(Failure::Io)?;
         for delivery in deliveries {
-            Some(delivery.map_err(invalid)?).filter(|delivery| delivery.epoch >= measured_from).map(&mut record);
+            Some(delivery?).filter(|delivery| delivery.epoch >= measured_from).map(&mut record);
         }
         workers.join().into_iter().try_for_each(|outcome| outcome.map_err(Failure::Io))
     }
@@ -271,7 +304,7 @@ mod tests {
     }
 
     fn diffuse(flags: &[&str]) -> Result<Vec<Outcome>, Failure> {
-        run(&Command::parse_from(["diffuse", "--epochs", "5", "--warm-up", "2"].iter().chain(flags)).args)
+        measure(&Command::parse_from(["diffuse", "--epochs", "5", "--warm-up", "2"].iter().chain(flags)).args)
             .map(|run| run.0)
     }
 

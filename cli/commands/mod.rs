@@ -1,3 +1,7 @@
 //! One module for each subcommand.
 
+pub(crate) mod compare;
+pub(crate) mod demo;
 pub(crate) mod diffuse;
+pub(crate) mod track;
+pub(crate) mod watch;

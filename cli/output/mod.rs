@@ -159,3 +159,13 @@ fn open_at(path: &Path, length: u64) -> Result<File, Failure> {
     file.set_len(length).and_then(|()| file.seek(SeekFrom::Start(length))).map_err(failed)?;
     Ok(file)
 }
+
+/// Prints to standard error, which may be closed.
+pub(crate) fn tell(message: &str) {
+    let _ = writeln!(io::stderr(), "{}", text::plain(message));
+}
+
+/// A struct's fields as a line.
+pub(crate) fn line_of(fields: &impl serde::Serialize) -> Line {
+    if let Ok(Value::Object(line)) = serde_json::to_value(fields) { line } else { Line::new() }
+}

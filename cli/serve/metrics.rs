@@ -74,6 +74,13 @@ impl Metrics {
         self.readings().answers.insert((rule.to_owned(), key.map(str::to_owned)), Answer { state, estimate });
     }
 
+    /// For a rule and key that have had an answer.
+    pub(crate) fn set_estimate(&self, rule: &str, key: Option<&str>, estimate: Option<f64>) {
+        if let Some(answer) = self.readings().answers.get_mut(&(rule.to_owned(), key.map(str::to_owned))) {
+            answer.estimate = estimate;
+        }
+    }
+
     /// For a key that has left every window.
     pub(crate) fn forget(&self, rule: &str, key: &str) {
         self.readings().answers.remove(&(rule.to_owned(), Some(key.to_owned())));
