@@ -84,8 +84,11 @@ impl Process {
         let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM])
             .map_err(|error| Failure::Io(format!("cannot catch signals: {error}")))?;
         std::thread::spawn(move || {
+            let mut first = None;
             for _ in signals.forever() {
-                if listener.is_halting() || lock(&listener.threads).is_empty() {
+                // A signal sent to both a process and its group comes twice, which is not yet impatience.
+                let is_repeated = first.get_or_insert_with(std::time::Instant::now).elapsed().as_millis() > 200;
+                if is_repeated || lock(&listener.threads).is_empty() {
                     listener.fail(Failure::Io("interrupted".into()));
                 }
                 listener.halt();

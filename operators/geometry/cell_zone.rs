@@ -4,6 +4,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::model::{BlockKind, Cell, Model};
+use super::region::SLACK;
 use super::totals::Change;
 
 /// What a cell's drift `d` adds to its block: `slope d` along the slab, and `weight d^2` to the squared radius.
@@ -73,12 +74,33 @@ impl Limit {
         Self::new(f64::from(self.half_width) * along, f64::from(self.radius) * across)
     }
 
-    /// The least multiple of this limit that holds a drift of this reach and length.
+    /// How much of this limit a drift of this reach and length uses.
     #[inline]
-    pub(crate) fn gauge(self, along: f64, length: f64) -> f64 {
+    pub(crate) fn gauge(self, along: f64, length: f64) -> Gauge {
         let share = |used: f64, limit: f32| if used == 0.0 { 0.0 } else { used / f64::from(limit) };
         let (along, across) = (share(along, self.half_width), share(length, self.radius));
-        if (along + across).is_nan() { f64::INFINITY } else { along.max(across) }
+        if (along + across).is_nan() { Gauge::BEYOND } else { Gauge { along, across } }
+    }
+}
+
+/// The least multiples of a zone's slabs, and of its ellipsoids, that hold a drift.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Gauge {
+    pub(crate) along: f64,
+    pub(crate) across: f64,
+}
+
+impl Gauge {
+    pub(crate) const BEYOND: Self = Self { along: f64::INFINITY, across: f64::INFINITY };
+
+    pub(crate) fn max(self, other: Self) -> Self {
+        Self { along: self.along.max(other.along), across: self.across.max(other.across) }
+    }
+
+    /// The least multiple of the whole zone, rounded up.
+    #[inline]
+    pub(crate) fn size(self) -> f64 {
+        (if self.along > self.across { self.along } else { self.across }) * (1.0 + SLACK)
     }
 }
 
@@ -156,15 +178,14 @@ impl CellDrift {
         }
     }
 
-    /// The least multiple of the zone that holds the drift.
     #[inline]
-    pub(crate) fn gauge(&self, model: &Model, zone: &CellZone) -> f64 {
+    pub(crate) fn gauge(&self, model: &Model, zone: &CellZone) -> Gauge {
         let blocks = self.blocks.iter().zip(&model.blocks).zip(&zone.limits);
         let gauges = blocks.filter(|((reach, _), _)| (reach.along, reach.squared, reach.thawed) != (0, 0, 0));
-        gauges.fold(0.0, |worst, ((reach, block), limit)| {
+        gauges.fold(Gauge::default(), |worst, ((reach, block), limit)| {
             let (along, squared) = (reach.along.unsigned_abs() as f64, reach.squared as f64);
             worst.max(match block.kind {
-                _ if reach.thawed > 0 => f64::INFINITY,
+                _ if reach.thawed > 0 => Gauge::BEYOND,
                 // Items gained and lost do not cancel in a union: the greater number counts.
                 BlockKind::Union => limit.gauge((along + squared) / 2.0, 0.0),
                 _ => limit.gauge(along, squared.sqrt()),

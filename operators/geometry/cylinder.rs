@@ -3,9 +3,9 @@
 use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
-use super::cell_zone::Limit;
+use super::cell_zone::{Gauge, Limit};
 use super::interval::ROUNDING;
-use super::region::{Frame, SLACK, Shape, dot, norm};
+use super::region::{Frame, Shape, dot, norm};
 
 /// The map `W` that turns the ellipsoid into a ball, as it is sent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -59,7 +59,7 @@ pub(crate) struct Ruler {
     /// For each coordinate: the length of its column of `W`, which is 0 just when it is frozen, and its slope.
     lengths: Vec<f64>,
     slopes: Vec<f64>,
-    frozen: Vec<usize>,
+    rank: usize,
     normal_length: f64,
     limit: Limit,
 }
@@ -80,18 +80,18 @@ impl Ruler {
                 }
             }
         }
-        let frozen = (0..width).filter(|&coordinate| lengths[coordinate] == 0.0).collect();
-        Self { rows, lengths, slopes, frozen, normal_length: norm(&normal), limit: cylinder.limit }
+
+        Self { rows, lengths, slopes, rank, normal_length: norm(&normal), limit: cylinder.limit }
     }
 
-    /// At least the least multiple of the cylinder that holds every drift within `error` of this one.
+    /// How much of the cylinder it takes to hold every drift within `error` of this one.
     #[inline(always)]
-    pub(crate) fn gauge(&self, drift: &[f64], error: impl Fn(usize) -> f64) -> f64 {
-        if self.frozen.iter().any(|&coordinate| drift[coordinate] != 0.0 || error(coordinate) != 0.0) {
-            return f64::INFINITY;
-        }
+    pub(crate) fn gauge(&self, drift: &[f64], error: impl Fn(usize) -> f64) -> Gauge {
         let width = drift.len();
         let lengths = &self.lengths[..width];
+        if self.rank < width && (0..width).any(|j| lengths[j] == 0.0 && drift[j].abs() + error(j) != 0.0) {
+            return Gauge::BEYOND;
+        }
         let doubt: f64 = (0..width).map(|j| lengths[j] * (error(j) + ROUNDING * drift[j].abs())).sum();
         let squared: f64 = if self.rows.is_empty() {
             (0..width).map(|j| (lengths[j] * drift[j]).powi(2)).sum()
@@ -99,12 +99,12 @@ impl Ruler {
             self.rows.chunks_exact(width).map(|row| dot(row, drift).powi(2)).sum()
         };
         let along = dot(&self.slopes[..width], drift).abs() + doubt * self.normal_length;
-        self.limit.gauge(along, squared.sqrt() + doubt) * (1.0 + SLACK)
+        self.limit.gauge(along, squared.sqrt() + doubt)
     }
 
     /// The half-widths of a box that lies well inside `share` times the cylinder.
     pub(crate) fn inner_box(&self, share: f64) -> impl Iterator<Item = f64> {
-        let rank = (self.lengths.len() - self.frozen.len()) as f64;
+        let rank = self.rank as f64;
         let across = f64::from(self.limit.radius) / if self.rows.is_empty() { rank.sqrt() } else { rank };
         let along = f64::from(self.limit.half_width) / rank;
         self.lengths.iter().zip(&self.slopes).map(move |(&length, &slope)| {

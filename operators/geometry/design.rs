@@ -5,7 +5,7 @@
 use nalgebra::{DMatrix, DVector};
 
 use super::bounds::Prover;
-use super::cell_zone::{CellZone, Limit};
+use super::cell_zone::{CellZone, Gauge, Limit};
 use super::curvature::add_row_sums;
 use super::cylinder::{Cover, Cylinder, Metric};
 use super::function::{Node, Unary};
@@ -13,6 +13,7 @@ use super::goal::Need;
 use super::interval::Span;
 use super::model::Term;
 use super::region::{Frame, Region, Shape, norm};
+use super::totals::Change;
 use super::traffic::{Traffic, Whitening};
 use super::zone::{Scene, Zone};
 
@@ -30,17 +31,26 @@ pub(crate) struct Fill {
     pub(crate) across: f64,
 }
 
+/// A recent report, with the share that its site will have.
+pub(crate) struct Sample<'a> {
+    pub(crate) change: &'a Change,
+    pub(crate) share: f64,
+    /// The most reports that it could have taken.
+    pub(crate) steps: f64,
+}
+
 /// A zone over which the scene's goal is proved: a single point if no other is found.
-/// `widest_share` is the largest share of it that a site will get.
-pub(crate) fn design(scene: Scene, traffic: &Traffic, fill: Fill, widest_share: f64, prover: &mut Prover) -> Zone {
+
+pub(crate) fn design(scene: Scene, traffic: &Traffic, fill: Fill, samples: &[Sample], prover: &mut Prover) -> Zone {
     let mut moving = traffic.moving();
     if moving.len() > WIDEST {
         moving.clear();
     }
     let mut designer = Designer { scene, prover, traffic, moving };
+    let widest_share = samples.iter().map(|sample| sample.share).reduce(f64::max).unwrap_or(1.0);
     designer
         .draft(widest_share)
-        .and_then(|draft| designer.size(draft, fill))
+        .and_then(|draft| designer.size(draft, fill, samples))
         .unwrap_or_else(|| Zone::point(scene.model))
 }
 
@@ -151,8 +161,8 @@ impl Designer<'_> {
         // Reports come at a rate of 1 / width^2 from the slab, plus the trace of the form from the ellipsoid.
         let cost = |share: &f64| (share * room).powi(-2) + bends.trace() / (1.0 - share);
         let slab_share = (2..20).map(|step| f64::from(step) / 20.0).min_by(|a, b| cost(a).total_cmp(&cost(b)))?;
-        // Even where the function is flat the zone ends, though too far out to cause more than 2% of the reports.
-        let floor = (0.02 * (cost(&slab_share) + walls.trace()) / self.moving.len() as f64).max(1e-18);
+        // Even where the function is flat the zone ends, though too far out to cause more than one report in 500.
+        let floor = (0.002 * (cost(&slab_share) + walls.trace()) / self.moving.len() as f64).max(1e-18);
         let mut form = bends.blend(1.0 / (1.0 - slab_share), &walls, floor);
 
         // Over a wide zone a function bends more than at its centre, and by more in some coordinates than in others.
@@ -168,7 +178,7 @@ impl Designer<'_> {
         if let Metric::Diagonal(grades) = &mut cylinder.metric {
             // A count that no site may change by 1 is better frozen, which frees the proof of it.
             let open = |&(j, grade): &(usize, i32)| {
-                model.terms[j] != Term::Count || (f64::from(grade) / 4.0).exp2() < 2.0 * widest_share
+                model.terms[j] != Term::Count || (f64::from(grade) / 4.0).exp2() < widest_share
             };
             (cylinder.moving, *grades) = self.moving.iter().copied().zip(grades.iter().copied()).filter(open).unzip();
             cylinder.slopes.truncate(grades.len());
@@ -265,19 +275,48 @@ impl Designer<'_> {
         Some(Cylinder { moving: self.moving.clone(), metric, slopes: vec![0; rank], limit: Limit::new(0.0, 1.0) })
     }
 
-    /// Grows or shrinks a draft to what can be proved: as a whole, then its slabs, then its ellipsoids.
-    fn size(&mut self, mut zone: Zone, fill: Fill) -> Option<Zone> {
+    /// Grows or shrinks a draft to what can be proved: as a whole, then its slabs against its ellipsoids.
+    fn size(&mut self, mut zone: Zone, fill: Fill, samples: &[Sample]) -> Option<Zone> {
+        let gauges: Vec<_> = samples.iter().map(|sample| zone.gauge(self.scene.model, sample.change)).collect();
+        // A random walk leaves a slab or a ball at a rate that goes with its variance over the squared width,
+        // but no more often than it steps.
+        let reports = |along: f64, across: f64| -> f64 {
+            let each = |(sample, gauge): (&Sample, &Gauge)| {
+                let rate =
+                    ((gauge.along / along).powi(2) + 1.4 * (gauge.across / across).powi(2)) / sample.share.powi(2);
+                1.0 / (1.0 / rate + 0.5 / sample.steps)
+            };
+            samples.iter().zip(&gauges).map(each).sum()
+        };
         let (scene, cover) = (self.scene, Cover::new(&zone.cylinder, self.scene.model.width())?);
-        let (cylinder, cells) = (zone.cylinder.limit, zone.cells.limits.clone());
+        let (cylinder, cells, survey) = (zone.cylinder.limit, zone.cells.limits.clone(), scene.survey(&zone.cells));
         let mut proved = |along: f64, across: f64| {
             zone.cylinder.limit = cylinder.scaled(along, across);
             zone.cells.limits.iter_mut().zip(&cells).for_each(|(limit, draft)| *limit = draft.scaled(along, across));
-            scene.prove(self.prover, &zone, &cover, 1.0).is_some()
+            scene.prove(self.prover, &zone, &cover, &survey, 1.0).is_some()
         };
         let least = (0..14).map(|halvings| 2.0 * 0.5f64.powi(halvings)).find(|&scale| proved(scale, scale))?;
-        let whole = largest(least, 2.0, 3, |scale| proved(scale, scale));
-        let along = largest(whole, (1.2 / whole).max(1.2), 4, |along| proved(along, whole));
-        let across = largest(whole, 2.0, 2, |across| proved(along, across));
+        let whole = largest(least, 2.0, 2, |scale| proved(scale, scale));
+        // Slab and ellipsoid draw on one margin. Walk along the trade between them while the reports fall.
+        let mut widest = |across: f64, from: f64, range: f64| {
+            let along = proved(from, across).then(|| largest(from, range, 4, |along| proved(along, across)))?;
+            Some((reports(along * fill.along, across * fill.across), along, across))
+        };
+        let mut best = widest(whole, whole, (1.6 / whole).max(1.6))?;
+        for step in [1.25, 0.8] {
+            let start = best.2;
+            for _ in 0..4 {
+                let (cost, along, across) = best;
+                match widest(across * step, along * if step > 1.0 { 0.55 } else { 1.0 }, 1.8) {
+                    Some(next) if next.0 < 0.98 * cost => best = next,
+                    _ => break,
+                }
+            }
+            if best.2 != start {
+                break;
+            }
+        }
+        let (_, along, across) = best;
         // The last call leaves the zone at the size that it proved.
         proved(along * fill.along, across * fill.across).then(|| Zone::new(scene.model, zone.cylinder, zone.cells))
     }

@@ -1,7 +1,9 @@
 //! When a site may stay silent: functions, bounds and zones.
 
+mod block;
 mod bounds;
-mod cell_bounds;
+pub(crate) mod cell_bounds;
+mod cell_design;
 pub(crate) mod cell_zone;
 pub(crate) mod covariance;
 mod curvature;

@@ -54,6 +54,15 @@ impl BlockKind {
         }
     }
 
+    /// The lane whose cells are multiplied or compared with this one's.
+    pub(crate) fn partner(self, offset: usize) -> Option<usize> {
+        match (self, offset) {
+            (Self::Dot, _) => Some(1 - offset),
+            (Self::Divergence, 1..) => Some(3 - offset),
+            _ => None,
+        }
+    }
+
     /// The sign with which a lane's `c ln c` enters the statistic.
     pub(crate) fn sign(self, offset: usize) -> f64 {
         if offset < self.lanes() / 2 { 1.0 } else { -1.0 }

@@ -12,7 +12,7 @@ use super::region::{Frame, Region, SLACK, Shape, dot, norm};
 /// How many boxes, times their dimensions and nodes, one proof may bound before it gives up.
 const WORK: usize = 150_000;
 /// How often the reference vector's distance from the surface may double.
-const DOUBLINGS: usize = 5;
+const DOUBLINGS: usize = 10;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Ball {
@@ -143,6 +143,13 @@ impl<'a> Surface<'a> {
             if self.holds(&centre, Shape::CutBox { half_widths: &half_widths, normal: &normal, cut }) {
                 continue;
             }
+            // A centre that is beyond a limit is a point of the other colour, which no finer box would mend.
+            let is_beyond = |need: &Need| {
+                !self.prover.span(need.node).may_be_null && !need.allowed.contains(self.prover.centre(need.node))
+            };
+            if length <= radius && self.needs.iter().any(is_beyond) {
+                return false;
+            }
             let widest = (0..dimensions).max_by(|&a, &b| half_widths[a].total_cmp(&half_widths[b]));
             let Some(axis) = widest.filter(|&axis| half_widths[axis] > 1e-5 * radius) else { return false };
             half_widths[axis] *= 0.5 + SLACK;
@@ -164,6 +171,7 @@ impl<'a> Surface<'a> {
     pub(crate) fn roomy(&mut self, ball: &Ball) -> Option<Ball> {
         let spare =
             self.nearest(&ball.centre).map_or(ball.radius + 1.0, |point| distance(&point, &ball.centre) - ball.radius);
+
         let shares: &[f64] = if spare > 0.0 { &[0.7, 0.15, 0.0] } else { &[] };
         let mut larger =
             shares.iter().map(|share| Ball { centre: ball.centre.clone(), radius: ball.radius + share * spare });
@@ -175,6 +183,7 @@ impl<'a> Surface<'a> {
     pub(crate) fn reference(&mut self, internal: bool) -> Ball {
         let estimate = vec![0.0; self.frame.dimensions];
         let foot = self.nearest(&estimate);
+
         let margin = foot.as_deref().map_or(1e6, norm);
         let mut factor = foot.as_ref().filter(|_| internal).map_or(1.0, |foot| self.deepest(foot));
         while let Some(foot) = foot.as_ref().filter(|_| factor > 1.0) {

@@ -1,1 +1,216 @@
+//! The paper's claims, and that whatever is proved is true.
 
+use nalgebra::{DMatrix, DVector};
+use rand::RngExt;
+
+use super::Prover;
+use super::covariance::{Covariance, Isotropy};
+use super::function::Anchor;
+use super::goal::Goal;
+use super::interval::Span;
+use super::model::{Model, Term};
+use super::region::{Frame, Region, Shape, dot, norm};
+use super::surface::{Ball, Surface, distance, towards};
+use super::totals::Totals;
+use crate::query::plan::Question;
+use crate::testing::{Formula, Rng, seeded};
+use crate::{Expr, Monitor, Rule, Tolerance};
+
+fn gaussian(rng: &mut Rng, size: usize) -> Vec<f64> {
+    let draw =
+        |_| (-2.0 * (1.0 - rng.random::<f64>()).ln()).sqrt() * (std::f64::consts::TAU * rng.random::<f64>()).cos();
+    (0..size).map(draw).collect()
+}
+
+/// Half of them lie on the sphere, where a bound is most likely to fail.
+fn point_in(rng: &mut Rng, ball: &Ball) -> Vec<f64> {
+    let (direction, reach) = (gaussian(rng, ball.centre.len()), rng.random_range(0.0..2.0f64).min(1.0) * ball.radius);
+    ball.centre.iter().zip(&direction).map(|(centre, step)| centre + step * reach / norm(&direction)).collect()
+}
+
+fn compile(rule: Rule) -> (Model, Goal) {
+    let rule = Monitor::builder().rule(rule).build().unwrap().job.plan.rules[0].clone();
+    match rule.question {
+        Question::Watch { condition, .. } => (rule.model, Goal::Decide(condition)),
+        Question::Track { value, tolerance } => (rule.model, Goal::Track(value, tolerance)),
+    }
+}
+
+/// The paper's Figure 4, at one row that holds the estimate, in a frame that moves only the two means.
+struct FigureFour {
+    model: Model,
+    goal: Goal,
+    anchor: Anchor,
+    frame: Frame,
+    estimate: [f64; 2],
+}
+
+impl FigureFour {
+    fn near(rng: &mut Rng) -> Self {
+        let [x, y] = Expr::means(["x", "y"]);
+        let (model, goal) = compile(Rule::new((2.0 * x.pow(2.0) / (x.pow(2.0) + 1.0) - y).above(0.0)));
+        let (estimate, mut anchor) = ([rng.random_range(-2.0..2.0), rng.random_range(-0.5..2.0)], Anchor::default());
+        model.function.evaluate(&[1.0.into(), estimate[0].into(), estimate[1].into()], |_| 0.0, &mut anchor);
+        Self { frame: Frame::new(3, &[1, 2], |row, column| f64::from(row == column)), model, goal, anchor, estimate }
+    }
+
+    fn surface(&self) -> Surface<'_> {
+        Surface::new(&self.model.function, &self.anchor, &self.frame, &[], self.goal)
+    }
+
+    fn height(&self, point: &[f64]) -> f64 {
+        let (x, y) = (self.estimate[0] + point[0], self.estimate[1] + point[1]);
+        2.0 * x * x / (x * x + 1.0) - y
+    }
+
+    fn is_one_colour(&self, rng: &mut Rng, ball: &Ball) -> bool {
+        (0..300).all(|_| (self.height(&point_in(rng, ball)) > 0.0) == (self.height(&[0.0; 2]) > 0.0))
+    }
+}
+
+#[test]
+fn theorem_1_the_bounding_regions_cover_the_convex_hull() {
+    for mut rng in seeded(100) {
+        let (size, sites) = (rng.random_range(1..12), rng.random_range(1..8));
+        let mixing = DMatrix::from_vec(size, size, gaussian(&mut rng, size * size));
+        let isotropy = Isotropy::new(&Covariance::compress(&(&mixing * mixing.transpose())));
+        let round = |vector: &[f64]| {
+            let mut round = Vec::new();
+            isotropy.apply(vector, |_| 0.0, &mut round).unwrap();
+            round
+        };
+        let corners: Vec<_> = (0..=sites).map(|_| gaussian(&mut rng, size)).collect();
+        let regions: Vec<_> =
+            corners[1..].iter().map(|drift| Ball::spanning(&round(&corners[0]), &round(drift))).collect();
+        for _ in 0..50 {
+            let inside = corners
+                .iter()
+                .fold(corners[0].clone(), |mix, corner| towards(&mix, corner, rng.random_range(0.01..0.99)));
+            assert!(regions.iter().any(|region| distance(&region.centre, &round(&inside)) <= region.radius));
+        }
+    }
+}
+
+#[test]
+fn theorem_2_the_inverse_covariance_gives_the_least_expected_volume() {
+    for mut rng in seeded(20) {
+        let size = rng.random_range(2..5);
+        let matrix =
+            |rng: &mut Rng| DMatrix::from_vec(size, size, gaussian(rng, size * size)) + DMatrix::identity(size, size);
+        let mixing = matrix(&mut rng);
+        let drifts: Vec<_> = (0..4_000).map(|_| &mixing * DVector::from(gaussian(&mut rng, size))).collect();
+        // An ellipsoid's volume goes as its radius to the dimension, in coordinates scaled to keep volumes.
+        let volume = |map: DMatrix<f64>| {
+            drifts.iter().map(|drift| (&map * drift).norm().powi(size as i32)).sum::<f64>() / map.determinant().abs()
+        };
+        let frame = Isotropy::new(&Covariance::compress(&(&mixing * mixing.transpose()))).frame();
+        let ours = volume(
+            DMatrix::from_fn(size, size, |row, column| frame.rows[row].as_ref().unwrap()[column])
+                .try_inverse()
+                .unwrap(),
+        );
+        assert!(ours <= 1.01 * volume(DMatrix::identity(size, size)));
+        assert!((0..20).all(|_| ours <= 1.01 * volume(matrix(&mut rng))));
+    }
+}
+
+#[test]
+fn lemma_1_the_internal_vectors_ball_lies_in_its_safe_zone() {
+    let mut deeper = 0;
+    for mut rng in seeded(60) {
+        let figure = FigureFour::near(&mut rng);
+        let (plain, internal) = (figure.surface().reference(false), figure.surface().reference(true));
+        assert!(internal.holds(&[0.0; 2], 0.0));
+        deeper += usize::from(internal.radius > 1.5 * plain.radius);
+        for _ in 0..10 {
+            let drift = point_in(&mut rng, &internal);
+            assert!(figure.is_one_colour(&mut rng, &Ball::spanning(&internal.centre, &drift)));
+        }
+    }
+    assert!(deeper > 30, "{deeper}");
+}
+
+#[test]
+fn lemma_2_a_vector_lies_on_the_normal_at_its_nearest_surface_point() {
+    let mut found = 0;
+    for mut rng in seeded(100) {
+        let figure = FigureFour::near(&mut rng);
+        let Some(foot) = figure.surface().nearest(&[0.0; 2]) else { continue };
+        let x = figure.estimate[0] + foot[0];
+        let normal = [4.0 * x / (x * x + 1.0).powi(2), -1.0];
+        assert!(figure.height(&foot).abs() < 1e-3 && dot(&normal, &foot).abs() > 0.999 * norm(&normal) * norm(&foot));
+        found += 1;
+    }
+    assert!(found > 80, "{found}");
+}
+
+#[test]
+fn a_ball_that_is_proved_holds_no_point_of_the_other_colour() {
+    let (mut proved, mut missed) = (0, 0);
+    for mut rng in seeded(400) {
+        let figure = FigureFour::near(&mut rng);
+        let ball = Ball::spanning(&[0.0; 2], &gaussian(&mut rng, 2));
+        let (is_proved, is_safe) = (figure.surface().proves(&ball), figure.is_one_colour(&mut rng, &ball));
+        assert!(is_safe || !is_proved);
+        (proved, missed) = (proved + usize::from(is_proved), missed + usize::from(is_safe && !is_proved));
+    }
+    assert!(proved > 150 && 30 * missed < proved, "{proved} proved, {missed} missed");
+}
+
+#[test]
+fn bounds_hold_every_value_in_the_region() {
+    let mut bounded = 0;
+    for mut rng in seeded(1_500) {
+        let formula = Formula::random(&mut rng, 3, false);
+        let (model, goal) = compile(Rule::track(Expr::parse(&formula.sql()).unwrap(), Tolerance::Absolute(0.0)));
+        // Any sums will do, once the bounds may not lean on facts that only real rows guarantee.
+        let mut model = model;
+        model.function.integral.fill(false);
+        for node in &mut model.function.nodes {
+            if let super::function::Node::Bounded(_, known) = node {
+                *known = super::interval::Interval::ALL;
+            }
+        }
+        let (width, mut totals, mut anchor) = (model.width(), Totals::new(&model), Anchor::default());
+        for (sum, term) in totals.sums.iter_mut().zip(&model.terms) {
+            sum.add(rng.random_range(if matches!(term, Term::Value) { -9.0..9.0 } else { 0.0..40.0 }));
+        }
+        totals.evaluate(&model, &mut anchor);
+        let (entries, moving) =
+            (gaussian(&mut rng, width * width), (0..width).filter(|_| rng.random_bool(0.8)).collect::<Vec<_>>());
+        let frame = Frame::new(width, &moving, |row, column| entries[row * width + column]);
+        let (radius, direction) = (10f64.powf(rng.random_range(-2.0..1.0)), gaussian(&mut rng, moving.len()));
+        let normal: Vec<f64> = direction.iter().map(|x| x / norm(&direction)).collect();
+        let half_width = radius * rng.random_range(0.05..1.0);
+        let (mut prover, shape) = (Prover::default(), Shape::Slab { radius, normal: &normal, half_width });
+        let region = Region { frame: &frame, centre: &[], shape, statistics: &[] };
+        prover.bound(&model.function, &anchor, &region);
+        let (span, mut values) = (prover.refined(goal.node(), &region), Vec::new());
+        bounded += usize::from(!span.may_be_null);
+
+        for _ in 0..60 {
+            let mut point = point_in(&mut rng, &Ball { centre: vec![0.0; moving.len()], radius });
+            let excess = dot(&point, &normal) - dot(&point, &normal).clamp(-half_width, half_width);
+            point.iter_mut().zip(&normal).for_each(|(x, n)| *x -= excess * n);
+            let shift: Vec<f64> =
+                frame.rows.iter().map(|row| row.as_ref().map_or(0.0, |row| dot(row, &point))).collect();
+            if (0..width).all(|j| model.terms[j] != Term::Count || totals.sums[j].value() + shift[j] >= 0.0) {
+                model.function.evaluate_near(&anchor, &shift, &mut values);
+                let (value, slack) =
+                    (values[goal.node()], Span { range: span.range.map(|range| range.outward()), ..span });
+                assert!(Span::exactly(value).is_within(slack), "{} is {value}, outside {span:?}", formula.sql());
+            }
+        }
+    }
+    assert!(bounded > 500, "{bounded}");
+}
+
+#[test]
+fn a_large_covariance_keeps_its_leading_terms() {
+    let mut rng = seeded(1).next().unwrap();
+    let factors = DMatrix::from_vec(30, 3, gaussian(&mut rng, 90));
+    let matrix = &factors * factors.transpose() + DMatrix::identity(30, 30) * 0.01;
+    let sent = Covariance::compress(&matrix);
+    assert_eq!(sent.terms.len(), 8);
+    assert!((sent.matrix() - &matrix).norm() < 0.01 * matrix.norm());
+}

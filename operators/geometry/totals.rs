@@ -90,11 +90,7 @@ impl Totals {
         }
         let block = model.blocks[model.lanes[lane]];
         let offset = lane - block.first_lane;
-        let partner = match (block.kind, offset) {
-            (BlockKind::Dot, 0) | (BlockKind::Divergence, 1) => self.cell((lane + 1, name)),
-            (BlockKind::Dot, 1) | (BlockKind::Divergence, 2) => self.cell((lane - 1, name)),
-            _ => 0.0,
-        };
+        let partner = block.kind.partner(offset).map_or(0.0, |other| self.cell((block.first_lane + other, name)));
         let (sum, infinite) = &mut self.blocks[model.lanes[lane]];
         for (count, sign) in [(before as f64, -1.0), (after as f64, 1.0)] {
             match block.kind {

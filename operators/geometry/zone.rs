@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::bounds::Prover;
-use super::cell_zone::{CellDrift, CellZone};
+use super::cell_bounds::Survey;
+use super::cell_zone::{CellDrift, CellZone, Gauge};
 use super::cylinder::{Cover, Cylinder, Ruler};
 use super::function::Anchor;
 use super::goal::Goal;
@@ -33,8 +34,8 @@ impl Zone {
         self.cylinder.moving.is_empty() && self.cells.limits.iter().all(|limit| limit.half_width + limit.radius == 0.0)
     }
 
-    /// Roughly the least multiple of the zone that holds a change.
-    pub(crate) fn gauge(&self, model: &Model, change: &Change) -> f64 {
+    /// Roughly how much of the zone it takes to hold a change.
+    pub(crate) fn gauge(&self, model: &Model, change: &Change) -> Gauge {
         let mut cells = CellDrift::default();
         cells.add_change(model, &self.cells, change);
         self.ruler.gauge(&change.rounded(), |_| 0.0).max(cells.gauge(model, &self.cells))
@@ -50,15 +51,21 @@ pub(crate) struct Scene<'a> {
     pub(crate) goal: Goal,
 }
 
-impl Scene<'_> {
-    /// What each statistic can be over `scale` times the zone's cells.
-    pub(crate) fn statistics(&self, cells: &CellZone, scale: f64) -> Vec<Option<Span>> {
-        self.model.statistics.iter().map(|statistic| cells.span(self.model, self.totals, statistic, scale)).collect()
+impl<'a> Scene<'a> {
+    pub(crate) fn survey(&self, cells: &CellZone) -> Survey<'a> {
+        Survey::new(self.model, self.totals, cells)
     }
 
     /// The goal's span over the estimate plus `scale` times the zone, if that meets the goal.
-    pub(crate) fn prove(&self, prover: &mut Prover, zone: &Zone, cover: &Cover, scale: f64) -> Option<Span> {
-        let statistics = self.statistics(&zone.cells, scale);
+    pub(crate) fn prove(
+        &self,
+        prover: &mut Prover,
+        zone: &Zone,
+        cover: &Cover,
+        survey: &Survey,
+        scale: f64,
+    ) -> Option<Span> {
+        let statistics = survey.spans(&zone.cells.limits, scale);
         let region = Region {
             frame: &cover.frame,
             centre: &[],

@@ -14,7 +14,7 @@ use super::wire::{Command, Report, decode_share, encode_share};
 use crate::Tick;
 use crate::geometry::cell_zone::CellDrift;
 use crate::geometry::cylinder::Cover;
-use crate::geometry::design::{Fill, design};
+use crate::geometry::design::{self, Fill, design};
 use crate::geometry::exact::Exact;
 use crate::geometry::goal::Goal;
 use crate::geometry::interval::Span;
@@ -28,16 +28,13 @@ const SAMPLES: usize = 32;
 /// After this many broadcasts at one tick, the next is the point zone, which ends them.
 const MOST_AT_A_TICK: u8 = 4;
 /// A zone this many times larger than the one in force having been proved is a reason to look for a better one.
-const ROOMY: f64 = 2.0;
-
-fn knob(name: &str, default: f64) -> f64 {
-    static KNOBS: std::sync::OnceLock<std::collections::HashMap<String, f64>> = std::sync::OnceLock::new();
-    KNOBS
-        .get_or_init(|| std::env::vars().filter_map(|(k, v)| Some((k, v.parse().ok()?))).collect())
-        .get(name)
-        .copied()
-        .unwrap_or(default)
-}
+const ROOMY: f64 = 2.5;
+/// A zone should see about this many times its price in reports before a turning gradient ends it.
+const LIFETIME: f64 = 3.0;
+/// The least and the most of the provable radius that a zone takes.
+const DARING: (f64, f64) = (0.3, 0.9);
+/// A forecast of a smaller share of reports saved than this may well be noise.
+const WORTH: f64 = 0.2;
 
 /// A proof over `1 + spare` times the zone, which stands until the estimate has moved by `spare` times the zone.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -76,6 +73,8 @@ pub(super) struct Auto {
     bytes: f64,
     review_at: f64,
     reviewed: f64,
+    /// How many reports for each site a new zone gets before its first review. It grows while reviews find nothing.
+    patience: f64,
     /// The tick of the last broadcast, and how many there were at it.
     broadcasts: (Tick, u8),
 }
@@ -87,7 +86,7 @@ impl Auto {
             cover: None,
             proof: None,
             spare: 0.2,
-            daring: 0.7,
+            daring: DARING.1,
             traffic: Traffic::new(model.width()),
             samples: VecDeque::new(),
             credit: Credit::default(),
@@ -95,6 +94,7 @@ impl Auto {
             bytes: 0.0,
             review_at: 0.0,
             reviewed: 0.0,
+            patience: 2.0,
             broadcasts: (0, 0),
         }
     }
@@ -111,7 +111,7 @@ impl Auto {
     pub(super) fn learn(&mut self, settings: &Settings, site: u64, report: Report, bytes: usize, sites: usize) {
         self.credit.earn(report.tick, report.rows, sites, settings.span());
         // A site's first report holds its whole window, which says nothing of how that changes.
-        if report.joins.is_some() && report.rows > 1 {
+        if report.leaves || (report.joins.is_some() && report.rows > 1) {
             return;
         }
         let steps =
@@ -139,19 +139,17 @@ impl Auto {
         if !self.credit.covers(3.0, sites) {
             return Err(self.forward(members, tick));
         }
-        // A zone that failed early left the estimate too little room to move across the gradient.
-        if self.broadcasts.0 != tick {
-            let lasted = self.reports / (knob("LAST", 5.0) * self.price(sites, self.zone.as_deref()));
-            self.daring = (self.daring * lasted.clamp(0.5, 2.0).powf(0.15)).clamp(knob("DMIN", 0.2), 0.9);
-        }
         let shares = shares(members);
-        let mut zone = self.design(estimate, goal, &shares);
-        let repeats = self.broadcasts.0 == tick && self.broadcasts.1 >= MOST_AT_A_TICK;
-        let steps: f64 = self.samples.iter().map(|sample| sample.steps).sum();
-        if repeats
-            || (self.samples.len() >= 8
-                && self.forecast(estimate.model, &zone, members, &shares) > knob("POINT", 0.8) * steps)
-        {
+        let mut zone = self.design(estimate, goal, members, &shares);
+        let (again, forecast) = (self.broadcasts.0 == tick, self.forecast(estimate.model, &zone, members, &shares));
+        // If the new zone is no smaller, the old one failed because the gradient turned. That should happen seldom.
+        if !again && (forecast <= 1.3 * self.fresh().len() as f64 || matches!(goal, Goal::Track(..))) {
+            let lasted = self.reports / (LIFETIME * self.price(sites, self.zone.as_deref()));
+            self.daring = (self.daring * lasted.clamp(0.5, 2.0).powf(0.15)).clamp(DARING.0, DARING.1);
+        }
+        // A zone that would save little is not worth the broadcasts that shrinking it further would take.
+        let steps: f64 = self.fresh().map(|sample| sample.steps).sum();
+        if (again && self.broadcasts.1 >= MOST_AT_A_TICK) || (self.fresh().len() >= 8 && forecast > 0.4 * steps) {
             zone = Zone::point(estimate.model);
         }
         Err(self.grant(zone, members, &shares, tick))
@@ -164,7 +162,7 @@ impl Auto {
         };
         if let Some(proof) = self.proof.as_ref().filter(|proof| proof.goal == goal) {
             let moved: smallvec::SmallVec<[f64; 16]> = proof.sums.iter().map(Exact::value).collect();
-            let gauge = zone.ruler.gauge(&moved, |_| 0.0).max(proof.cells.gauge(model, &zone.cells) * (1.0 + 1e-9));
+            let gauge = zone.ruler.gauge(&moved, |_| 0.0).max(proof.cells.gauge(model, &zone.cells)).size();
             if gauge <= proof.spare {
                 return Some(proof.span);
             }
@@ -175,10 +173,11 @@ impl Auto {
         // A report moves the estimate by about one share, so less to spare than that buys nothing.
         let worthwhile = Some(self.spare).filter(|spare| spare * sites as f64 > 1.0 || *spare > 0.3);
         let (cover, (scene, prover)) = (self.cover.as_ref()?, estimate.scene(goal));
-        let roomy = worthwhile.and_then(|spare| Some((spare, scene.prove(prover, zone, cover, 1.0 + spare)?)));
+        let survey = scene.survey(&zone.cells);
+        let roomy = worthwhile.and_then(|spare| Some((spare, scene.prove(prover, zone, cover, &survey, 1.0 + spare)?)));
         self.spare =
             if roomy.is_none() && worthwhile.is_some() { self.spare * 0.4 } else { (self.spare * 1.25).min(4.0) };
-        let (spare, span) = roomy.or_else(|| Some((0.0, scene.prove(prover, zone, cover, 1.0)?)))?;
+        let (spare, span) = roomy.or_else(|| Some((0.0, scene.prove(prover, zone, cover, &survey, 1.0)?)))?;
         self.proof = Some(Proof { goal, span, spare, sums: Change::zero(model).sums, cells: CellDrift::default() });
         Some(span)
     }
@@ -195,7 +194,7 @@ impl Auto {
         if self.zone.is_some() && !self.credit.covers(1.0, sites) {
             return Some(self.forward(members, tick));
         }
-        let roomy = self.proof.as_ref().is_some_and(|proof| 1.0 + proof.spare >= knob("ROOMY", ROOMY));
+        let roomy = self.proof.as_ref().is_some_and(|proof| 1.0 + proof.spare >= ROOMY);
         let due = self.reports >= self.review_at || (roomy && self.reports >= self.reviewed * 1.1 + sites as f64 / 2.0);
         if !due
             || self.reports < (sites as f64).max(2.0)
@@ -205,14 +204,14 @@ impl Auto {
             return None;
         }
         // Looking costs time in step with the vector's size, so it is done less often the longer it finds nothing.
-        let longest = (knob("WAIT", 8.0) * sites as f64).max(64.0) + estimate.totals.size() as f64;
+        let longest = (self.patience * 4.0 * sites as f64).max(64.0) + self.patience * estimate.totals.size() as f64;
         (self.reviewed, self.review_at) = (self.reports, self.reports + (self.reports / 2.0).min(longest));
         let shares = shares(members);
-        let zone = self.design(estimate, goal, &shares);
+        let zone = self.design(estimate, goal, members, &shares);
         // As in renting or buying: switch once the reports that it would have saved come to the price of switching.
-        let saved = 1.0 - self.forecast(estimate.model, &zone, members, &shares) / self.samples.len() as f64;
-        let pays =
-            saved > knob("SAVED", 0.2) && saved * self.reports >= knob("PRICE", 1.0) * self.price(sites, Some(&zone));
+        let saved = 1.0 - self.forecast(estimate.model, &zone, members, &shares) / self.fresh().len() as f64;
+        let pays = saved > WORTH && saved * self.reports >= 1.3 * self.price(sites, Some(&zone));
+        self.patience = if saved > WORTH { 2.0 } else { (self.patience * 1.2).min(50.0) };
         (pays && !zone.is_point()).then(|| self.grant(zone, members, &shares, tick))
     }
 
@@ -222,12 +221,21 @@ impl Auto {
         sites as f64 * (listed as f64 / (self.bytes / self.reports.max(1.0) + 100.0)).max(1.0)
     }
 
-    fn design(&self, estimate: &mut Estimate, goal: Goal, shares: &[u16]) -> Zone {
+    fn design(&self, estimate: &mut Estimate, goal: Goal, members: &Members, shares: &[u16]) -> Zone {
         // A tracked value's answer moves with the estimate, while a threshold stays where it is.
-        let along = if matches!(goal, Goal::Track(..)) { knob("TRACK", 0.9) } else { knob("ALONG", 0.65) };
-        let widest = shares.iter().copied().min().map_or(1.0, decode_share);
+        let along = if matches!(goal, Goal::Track(..)) { 0.93 } else { 0.6 };
+        let sites: Vec<u64> = members.keys().copied().collect();
+        let shared = self.samples.iter().filter_map(|sample| {
+            let share = decode_share(shares[sites.binary_search(&sample.site).ok()?]);
+            Some(design::Sample { change: &sample.change, share, steps: sample.steps })
+        });
         let (scene, prover) = estimate.scene(goal);
-        design(scene, &self.traffic, Fill { along, across: self.daring.min(along) }, widest, prover)
+        design(scene, &self.traffic, Fill { along, across: self.daring }, &shared.collect::<Vec<_>>(), prover)
+    }
+
+    /// The samples that were made under the zone in force.
+    fn fresh(&self) -> impl ExactSizeIterator<Item = &Sample> {
+        self.samples.iter().rev().take(self.reports as usize)
     }
 
     /// How many reports the sampled changes would have taken under another zone.
@@ -235,23 +243,24 @@ impl Auto {
         let sites: Vec<u64> = members.keys().copied().collect();
         let reports = |sample: &Sample| {
             let Ok(index) = sites.binary_search(&sample.site) else { return 1.0 };
-            let gauge = zone.gauge(model, &sample.change) / decode_share(shares[index]);
+            let gauge = zone.gauge(model, &sample.change).size() / decode_share(shares[index]);
             // The time to leave a zone goes with the square of its size.
             if gauge <= 1.0 {
                 return gauge * gauge;
             }
             let now = self.zone.as_ref().map_or(f64::INFINITY, |zone| {
-                zone.gauge(model, &sample.change) / members[&sample.site].share.map_or(0.0, decode_share)
+                zone.gauge(model, &sample.change).size() / members[&sample.site].share.map_or(0.0, decode_share)
             });
             (gauge / now.max(1.0)).powi(2).max(1.0).min(sample.steps)
         };
-        self.samples.iter().map(reports).sum()
+        self.fresh().map(reports).sum()
     }
 
     fn grant(&mut self, zone: Zone, members: &mut Members, shares: &[u16], tick: Tick) -> Command {
         // What the sites did under older zones counts for less, the more they have done since.
         let (sites, kept) = (members.len(), 1.0 / (1.0 + self.reports / (20.0 * members.len() as f64)));
         members.values_mut().zip(shares).for_each(|(member, &share)| member.grant(share, sites, kept));
+
         let zone = Arc::new(zone);
         self.restart(Some(zone.clone()), sites, tick);
         Command::Grant(zone)
@@ -267,8 +276,7 @@ impl Auto {
         self.credit.spend(sites);
         self.broadcasts = (tick, if self.broadcasts.0 == tick { self.broadcasts.1.saturating_add(1) } else { 1 });
         (self.zone, self.cover, self.proof, self.spare) = (zone, None, None, self.spare.min(0.3));
-        (self.reports, self.bytes, self.reviewed, self.review_at) = (0.0, 0.0, 0.0, knob("FIRST", 2.0) * sites as f64);
-        self.samples.clear();
+        (self.reports, self.bytes, self.reviewed, self.review_at) = (0.0, 0.0, 0.0, self.patience * sites as f64);
     }
 }
 

@@ -142,7 +142,7 @@ impl Coordinator {
         }
         match &mut self.policy {
             Policy::Auto(auto) => auto.learn(settings, site, report, bytes, self.members.len()),
-            Policy::Paper(paper) => paper.hear(site, report.scatter),
+            Policy::Paper(paper) => report.scatter.into_iter().for_each(|scatter| paper.hear(site, scatter)),
             Policy::Central => {}
         }
     }

@@ -140,7 +140,7 @@ fn glide<const WIDTH: usize>(drift: &mut Drift, run: Run, cursor: &mut Cursor, f
         last = Some(tick);
         if (0..width).fold(false, |out, j| out | (values[j].abs() + mass[j] * roughness[j] * caution > inner[j])) {
             let additions = (drift.additions + 2 + (departed + arrived - start) as u64) as f64;
-            outside = fence.ruler.gauge(values, |j| mass[j] * roughness[j] * additions) > fence.share;
+            outside = fence.ruler.gauge(values, |j| mass[j] * roughness[j] * additions).size() > fence.share;
         }
     }
     if WIDTH > 0 {

@@ -237,6 +237,7 @@ impl Hub {
         let (commit, broadcast) = loop {
             let report = order.peek().map_or(Tick::MAX, |&(tick, ..)| tick);
             let timer = coordinator.as_ref().map_or(Tick::MAX, |known| known.timer(rule));
+            let mut is_tick = pending.is_some() || timer <= report;
             let tick = pending.take().unwrap_or(report.min(timer));
             if let Some(gone) = coordinator.take_if(|known| known.forgettable_from(settings, rule) < tick.min(reached))
             {
@@ -252,8 +253,12 @@ impl Hub {
             });
             while let Some((_, site, index)) = order.next_if(|&(at, ..)| at <= tick) {
                 let (_, size, report) = &mut reports[index];
+                is_tick |= report.as_ref().is_some_and(|report| !report.leaves);
                 report.take().into_iter().for_each(|report| known.handle(settings, rule, site, report, *size));
                 self.count(tick, site, *size, counted);
+            }
+            if !is_tick {
+                continue;
             }
             settings.within(Resource::VectorSize, known.totals.size())?;
             let key = settings.keyed.then(|| known.key.clone());

@@ -27,3 +27,6 @@ mod site;
 pub(crate) mod sketcher;
 mod wire;
 pub(crate) mod yardstick;
+
+#[cfg(test)]
+mod tests;

@@ -27,9 +27,9 @@ pub(super) struct Paper {
 }
 
 impl Paper {
-    pub(super) fn hear(&mut self, site: u64, scatter: Option<Box<Scatter>>) {
+    pub(super) fn hear(&mut self, site: u64, scatter: Box<Scatter>) {
         self.kept = None;
-        self.heard.extend(scatter.map(|scatter| (site, scatter)));
+        self.heard.insert(site, scatter);
     }
 
     pub(super) fn has_heard(&self, site: u64) -> bool {
@@ -82,8 +82,8 @@ impl Paper {
         scene.goal = goal.pinned(scene.anchor);
         // Cells have no covariance. They get a zone in closed form, which leaves half the margin to any sums.
         let fill = if width == 0 { 1.0 } else { 0.5 };
-        let cells = design(scene, &Traffic::new(width), Fill { along: fill, across: fill }, 1.0, prover).cells;
-        let (spans, frame) = (scene.statistics(&cells, 1.0), isotropy.frame());
+        let cells = design(scene, &Traffic::new(width), Fill { along: fill, across: fill }, &[], prover).cells;
+        let (spans, frame) = (scene.survey(&cells).spans(&cells.limits, 1.0), isotropy.frame());
         let reference =
             Surface::new(&model.function, scene.anchor, &frame, &spans, goal).reference(strategy.is_internal());
         let statistics =

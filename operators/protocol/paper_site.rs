@@ -13,7 +13,7 @@ use super::wire::{Scatter, Synchronization};
 use crate::geometry::cell_zone::{CellDrift, CellZone};
 use crate::geometry::covariance::{Covariance, Isotropy};
 use crate::geometry::function::Anchor;
-use crate::geometry::region::SLACK;
+
 use crate::geometry::surface::{Ball, Surface};
 use crate::query::plan::RulePlan;
 use crate::synopses::Window;
@@ -43,7 +43,7 @@ impl Constraint {
         let (state, sites) = (&self.state, self.state.sites as f64);
         let isotropy = self.isotropy.get_or_insert_with(|| Isotropy::new(&state.covariance).into());
         let Some(doubt) = isotropy.apply(&drift.values, |j| drift.error(j), &mut self.round) else { return false };
-        if cells.gauge(&rule.model, &state.cells) * sites * (1.0 + SLACK) > 1.0 {
+        if cells.gauge(&rule.model, &state.cells).size() * sites > 1.0 {
             return false;
         }
         // The global vector is the mean of the drift vectors, each the estimate plus `sites` times a delta.

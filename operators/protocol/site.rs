@@ -121,14 +121,17 @@ impl Site {
         at.log.tick(self.window.arrived).min(departure).min(event).min(self.deadline(at.settings))
     }
 
-    /// When it has to speak even if nothing changes: to join at the first tick, or to leave.
+    /// When it has to speak even if nothing changes: to join at the first tick, when its window empties, or to leave.
     fn deadline(&self, settings: &Settings) -> Tick {
         match self.mode {
             Mode::Absent if self.told < self.window.arrived => {
                 settings.from.filter(|&from| from >= self.frontier).unwrap_or(Tick::MAX)
             }
             Mode::Absent | Mode::Forwarding { .. } => Tick::MAX,
-            Mode::Zoned { .. } | Mode::Constrained(_) => settings.spans_after(self.last_row, LINGER),
+            Mode::Zoned { .. } | Mode::Constrained(_) => match settings.spans_after(self.last_row, 1) {
+                empty if empty >= self.frontier => empty,
+                _ => settings.spans_after(self.last_row, LINGER).max(self.frontier),
+            },
         }
     }
 
@@ -233,7 +236,14 @@ impl Site {
                     );
                 }
             }
-            _ if tick >= self.deadline(at.settings) => {
+            // It reports its drift when its window empties, so that leaving, which is at no tick, changes no answer.
+            _ if tick == at.settings.spans_after(self.last_row, 1) => {
+                let change = self.take_change(at);
+                if !change.is_zero() {
+                    self.send(at, Report { tick, change, ..Report::default() }, outbox);
+                }
+            }
+            _ if tick >= at.settings.spans_after(self.last_row, LINGER) => {
                 self.mode = Mode::Absent;
                 let change = self.take_change(at);
                 self.send(at, Report { tick, leaves: true, change, ..Report::default() }, outbox);
@@ -253,8 +263,8 @@ impl Site {
         let (model, drift) = (&at.rule.model, &self.drift);
         match &mut self.mode {
             Mode::Zoned { zone, share, .. } => {
-                self.cells.gauge(model, &zone.cells) <= *share
-                    && zone.ruler.gauge(&drift.values, |j| drift.error(j)) <= *share
+                zone.ruler.gauge(&drift.values, |j| drift.error(j)).max(self.cells.gauge(model, &zone.cells)).size()
+                    <= *share
             }
             Mode::Constrained(constraint) => constraint.holds(at.rule, drift, &self.cells),
             Mode::Absent | Mode::Forwarding { .. } => false,
@@ -287,7 +297,7 @@ impl Site {
     fn send(&mut self, at: Context, mut report: Report, outbox: &mut Outbox) {
         report.rows = self.window.arrived - std::mem::replace(&mut self.told, self.window.arrived);
         let previous = std::mem::replace(&mut self.last_report, report.tick);
-        if let Some(moments) = &mut self.moments {
+        if let Some(moments) = self.moments.as_mut().filter(|_| !report.leaves) {
             report.scatter = Some(Box::new(moments.scatter(at, self.window)));
         }
         if let Some(allowance) = &mut outbox.allowance {
@@ -300,6 +310,7 @@ impl Site {
     /// Obeys a command at `tick`, all of whose changes it has applied.
     pub(super) fn handle(&mut self, at: Context, command: &Command, share: f64, tick: Tick, outbox: &mut Outbox) {
         self.drop_promised(at, tick);
+        self.frontier = tick + 1;
         match command {
             Command::Grant(zone) => {
                 self.cells.measure(&at.rule.model, &zone.cells);

@@ -1,0 +1,301 @@
+//! The protocol, in the simulator, against a slow recomputation of every tick.
+
+use rand::RngExt;
+use rand::seq::IndexedRandom;
+
+use super::simulator::Simulator;
+use crate::synopses::{Accuracy, Ams, Item, RandomizedWave, Wave};
+use crate::testing::{Condition, Formula, Reading, Rng, Stream, seeded};
+use crate::{
+    Answer, Batch, Column, Cost, Expr, Monitor, MonitorError, Resource, Rule, State, Strategy, Tick, Tolerance, Window,
+};
+
+const PAPERS: [Strategy; 4] =
+    [Strategy::Sphere, Strategy::Ellipsoid, Strategy::SphereInternal, Strategy::EllipsoidInternal];
+
+/// One host, and one tick at a time.
+fn lock_step(monitor: &Monitor, rows: &[Batch]) -> (Vec<Answer>, Cost) {
+    Simulator::new(monitor.job.clone(), 1).run(rows, || 1).unwrap()
+}
+
+/// Checks that speculation changes nothing, and returns the answers and cost.
+fn run(stream: &Stream, rule: Rule, strategy: Strategy, rng: &mut Rng) -> (Vec<Answer>, Cost) {
+    let monitor = stream.builder().rule(rule).strategy(strategy).build().unwrap();
+    let rows = stream.batches(&monitor);
+    let (expected, mut found) = (lock_step(&monitor, &rows), monitor.simulate(&rows, rng.random()).unwrap());
+    // Shipped rows count their ticks from the start of each batch.
+    if strategy == Strategy::Central {
+        found.1.payload_bytes = expected.1.payload_bytes;
+    }
+    assert_eq!(found, expected, "{strategy} over {:?}", stream.window);
+    found
+}
+
+fn watch_randomly(cases: u64, length: usize, strategies: &[Strategy]) -> Cost {
+    let (mut total, mut checked) = (Cost::default(), 0);
+    for mut rng in seeded(cases) {
+        let (stream, strategy) = (Stream::random(&mut rng, length), *strategies.choose(&mut rng).unwrap());
+        let condition = Condition::random(&mut rng, &stream.typical_window(), true);
+        let (answers, cost) = run(&stream, Rule::parse(&condition.sql()).unwrap(), strategy, &mut rng);
+        checked += stream.expect_alerts(&condition, &answers) as u64;
+        assert!(
+            strategy != Strategy::Auto
+                || stream.keyed
+                || cost.messages as f64 <= 1.1 * cost.rows as f64 + 10.0 * cost.sites as f64,
+            "{cost:?}"
+        );
+        (total.rows, total.messages) = (total.rows + cost.rows, total.messages + cost.messages);
+    }
+    assert!(2 * checked > total.rows, "too many ticks were too close to call");
+    total
+}
+
+#[test]
+fn auto_is_right_at_every_tick_and_mostly_silent() {
+    let cost = watch_randomly(150, 700, &[Strategy::Auto]);
+    assert!(3 * cost.messages < 2 * cost.rows, "the zones were hardly used: {cost:?}");
+}
+
+#[test]
+fn the_papers_constraints_are_right_at_every_tick() {
+    watch_randomly(40, 150, &PAPERS);
+}
+
+#[test]
+fn central_is_right_and_sends_one_message_a_row() {
+    let cost = watch_randomly(20, 300, &[Strategy::Central]);
+    assert_eq!(cost.messages, cost.rows);
+}
+
+#[test]
+fn a_tracked_value_is_within_its_tolerance_at_every_tick() {
+    let mut checked = 0;
+    for (case, mut rng) in seeded(120).enumerate() {
+        let (strategy, length) =
+            if case % 6 == 0 { (*PAPERS.choose(&mut rng).unwrap(), 120) } else { (Strategy::Auto, 600) };
+        let (stream, formula) = (Stream::random(&mut rng, length), Formula::random(&mut rng, 2, true));
+        let (share, typical) =
+            (*[0.0, 0.05, 0.2, 0.6].choose(&mut rng).unwrap(), formula.value(&stream.typical_window(), 0.0));
+        let tolerance =
+            if rng.random() { Tolerance::Relative(share) } else { Tolerance::Absolute(share * typical.abs().max(0.1)) };
+        let (answers, _) =
+            run(&stream, Rule::track(Expr::parse(&formula.sql()).unwrap(), tolerance), strategy, &mut rng);
+        checked += stream.expect_readings(&formula, tolerance, &answers);
+    }
+    assert!(checked > 30_000, "{checked}");
+}
+
+/// What the synopses themselves give at a tick.
+fn sketched(function: &str, stream: &Stream, key: u64, tick: Tick, accuracy: Accuracy) -> f64 {
+    let category = |code: u8| Item::from(format!("c{code}").as_str());
+    let rows = || stream.rows.iter().filter(|row| row.key == key && row.tick <= tick);
+    let mut sketches = [(); 2].map(|()| Ams::with_shape(accuracy, 4, 8).unwrap());
+    let mut distinct = RandomizedWave::new(accuracy, Window::All).unwrap();
+    for row in stream.window_at(key, tick) {
+        sketches[0].update(category(row.p), 1).unwrap();
+        sketches[1].update(category(row.q), 1).unwrap();
+        distinct.update(0, row.x * 7.0 + f64::from(row.p)).unwrap();
+    }
+    let wave = |site: u64| {
+        let mut wave = Wave::new(accuracy, stream.window).unwrap();
+        rows().filter(|row| row.site == site).for_each(|row| wave.update(row.tick, u64::from(row.x > 0.0)).unwrap());
+        wave.advance(tick);
+        wave.estimate().value
+    };
+    match function {
+        "approx_self_join(p)" => sketches[0].estimate().value,
+        "approx_join(p, q)" => sketches[0].join(&sketches[1]).unwrap().value,
+        "approx_count(x > 0)" => (0..8).map(wave).sum(),
+        _ => distinct.estimate().value,
+    }
+}
+
+#[test]
+fn a_tracked_synopsis_stands_for_the_merged_synopsis() {
+    let distinct = "approx_count_distinct(x * 7 + CASE p WHEN 'c0' THEN 0 WHEN 'c1' THEN 1 WHEN 'c2' THEN 2 WHEN 'c3' THEN 3 ELSE 4 END)";
+    let functions = ["approx_self_join(p)", "approx_join(p, q)", "approx_count(x > 0)", distinct];
+    for (mut rng, function) in seeded(32).zip(functions.into_iter().cycle()) {
+        // So coarse that the distinct count overflows its lowest levels.
+        let (stream, accuracy) =
+            (Stream::random(&mut rng, 400), Accuracy::new(0.4, 0.8).unwrap().with_seed(rng.random()));
+        let rule = Rule::track(Expr::parse(function).unwrap(), Tolerance::Relative(0.3));
+        let monitor = stream.builder().rule(rule).accuracy(accuracy).sketch_shape(4, 8).build().unwrap();
+        let (answers, cost) = monitor.simulate(&stream.batches(&monitor), rng.random()).unwrap();
+        assert_eq!((answers.clone(), cost), lock_step(&monitor, &stream.batches(&monitor)));
+        for &Reading { tick, key, .. } in
+            stream.rows.iter().step_by(3).filter(|row| stream.from.is_none_or(|from| row.tick >= from))
+        {
+            let in_force = |answer: &&Answer| {
+                answer.tick <= tick && answer.key.as_deref().is_none_or(|text| text == key.to_string())
+            };
+            let (reading, truth) = (
+                answers.iter().rfind(in_force).unwrap().value.unwrap(),
+                sketched(function, &stream, key, tick, accuracy),
+            );
+            assert!(
+                (reading - truth).abs() <= 0.3 * truth.abs() + 1e-9,
+                "{function} at {tick} is {truth}, not {reading}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_job_resumed_from_snapshots_on_other_hosts_goes_on_as_if_unbroken() {
+    for mut rng in seeded(40) {
+        let strategy = if rng.random_bool(0.7) { Strategy::Auto } else { *Strategy::ALL.choose(&mut rng).unwrap() };
+        let stream = Stream::random(&mut rng, if strategy.is_papers() { 120 } else { 500 });
+        let condition = Condition::random(&mut rng, &stream.typical_window(), true).sql();
+        let waves = Rule::parse("approx_count(x > 0) + approx_count_distinct(q) > 20").unwrap();
+        let monitor = stream
+            .builder()
+            .rule(Rule::parse(&condition).unwrap().hold_for(5))
+            .rule(waves)
+            .strategy(strategy)
+            .build()
+            .unwrap();
+        let (all, end) = (stream.batch(&monitor, &stream.rows), stream.rows[stream.rows.len() - 1].tick + 1);
+        let (mut simulator, mut answers, mut now) = (Simulator::new(monitor.job.clone(), 1), Vec::new(), 0);
+        while now < end {
+            simulator.feed(&all.filter(|tick, _| tick >= now)).unwrap();
+            now = end.min(now + rng.random_range(1..end / 2));
+            answers.extend(simulator.advance(now).unwrap());
+            let (hub, parts): (_, Vec<_>) =
+                (simulator.hub.save().unwrap(), simulator.hosts.iter_mut().map(|host| host.save()).collect());
+            let hosts = rng.random_range(1..4);
+            simulator = Simulator::new(monitor.job.clone(), hosts as usize);
+            simulator.hub.restore(&hub).unwrap();
+            for (index, host) in (0..).zip(&mut simulator.hosts) {
+                parts.iter().for_each(|part| host.restore(part, |site| site % hosts == index).unwrap());
+            }
+        }
+        let (expected, cost) = lock_step(&monitor, &[all]);
+        assert_eq!((answers, simulator.hub.cost().messages), (expected, cost.messages), "{strategy}: {condition}");
+    }
+}
+
+/// Rows of one column at ticks from 1, dealt to the sites in turn.
+fn dealt(values: impl IntoIterator<Item = f64>, sites: u64) -> [Batch; 1] {
+    let values: Vec<f64> = values.into_iter().collect();
+    let rows = 0..values.len() as u64;
+    [Batch::new(
+        rows.clone().map(|row| row + 1).collect(),
+        rows.map(|row| row % sites).collect::<Vec<_>>(),
+        vec![Column::Number(values)],
+    )]
+}
+
+fn states(rule: Rule, window: Window, rows: &[Batch]) -> (Vec<(Tick, State)>, Cost) {
+    let (answers, cost) = Monitor::builder().rule(rule).window(window).build().unwrap().simulate(rows, 1).unwrap();
+    (answers.iter().map(|answer| (answer.tick, answer.state)).collect(), cost)
+}
+
+#[test]
+fn a_value_that_hovers_costs_little_more_than_shipping_every_row() {
+    for (mut rng, window) in seeded(6).zip([Window::Rows(3), Window::Span(61), Window::Span(1_001)].into_iter().cycle())
+    {
+        // Calm at first, so that there is a zone to give up. Each row then swings the sum across the threshold.
+        let (sites, swing) =
+            (rng.random_range(2..20) | 1, |row: i32| f64::from(row % 2 * 2 - 1) * f64::from(1_000 + row));
+        let rows = dealt((0..2_000).map(|_| -1.0).chain((0..30_000).map(swing)), sites);
+        let (changes, cost) = states(Rule::parse("sum(x) > 0.5").unwrap(), window, &rows);
+        assert!(
+            changes.len() > 10_000 && cost.messages <= 32_000 * 105 / 100 + 10 * sites,
+            "{window:?}: {} changes, {cost:?}",
+            changes.len()
+        );
+    }
+}
+
+#[test]
+fn silence_returns_after_a_spell_on_the_threshold() {
+    let hover = (0..3_000).map(|row| f64::from(row % 2 * 2 - 1) * f64::from(1 + row % 7));
+    let rows = dealt(hover.chain((0..100_000).map(|row| f64::from(50 + row % 7))), 5);
+    let (_, cost) = states(Rule::parse("sum(x) > 0.5").unwrap(), Window::Span(999), &rows);
+    assert!(cost.messages < 4_500, "{cost:?}");
+}
+
+#[test]
+fn a_count_that_rests_on_its_threshold_is_silent() {
+    for window in [Window::All, Window::Rows(50), Window::Span(500)] {
+        let rows = dealt((1..=20_000).map(|row| f64::from(row == 19_990)), 4);
+        let (changes, cost) = states(Rule::parse("count(*) FILTER (WHERE x = 1) > 0").unwrap(), window, &rows);
+        assert_eq!(changes, [(1, State::Ok), (19_990, State::Firing)]);
+        assert!(cost.messages < 100, "{window:?}: {cost:?}");
+    }
+}
+
+#[test]
+fn large_offsets_and_outliers_lose_nothing() {
+    let changes =
+        |sql, window, values: &[f64]| states(Rule::parse(sql).unwrap(), window, &dealt(values.iter().copied(), 1)).0;
+    assert_eq!(
+        changes("var_pop(x) BETWEEN 0.66 AND 0.67", Window::All, &[1e9 + 1.0, 1e9 + 2.0, 1e9 + 3.0]),
+        [(1, State::Ok), (3, State::Firing)]
+    );
+    assert_eq!(
+        changes("var_pop(x) BETWEEN 2.24 AND 2.26", Window::Rows(2), &[7.1, 4.4e17, 2.9e17, 301.1, 304.1]),
+        [(1, State::Ok), (5, State::Firing)]
+    );
+    assert_eq!(changes("1 / var_pop(x) > 0", Window::All, &[0.3; 500]), [(1, State::Undefined)]);
+    assert_eq!(
+        changes("sum(x) > 9007199254740992", Window::All, &[9007199254740992.0, 1.0]),
+        [(1, State::Ok), (2, State::Firing)]
+    );
+}
+
+#[test]
+fn an_alert_holds_clears_and_outlasts_a_gap_in_the_data() {
+    let rows = dealt([49.0, 52.0, 47.0, 53.0, 55.0, 54.0, f64::NAN, 45.0, 30.0], 1);
+    let changes = |rule: Rule| states(rule, Window::Rows(1), &rows).0;
+    let (rule, clear) = (Rule::parse("avg(x) > 50").unwrap(), Expr::parse("avg(x) < 40").unwrap());
+    assert_eq!(
+        changes(rule.clone().hold_for(2)),
+        [(1, State::Ok), (6, State::Firing), (7, State::Undefined), (8, State::Ok)]
+    );
+    assert_eq!(
+        changes(rule.clear_when(clear)),
+        [(1, State::Ok), (2, State::Firing), (7, State::Undefined), (8, State::Firing), (9, State::Ok)]
+    );
+}
+
+#[test]
+fn an_alert_names_the_site_that_moved_the_value() {
+    let rows = dealt((0..6_000).map(|row| if row > 4_000 && row % 5 == 3 { 40.0 } else { f64::from(row % 3) }), 5);
+    let monitor =
+        Monitor::builder().rule(Rule::parse("avg(x) > 4").unwrap()).window(Window::Rows(100)).build().unwrap();
+    let (answers, _) = monitor.simulate(&rows, 0).unwrap();
+    assert_eq!((answers[1].state, &*answers[1].sites[0]), (State::Firing, "3"));
+}
+
+#[test]
+fn keys_that_have_left_every_window_are_forgotten() {
+    let monitor = Monitor::builder().rule(Rule::parse("count(*) > 100").unwrap()).window(Window::Span(10)).keyed();
+    let monitor = monitor.limit(Resource::Keys, 60).build().unwrap();
+    // Each key has 30 rows, and the first comes back at the end.
+    let keys: Vec<u64> = (0..30_000).map(|row| row / 30 % 999).collect();
+    let batch = |start: usize| {
+        Batch::new((start as u64..).take(100).collect(), vec![1; 100], Vec::new()).keyed(keys[start..][..100].to_vec())
+    };
+    let rows: Vec<_> = (0..30_000).step_by(100).map(batch).collect();
+    let (answers, _) = Simulator::new(monitor.job.clone(), 1).run(&rows, || 100).unwrap();
+    assert_eq!(answers.len(), 999);
+    let at_once = Simulator::new(monitor.job.clone(), 1).run(&rows, || 30_000);
+    assert_eq!(at_once, Err(MonitorError::Limit { resource: Resource::Keys, limit: 60 }));
+}
+
+#[test]
+fn the_yardsticks_count_what_they_say() {
+    let rows = dealt((0..4_000).map(|row| (f64::from(row) / 150.0).sin() * 10.0 + f64::from(row % 7)), 4);
+    let builder = Monitor::builder().rule(Rule::parse("avg(x) > 3").unwrap()).window(Window::Rows(20)).starting_at(80);
+    let monitor = builder.clone().build().unwrap();
+    let hull = monitor.hull_optimum(&rows).unwrap().messages;
+    let (_, paper) = builder.strategy(Strategy::EllipsoidInternal).build().unwrap().simulate(&rows, 0).unwrap();
+    // After the first, each synchronization of four sites is 11 messages.
+    assert_eq!(((hull - 8) % 11, (paper.messages - 8) % 11), (0, 0));
+    assert!(hull > 100 && 2 * paper.messages <= 3 * hull, "{hull}, {paper:?}");
+    let (rare, often) =
+        (monitor.periodic_reporting(&rows, 100).unwrap(), monitor.periodic_reporting(&rows, 16_000).unwrap());
+    assert_eq!((rare.0.messages, often.0.messages, often.1), (100, 16_000, 0));
+    assert!(rare.1 > 100);
+}
