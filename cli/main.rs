@@ -15,7 +15,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-use crate::commands::{compare, demo, diffuse, track, watch};
+use crate::commands::{compare, demo, diffuse, sketch, track, watch};
 use crate::failure::Failure;
 
 /// Exact alerts on statistics of data spread over many sites, without shipping the data
@@ -33,6 +33,9 @@ enum Command {
     /// Print what each strategy costs for a value and some thresholds
     #[command(after_help = compare::EXAMPLES)]
     Compare(compare::CompareArgs),
+    /// Print a count, a join size, a hot list or a sample from small synopses, with bounds
+    #[command(after_help = sketch::EXAMPLES)]
+    Sketch(sketch::SketchArgs),
     /// Simulate aggregation over a lossy sensor network
     #[command(after_help = diffuse::EXAMPLES)]
     Diffuse(diffuse::DiffuseArgs),
@@ -54,6 +57,7 @@ fn run() -> Result<(), Failure> {
         Command::Watch(args) => watch::run(args),
         Command::Track(args) => track::run(args),
         Command::Compare(args) => compare::run(&args),
+        Command::Sketch(args) => sketch::run(args),
         Command::Diffuse(args) => diffuse::run(&args),
         Command::Completions { shell } => {
             let mut script = Vec::new();

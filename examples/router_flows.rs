@@ -3,10 +3,10 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use geomon::dataflow::sketch::{Question, Sketch, SketchJob, SketchRow};
-use geomon::synopses::Window;
+use geomon::dataflow::sketch::{Question, SketchStream};
 use geomon::timely::dataflow::operators::{Inspect, vec::ToStream};
 use geomon::timely::{self, Config};
+use geomon::{Event, Monitor, Row, Window};
 
 #[derive(Clone)]
 struct Flow {
@@ -24,30 +24,38 @@ fn flows() -> impl Iterator<Item = Flow> {
     })
 }
 
-fn main() -> Result<(), String> {
-    let job = SketchJob::new(Question::CountDistinct).window(Window::Span(60)).starting_at(59).every(60);
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let question = Question::parse("approx_count_distinct(destination)")?.every(60);
+    let sketch = Monitor::builder().window(Window::Span(60)).starting_at(59).build_sketch(&question)?;
     let workers = timely::execute(Config::process(2), move |worker| {
         let (index, peers) = (worker.index() as u64, worker.peers() as u64);
-        let answers = Rc::new(RefCell::new(Vec::new()));
-        let sink = Rc::clone(&answers);
+        let events = Rc::new(RefCell::new(Vec::new()));
+        let sink = Rc::clone(&events);
         worker.dataflow(|scope| {
             flows()
                 .filter(move |flow| flow.router % peers == index)
                 .to_stream(scope)
-                .sketch(job, |flow| SketchRow::new(flow.second, flow.router, flow.destination))
-                .expect("randomized waves serve a window")
-                .inspect(move |answer| sink.borrow_mut().push(answer.clone().expect("the flows are in order")));
+                .sketch_events(&sketch, |flow| Row::new(flow.router, [f64::from(flow.destination)]).at(flow.second))
+                .inspect(move |event| sink.borrow_mut().push(event.clone()));
         });
         while worker.step_or_park(None) {}
-        answers.take()
+        events.take()
     })?;
 
-    let answers = workers.join().swap_remove(0)?;
-    assert_eq!(answers.len(), 4);
-    for (answer, exact) in answers.iter().zip([500.0, 500.0, 60_000.0, 500.0]) {
-        let destinations = answer.value.estimate().expect("a count is a number");
-        println!("second {}: {} destinations, from {} bytes", answer.at, destinations.value, answer.payload_bytes);
-        assert!(destinations.contains(exact));
+    let (mut exact, mut bytes) = ([500.0, 500.0, 60_000.0, 500.0].into_iter(), 0);
+    for event in workers.join().swap_remove(0)? {
+        match event {
+            Event::Sketch(answer) => {
+                let destinations = answer.value.estimate().expect("a count is a number");
+                println!("second {}: {} destinations", answer.tick, destinations.value);
+                assert!(destinations.contains(exact.next().expect("four answers")));
+            }
+            Event::Progress { cost, .. } => bytes = cost.payload_bytes,
+            Event::Failed(error) => return Err(error.into()),
+            _ => {}
+        }
     }
+    assert_eq!(exact.len(), 0);
+    println!("The routers sent {bytes} bytes.");
     Ok(())
 }

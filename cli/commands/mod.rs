@@ -3,5 +3,6 @@
 pub(crate) mod compare;
 pub(crate) mod demo;
 pub(crate) mod diffuse;
+pub(crate) mod sketch;
 pub(crate) mod track;
 pub(crate) mod watch;

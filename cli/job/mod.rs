@@ -13,6 +13,7 @@ mod worker;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use geomon::dataflow::sketch::{Sketch, SketchStream};
 use geomon::timely::dataflow::Stream;
 use geomon::{Batch, Event, Kind, Monitor, MonitorStream, Snapshot, Tick};
 
@@ -29,12 +30,15 @@ use crate::report::recorder::Guide;
 pub(crate) enum Engine {
     Watch(Monitor),
     Track(Monitor),
+    Sketch(Sketch),
 }
 
 impl Engine {
     fn columns(&self) -> &[(String, Kind)] {
-        let (Self::Watch(monitor) | Self::Track(monitor)) = self;
-        monitor.columns()
+        match self {
+            Self::Watch(monitor) | Self::Track(monitor) => monitor.columns(),
+            Self::Sketch(sketch) => sketch.columns(),
+        }
     }
 
     fn resume(&self, snapshots: Vec<Snapshot>, seat: Seat) -> Result<Self, Failure> {
@@ -42,12 +46,15 @@ impl Engine {
         Ok(match self {
             Self::Watch(monitor) => Self::Watch(monitor.resume(snapshots, worker_of)?),
             Self::Track(monitor) => Self::Track(monitor.resume(snapshots, worker_of)?),
+            Self::Sketch(sketch) => Self::Sketch(sketch.resume(snapshots, worker_of)?),
         })
     }
 
     fn build<'scope>(&self, batches: Stream<'scope, Tick, Vec<Arc<Batch>>>) -> Stream<'scope, Tick, Vec<Event>> {
-        let (Self::Watch(monitor) | Self::Track(monitor)) = self;
-        batches.monitor_batches(monitor)
+        match self {
+            Self::Watch(monitor) | Self::Track(monitor) => batches.monitor_batches(monitor),
+            Self::Sketch(sketch) => batches.sketch_batches(sketch),
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use geomon::dataflow::sketch::{Sampled, SketchAnswer, SketchValue};
 use geomon::{Answer, Cost, Event, MonitorError, State, Tick};
 use serde_json::{Value, json};
 
@@ -30,12 +31,15 @@ impl Sink {
     pub(super) fn open(process: Arc<Process>, resume_at: Option<u64>) -> Result<Self, Failure> {
         let job = &process.job;
         let watches = matches!(job.engine, Engine::Watch(_));
+        let has_bounds = matches!(&job.engine, Engine::Sketch(sketch) if !sketch.gives_lists());
         let optional = [
             ("at", true),
             ("rule", job.names_rules),
             ("key", job.query.by.is_some()),
             ("state", watches),
             ("value", true),
+            ("low", has_bounds),
+            ("high", has_bounds),
             ("sites", watches),
             ("partial", job.query.input.idle_timeout.is_some()),
         ];
@@ -55,7 +59,7 @@ impl Sink {
     }
 
     pub(super) fn needs_clock(event: &Event) -> bool {
-        matches!(event, Event::Answer(_) | Event::Estimate { .. } | Event::Message { .. })
+        matches!(event, Event::Answer(_) | Event::Sketch(_) | Event::Estimate { .. } | Event::Message { .. })
     }
 
     fn show(&self, tick: Tick) -> Value {
@@ -81,6 +85,7 @@ impl Sink {
         let (metrics, name) = (process.metrics.as_ref(), |rule: usize| &process.job.rules[rule].0);
         match *event {
             Event::Answer(ref answer) => self.answer(answer)?,
+            Event::Sketch(ref answer) => self.sketch_answer(answer)?,
             Event::Progress { until, cost } => {
                 self.cost = cost;
                 metrics.inspect(|metrics| metrics.set_traffic(cost.messages, cost.payload_bytes));
@@ -129,7 +134,7 @@ impl Sink {
             ("sites", watches.then(|| json!(answer.sites))),
             ("partial", answer.partial.then_some(json!(true))),
         ];
-        self.write(&fields.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect())?;
+        self.write(fields)?;
         process
             .metrics
             .iter()
@@ -146,7 +151,36 @@ impl Sink {
         Ok(())
     }
 
-    fn write(&mut self, line: &Line) -> Result<(), Failure> {
+    fn sketch_answer(&mut self, answer: &SketchAnswer) -> Result<(), Failure> {
+        let (key, estimate) = (answer.key.as_deref(), answer.value.estimate());
+        let sampled = |value: &Sampled| match value {
+            Sampled::Number(number) => json!(number),
+            other => json!(other.to_string()),
+        };
+        let value = match &answer.value {
+            SketchValue::HotList(top) => {
+                top.iter().map(|hot| json!({"item": hot.text, "count": hot.count.value})).collect()
+            }
+            SketchValue::Sample(values) => values.iter().map(sampled).collect(),
+            _ => json!(estimate.map(|estimate| estimate.value)),
+        };
+        let name = &self.process.job.rules[0].0;
+        for (metrics, estimate) in self.process.metrics.iter().zip(estimate) {
+            metrics.set_answer(name, key, None, Some(estimate.value));
+        }
+        // An infinite bound becomes null.
+        self.write([
+            ("at", Some(self.show(answer.tick))),
+            ("key", key.map(|key| json!(key))),
+            ("value", Some(value)),
+            ("low", estimate.map(|estimate| json!(estimate.low))),
+            ("high", estimate.map(|estimate| json!(estimate.high))),
+            ("partial", answer.partial.then_some(json!(true))),
+        ])
+    }
+
+    fn write<const N: usize>(&mut self, fields: [(&str, Option<Value>); N]) -> Result<(), Failure> {
+        let line: &Line = &fields.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect();
         self.webhook.iter_mut().for_each(|webhook| webhook.post(line));
         self.unflushed = true;
         self.with_output(|output| output.write(line))

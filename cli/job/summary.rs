@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use geomon::Cost;
 use serde::Serialize;
 
+use super::Engine;
 use super::notes::Totals;
 use super::process::{Process, lock};
 use super::query_args::Settings;
@@ -125,12 +126,14 @@ pub(super) fn tell_of_job(process: &Process, stats: &Stats, delivery: Option<Del
         rejected(stats.rejected_rows)
     ));
     tell_of_reading(&lock(&process.read));
-    tell(&format!(
-        "Sent {} ({}), {}.",
-        counted(stats.messages, "message"),
-        counted(stats.payload_bytes, "byte"),
-        stats.saving()
-    ));
+    let (messages, bytes) = (counted(stats.messages, "message"), counted(stats.payload_bytes, "byte"));
+    // A synopsis is far larger than a row, so a ratio of messages would flatter it.
+    tell(&match process.job.engine {
+        Engine::Sketch(_) => {
+            format!("Sent synopses of {} in {messages} ({bytes}).", counted(stats.windowed_rows, "row"))
+        }
+        _ => format!("Sent {messages} ({bytes}), {}.", stats.saving()),
+    });
     if stats.socket_bytes > 0 {
         tell(&format!("{} crossed the network in all.", counted(stats.socket_bytes, "byte")));
     }

@@ -10,10 +10,10 @@ use super::job::Job;
 use super::label::{Label, Name};
 use crate::Tick;
 use crate::query::plan::{LARGEST, Prepared, RowFault};
-use crate::query::table::{Column, Table, Texts};
+use crate::query::table::{Column, Kind, Table, Texts};
 
 /// How many rows' intermediate results fit in the processor's nearest caches.
-const ROWS_AT_ONCE: usize = 512;
+pub(crate) const ROWS_AT_ONCE: usize = 512;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 enum Naming {
@@ -84,7 +84,7 @@ impl Labels {
     }
 
     #[inline(always)]
-    fn get(&self, row: usize) -> Entry<'_> {
+    pub(crate) fn get(&self, row: usize) -> Entry<'_> {
         match &self.0 {
             Naming::Numbers(numbers) => Entry::Number(numbers[row]),
             Naming::Texts(texts) => Entry::Text(texts.get(row)),
@@ -122,12 +122,12 @@ fn pick<T: Copy>(values: &[T], rows: &[usize]) -> Vec<T> {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Batch {
     ticks: Vec<Tick>,
-    sites: Labels,
-    keys: Option<Labels>,
-    table: Table,
+    pub(crate) sites: Labels,
+    pub(crate) keys: Option<Labels>,
+    pub(crate) table: Table,
     /// How many copies of each row to add, or to retract. Empty for one of each.
     pub(crate) weights: Vec<i64>,
-    assumed: Option<(Tick, Tick)>,
+    pub(crate) assumed: Option<(Tick, Tick)>,
     pub(crate) halts: bool,
 }
 
@@ -180,12 +180,17 @@ impl Batch {
         }
         let rows: Vec<usize> =
             (0..self.ticks.len()).filter(|&row| keep(self.ticks[row], self.sites.get(row).id())).collect();
+        self.pick(&rows)
+    }
+
+    /// Some of its rows, which must exist in every column.
+    pub(crate) fn pick(&self, rows: &[usize]) -> Self {
         Self {
-            ticks: pick(&self.ticks, &rows),
-            sites: self.sites.pick(&rows),
-            keys: self.keys.as_ref().map(|keys| keys.pick(&rows)),
-            table: self.table.iter().map(|column| column.pick(&rows)).collect(),
-            weights: if self.weights.is_empty() { Vec::new() } else { pick(&self.weights, &rows) },
+            ticks: pick(&self.ticks, rows),
+            sites: self.sites.pick(rows),
+            keys: self.keys.as_ref().map(|keys| keys.pick(rows)),
+            table: self.table.iter().map(|column| column.pick(rows)).collect(),
+            weights: if self.weights.is_empty() { Vec::new() } else { pick(&self.weights, rows) },
             ..*self
         }
     }
@@ -196,6 +201,17 @@ impl Batch {
             && self.keys.iter().chain([&self.sites]).all(|labels| labels.covers(rows))
     }
 
+    pub(crate) fn check_columns(&self, columns: &[(String, Kind)]) -> Result<(), MonitorError> {
+        let same_kind = |(column, (_, kind)): (&Column, _)| {
+            std::mem::discriminant(column) == std::mem::discriminant(&Column::new(kind))
+        };
+        let fits = self.table.len() == columns.len() && self.table.iter().zip(columns.iter().cloned()).all(same_kind);
+        if !(self.ticks.is_empty() || fits && self.is_even()) {
+            return Err(MonitorError::Mismatch { problem: format!("it needs columns of equal length: {columns:?}") });
+        }
+        Ok(())
+    }
+
     /// Visits the rows that pass the job's filter.
     #[inline(always)]
     pub(crate) fn for_each(
@@ -204,16 +220,7 @@ impl Batch {
         mut visit: impl FnMut(ReadyRow) -> Result<(), MonitorError>,
     ) -> Result<(), MonitorError> {
         let (plan, rows) = (&job.plan, self.ticks.len());
-        let same_kind = |(column, (_, kind)): (&Column, _)| {
-            std::mem::discriminant(column) == std::mem::discriminant(&Column::new(kind))
-        };
-        let fits = self.table.len() == plan.columns.len()
-            && self.table.iter().zip(plan.columns.iter().cloned()).all(same_kind);
-        if rows > 0 && !(fits && self.is_even()) {
-            return Err(MonitorError::Mismatch {
-                problem: format!("it needs columns of equal length: {:?}", plan.columns),
-            });
-        }
+        self.check_columns(&plan.columns)?;
         let ((width, slots), mut registers, mut prepared) =
             (plan.widths(), plan.registers(&self.table), Prepared::default());
         for start in (0..rows).step_by(ROWS_AT_ONCE) {

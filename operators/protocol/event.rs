@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::job::Resource;
+use super::sketch_answer::SketchAnswer;
 use crate::Tick;
 
 /// The state of an alert.
@@ -117,13 +118,15 @@ impl Snapshot {
     }
 }
 
-/// Everything that a monitor emits. Snapshots and the end come from every worker, and the rest from worker 0.
+/// Everything that a monitor or a sketch emits. Snapshots and the end come from every worker, and the rest from worker 0.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub enum Event {
     /// A change of answer. Answers come in order of tick, rule and key.
     Answer(Answer),
+    /// A sketch's answer. They come in order of tick and key.
+    Sketch(SketchAnswer),
     /// Every tick before `until` is answered, at this cost so far.
     Progress { until: Tick, cost: Cost },
     /// When tracing: the coordinator's estimate of a rule's value.

@@ -24,6 +24,7 @@ mod resident;
 pub(crate) mod round;
 pub(crate) mod simulator;
 mod site;
+pub(crate) mod sketch_answer;
 pub(crate) mod sketcher;
 mod wire;
 pub(crate) mod yardstick;

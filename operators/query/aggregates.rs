@@ -3,7 +3,7 @@
 use super::compile::RuleCompiler;
 use super::error::QueryError;
 use super::expr::{Expr, Op};
-use super::plan::{Coding, Feed, Slot};
+use super::plan::{Coding, Feed};
 use super::program::{Register, Step};
 use super::rows::{Type, compare};
 use crate::geometry::function::{Node, NodeId, Relation, Unary};
@@ -38,6 +38,12 @@ pub(super) const AGGREGATES: &[(&str, usize)] = &[
     ("approx_count_distinct", 1),
     ("approx_self_join", 1),
     ("approx_join", 2),
+    ("approx_count_distinct_fm", 1),
+    ("approx_count_distinct_ams", 1),
+    ("approx_count_union", 1),
+    ("approx_l2_distance", 2),
+    ("approx_count_once", 1),
+    ("approx_sum_once", 2),
     ("approx_top_k", 2),
     ("sample", 2),
 ];
@@ -227,24 +233,9 @@ impl RuleCompiler<'_> {
 
     /// An aggregate over cells.
     fn statistic(&mut self, name: &str, args: &[Expr], filter: Option<&Expr>) -> Result<NodeId, QueryError> {
-        let shared = match name {
-            "approx_count" => Some(Type::Condition),
-            "approx_sum" => Some(Type::Number),
-            "mutual_info" => None,
-            _ => self.rows.common(args),
-        };
-        let typed: Vec<_> =
-            args.iter().map(|arg| (arg, shared.or(self.rows.infer(arg)).unwrap_or(Type::Text))).collect();
-        let gate = self.rows.gate(&typed, filter)?;
-        let coding = match name {
-            "approx_count" | "approx_sum" => Coding::Amount,
-            "entropy" | "kl" | "mutual_info" => Coding::Category,
-            _ => Coding::Hash,
-        };
-        let mut slots = Vec::new();
-        for (arg, read_as) in typed {
-            let slot =
-                Slot { register: self.rows.compile(arg, read_as)?, is_text: read_as == Type::Text, gate, coding };
+        let (wanted, mut slots) = (self.rows.slots(name, args, filter)?, Vec::new());
+        let coding = wanted[0].coding;
+        for slot in wanted {
             slots.push(self.slots.iter().position(|&known| known == slot).unwrap_or_else(|| {
                 self.slots.push(slot);
                 self.slots.len() - 1

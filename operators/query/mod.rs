@@ -1,6 +1,7 @@
 //! From SQL text to the sums that sites keep and the function of their total.
 
 mod aggregates;
+pub(crate) mod call;
 mod compile;
 pub(crate) mod error;
 pub(crate) mod expr;

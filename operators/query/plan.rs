@@ -257,7 +257,7 @@ impl Plan {
 
 impl Slot {
     #[inline]
-    fn item(&self, registers: &Registers, row: usize) -> Result<u64, SynopsisError> {
+    pub(super) fn item(&self, registers: &Registers, row: usize) -> Result<u64, SynopsisError> {
         let (text, number) = (|| registers.text(self.register, row), || registers.numbers(self.register)[row]);
         Ok(match (self.coding, self.is_text) {
             (Coding::Category, true) => category_of_text(text()),

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::error::QueryError;
 use super::expr::{Expr, Op};
+use super::plan::{Coding, Slot};
 use super::program::{Program, Register, Step};
 use super::table::Kind;
 use crate::geometry::function::{Node, Relation, Unary};
@@ -109,6 +110,28 @@ impl RowCompiler {
             .into_iter()
             .reduce(|a, b| self.step(Step::Mask(a, b)))
             .unwrap_or_else(|| self.node(Node::Constant(1.0))))
+    }
+
+    /// How an aggregate over cells, or a synopsis, reads each of its arguments.
+    pub(super) fn slots(&mut self, name: &str, args: &[Expr], filter: Option<&Expr>) -> Result<Vec<Slot>, QueryError> {
+        let (shared, coding) = match name {
+            "approx_count" | "approx_count_union" => (Some(Type::Condition), Coding::Amount),
+            "approx_sum" => (Some(Type::Number), Coding::Amount),
+            "approx_sum_once" => (None, Coding::Hash),
+            "mutual_info" => (None, Coding::Category),
+            "entropy" | "kl" => (self.common(args), Coding::Category),
+            _ => (self.common(args), Coding::Hash),
+        };
+        let mut typed: Vec<_> =
+            args.iter().map(|arg| (arg, shared.or(self.infer(arg)).unwrap_or(Type::Text))).collect();
+        if name == "approx_sum_once" {
+            typed[1].1 = Type::Number;
+        }
+        let gate = self.gate(&typed, filter)?;
+        let slot = |(arg, read_as)| {
+            Ok(Slot { register: self.compile(arg, read_as)?, is_text: read_as == Type::Text, gate, coding })
+        };
+        typed.into_iter().map(slot).collect()
     }
 
     pub(crate) fn compile(&mut self, expr: &Expr, wanted: Type) -> Result<Register, QueryError> {

@@ -63,19 +63,6 @@ pub enum SynopsisError {
         /// What can.
         alternatives: String,
     },
-    /// Rows of one site were fed to two workers.
-    #[error("its rows were fed to more than one worker")]
-    SplitSite,
-    /// An operator stopped, because of a site's row or synopsis.
-    #[error("at tick {tick}, site {site}: {cause}")]
-    AtSite {
-        /// The first tick that has no answer.
-        tick: Tick,
-        /// The site.
-        site: u64,
-        /// What went wrong there.
-        cause: Box<Self>,
-    },
 }
 
 impl SynopsisError {

@@ -95,7 +95,7 @@ impl<'scope, D: Clone + 'static> MonitorCollection<'scope, D> for VecCollection<
                     let rows = updates
                         .drain(..)
                         .map(|(record, time, _)| row(record).at(time).map_site(|site| Shard(site, worker)));
-                    let mut rows = batch(&job, rows, 0);
+                    let mut rows = batch(&job.plan.columns, rows, 0);
                     rows.weights = weights;
                     output.session(&capability).give(rows);
                 });

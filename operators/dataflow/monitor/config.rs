@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::Tick;
+use crate::dataflow::sketch::{Question, Sketch};
 use crate::protocol::batch::Batch;
 use crate::protocol::event::{Answer, Cost, MonitorError, Snapshot};
 use crate::protocol::job::{Job, Resource, Settings, Strategy};
@@ -33,9 +34,21 @@ pub enum BuildError {
 }
 
 /// Snapshots to resume from, and the worker that each site is now on.
-pub(super) struct Resumption {
-    pub(super) snapshots: Vec<Snapshot>,
-    pub(super) worker_of: Box<dyn Fn(u64) -> usize + Send + Sync>,
+pub(crate) struct Resumption {
+    pub(crate) snapshots: Vec<Snapshot>,
+    pub(crate) worker_of: Box<dyn Fn(u64) -> usize + Send + Sync>,
+}
+
+impl Resumption {
+    pub(crate) fn new(
+        snapshots: Vec<Snapshot>,
+        worker_of: impl Fn(u64) -> usize + Send + Sync + 'static,
+    ) -> Result<Arc<Self>, MonitorError> {
+        if snapshots.iter().any(|part| part.version != Snapshot::VERSION || part.tick != snapshots[0].tick) {
+            return Err(MonitorError::Damaged);
+        }
+        Ok(Arc::new(Self { snapshots, worker_of: Box::new(worker_of) }))
+    }
 }
 
 /// Rules, compiled together with their window and strategy. Clones are cheap, and every worker uses the same one.
@@ -116,13 +129,8 @@ impl Monitor {
     ) -> Result<Self, BuildError> {
         if self.verified {
             return Err(BuildError::Settings("a resumed job cannot be verified, as its earlier rows are gone"));
-        } else if snapshots.iter().any(|part| part.version != Snapshot::VERSION || part.tick != snapshots[0].tick) {
-            return Err(MonitorError::Damaged.into());
         }
-        Ok(Self {
-            resumption: Some(Arc::new(Resumption { snapshots, worker_of: Box::new(worker_of) })),
-            ..self.clone()
-        })
+        Ok(Self { resumption: Some(Resumption::new(snapshots, worker_of)?), ..self.clone() })
     }
 }
 
@@ -209,6 +217,15 @@ impl MonitorBuilder {
     pub fn verified(mut self) -> Self {
         self.verified = true;
         self
+    }
+
+    /// Compiles a [`Sketch`] that answers `question` with these settings. It has no use for a strategy, and takes
+    /// neither rules nor verification.
+    pub fn build_sketch(self, question: &Question) -> Result<Sketch, BuildError> {
+        if self.verified || !self.rules.is_empty() {
+            return Err(BuildError::Settings("a sketch has no rules, and cannot be verified"));
+        }
+        Sketch::new(question, self.filter.as_ref(), self.shape, self.settings)
     }
 
     /// Compiles the rules.

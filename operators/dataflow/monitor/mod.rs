@@ -15,10 +15,14 @@ use timely::dataflow::operators::Operator;
 pub use self::collection::{Firing, MonitorCollection};
 pub use self::config::{BuildError, Monitor, MonitorBuilder};
 pub use self::row::{Row, Value, Values};
-use crate::Tick;
+pub(super) use self::{
+    config::Resumption,
+    operator::{Packet, pack, unpack},
+};
 use crate::protocol::batch::Batch;
 use crate::protocol::event::{Answer, Event, MonitorError};
 use crate::protocol::label::Label;
+use crate::{Kind, Tick};
 
 /// Monitors a stream of records.
 pub trait MonitorStream<'scope, D> {
@@ -89,14 +93,7 @@ impl<'scope, D: 'static> MonitorStream<'scope, D> for Stream<'scope, Tick, Vec<D
                     .map(|()| false)
             });
         }
-        let batches = self.unary(Pipeline, "Rows", move |_, _| {
-            move |input, output| {
-                input.for_each(|capability, records| {
-                    let timestamp = capability.least().copied().unwrap_or(0);
-                    output.session(&capability).give(row::batch(&job, records.drain(..).map(&mut row), timestamp));
-                });
-            }
-        });
+        let batches = in_batches(self, job.plan.columns.clone(), row);
         Stream::<Tick, Vec<Batch>>::monitor_batches(batches, monitor)
     }
 
@@ -115,6 +112,22 @@ impl<'scope, D: 'static> MonitorStream<'scope, D> for Stream<'scope, Tick, Vec<D
             None => events,
         }
     }
+}
+
+/// Puts records into columns.
+pub(super) fn in_batches<D: 'static, S: Label, V: Values, K: Label>(
+    records: Stream<'_, Tick, Vec<D>>,
+    columns: Vec<(String, Kind)>,
+    mut row: impl FnMut(D) -> Row<S, V, K> + 'static,
+) -> Stream<'_, Tick, Vec<Batch>> {
+    records.unary(Pipeline, "Rows", move |_, _| {
+        move |input, output| {
+            input.for_each(|capability, records| {
+                let timestamp = capability.least().copied().unwrap_or(0);
+                output.session(&capability).give(row::batch(&columns, records.drain(..).map(&mut row), timestamp));
+            });
+        }
+    })
 }
 
 fn answers(events: Stream<'_, Tick, Vec<Event>>) -> Stream<'_, Tick, Vec<Result<Answer, MonitorError>>> {

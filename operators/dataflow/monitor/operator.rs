@@ -27,13 +27,13 @@ use crate::protocol::host::Host;
 use crate::protocol::round::{Notice, Order, WIRE_VERSION};
 
 /// A worker, and bytes for it or from it.
-type Packet = (u32, Vec<u8>);
+pub(crate) type Packet = (u32, Vec<u8>);
 
-fn pack(worker: usize, message: &impl Serialize) -> Packet {
+pub(crate) fn pack(worker: usize, message: &impl Serialize) -> Packet {
     (worker as u32, postcard::to_extend(message, vec![WIRE_VERSION]).unwrap_or_default())
 }
 
-fn unpack<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Result<T, MonitorError> {
+pub(crate) fn unpack<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Result<T, MonitorError> {
     bytes.strip_prefix(&[WIRE_VERSION]).and_then(|body| postcard::from_bytes(body).ok()).ok_or(MonitorError::Damaged)
 }
 

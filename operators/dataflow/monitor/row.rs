@@ -10,7 +10,7 @@ use crate::protocol::host::Host;
 use crate::protocol::job::Job;
 use crate::protocol::label::{Label, Name};
 use crate::query::plan::{LARGEST, RowFault};
-use crate::query::table::Column;
+use crate::query::table::{Column, Kind};
 
 /// One cell of a row. NaN, the empty text and `None` are NULL.
 #[derive(Clone, Debug, PartialEq)]
@@ -146,7 +146,7 @@ impl<S: Label, V: Values, K: Label> Row<S, V, K> {
     fn enter_unusual(self, job: &Job, host: &mut Host, timestamp: Tick) -> Result<(), MonitorError> {
         match self.values.numbers().iter().find(|x| x.abs() > LARGEST) {
             Some(&large) => Err(bad_row(self.tick.unwrap_or(timestamp), &self.site, RowFault::TooLarge(large))),
-            None => batch(job, std::iter::once(self), timestamp).enter(job, host, timestamp),
+            None => batch(&job.plan.columns, std::iter::once(self), timestamp).enter(job, host, timestamp),
         }
     }
 }
@@ -174,11 +174,11 @@ impl Coder {
 
 /// A cell of the wrong kind, or a row of the wrong length, leaves the columns uneven, which the monitor refuses.
 pub(super) fn batch<S: Label, V: Values, K: Label>(
-    job: &Job,
+    columns: &[(String, Kind)],
     rows: impl Iterator<Item = Row<S, V, K>>,
     timestamp: Tick,
 ) -> Batch {
-    let mut table: Vec<Column> = job.plan.columns.iter().map(|&(_, kind)| Column::new(kind)).collect();
+    let mut table: Vec<Column> = columns.iter().map(|&(_, kind)| Column::new(kind)).collect();
     let (mut ticks, mut sites, mut keys, mut even) = (Vec::new(), Coder::default(), Coder::default(), true);
     for row in rows {
         ticks.push(row.tick.unwrap_or(timestamp));

@@ -1,11 +1,13 @@
-//! The synopsis that a site keeps for each question.
+//! The synopsis that a site keeps for each function.
 
 use serde::{Deserialize, Serialize};
 
+use super::Sampled;
+use super::recipe::{Function, Recipe};
 use super::summary::Summary;
 use super::windowed_ams::WindowedAms;
-use super::{Datum, Question, SketchJob, SketchRow};
 use crate::Tick;
+use crate::query::call::Arguments;
 use crate::synopses::{
     CountingSample, Decay, DistinctSum, ExponentialSum, FlajoletMartin, HighestBit, Item, RandomizedWave,
     SynopsisError, UniformSample, Wave, Window, whole_number,
@@ -21,59 +23,80 @@ pub(super) enum Kept {
     DistinctSum(DistinctSum),
     Ams(Box<WindowedAms>),
     HotList(CountingSample),
-    Sample(UniformSample<Datum<'static>>),
+    Sample(UniformSample<Sampled>),
 }
 
 impl Kept {
-    pub(super) fn new(job: &SketchJob) -> Result<Self, SynopsisError> {
-        let SketchJob { accuracy, window, .. } = *job;
-        Ok(match job.question {
-            Question::Count | Question::Sum => match (job.decay, window) {
+    pub(super) fn new(recipe: &Recipe) -> Result<Self, SynopsisError> {
+        let Recipe { accuracy, window, .. } = *recipe;
+        Ok(match recipe.function {
+            Function::Count | Function::Sum => match (recipe.decay, window) {
                 (Some(Decay::Exponential { half_life }), Window::All) => {
                     Self::Exponential(ExponentialSum::new(half_life)?)
                 }
                 _ => Self::Wave(Wave::new(accuracy, window)?),
             },
-            Question::CountDistinct | Question::CountUnion => Self::Randomized(RandomizedWave::new(accuracy, window)?),
-            Question::FlajoletMartin | Question::CountOnce => Self::FlajoletMartin(FlajoletMartin::new(accuracy)?),
-            Question::HighestBit => Self::HighestBit(HighestBit::new(accuracy)?),
-            Question::SumOnce => Self::DistinctSum(DistinctSum::new(accuracy)?),
-            Question::SelfJoin | Question::Join | Question::Distance => Self::Ams(WindowedAms::new(job)?.into()),
-            Question::TopK(k) => {
+            Function::CountDistinct | Function::CountUnion => Self::Randomized(RandomizedWave::new(accuracy, window)?),
+            Function::FlajoletMartin | Function::CountOnce => Self::FlajoletMartin(FlajoletMartin::new(accuracy)?),
+            Function::HighestBit => Self::HighestBit(HighestBit::new(accuracy)?),
+            Function::SumOnce => Self::DistinctSum(DistinctSum::new(accuracy)?),
+            Function::SelfJoin | Function::Join | Function::Distance => Self::Ams(WindowedAms::new(recipe)?.into()),
+            Function::TopK(k) => {
                 // Items near the end of a full sample are there by luck, so the list stops well short of it.
                 let capacity = CountingSample::new(accuracy)?.capacity().max(k.saturating_mul(4));
                 Self::HotList(CountingSample::with_capacity(accuracy, capacity)?)
             }
-            Question::Sample(k) => Self::Sample(UniformSample::with_capacity(accuracy, k)?),
+            Function::Sample(k) => Self::Sample(UniformSample::with_capacity(accuracy, k)?),
         })
     }
 
-    /// Adds the site's row of this `number`.
+    /// How many counters or list entries it needs, where the user has chosen that.
+    pub(super) fn fixed_size(&self, function: Function) -> usize {
+        match (self, function) {
+            (Self::Ams(sketches), _) => sketches.counters(),
+            (_, Function::TopK(k) | Function::Sample(k)) => k,
+            _ => 1,
+        }
+    }
+
+    /// A deterministic wave's estimates depend on all the rows that it ever had, so it cannot be started afresh.
+    pub(super) fn remembers(&self) -> bool {
+        matches!(self, Self::Wave(_))
+    }
+
+    /// Adds a row, which `id` tells from all others. One with NULL arguments is only a place in a window of rows.
     #[inline]
-    pub(super) fn update(&mut self, question: Question, row: &SketchRow, number: u64) -> Result<(), SynopsisError> {
-        let (tick, [first, second]) = (row.tick, &row.values);
-        let addend = || if question == Question::Count { Ok(first.is_true().into()) } else { first.addend() };
+    pub(super) fn update(
+        &mut self,
+        function: Function,
+        tick: Tick,
+        row: Arguments,
+        id: impl FnOnce() -> Item,
+    ) -> Result<(), SynopsisError> {
+        let amount = |argument| row.number(argument).unwrap_or(0.0);
         match self {
-            Self::Wave(wave) => wave.update(tick, whole_number(addend()?)?)?,
-            Self::Exponential(sum) => sum.update(tick, addend()?)?,
-            Self::Randomized(wave) if question == Question::CountUnion => wave.update_bit(tick, first.is_true())?,
-            Self::Randomized(wave) => wave.update_with(tick, first.item(), |_, _, _| {})?,
-            Self::FlajoletMartin(seen) => first.item().into_iter().for_each(|item| seen.update(item)),
-            Self::HighestBit(seen) => first.item().into_iter().for_each(|item| seen.update(item)),
+            Self::Wave(wave) => wave.update(tick, whole_number(amount(0))?)?,
+            Self::Exponential(sum) => sum.update(tick, amount(0))?,
+            Self::Randomized(wave) if function == Function::CountUnion => wave.update_bit(tick, amount(0) != 0.0)?,
+            Self::Randomized(wave) => wave.update_with(tick, row.item(0), |_, _, _| {})?,
+            Self::FlajoletMartin(seen) => row.item(0).into_iter().for_each(|item| seen.update(item)),
+            Self::HighestBit(seen) => row.item(0).into_iter().for_each(|item| seen.update(item)),
             Self::DistinctSum(sum) => {
-                if let Some(id) = first.item() {
-                    sum.update(id, whole_number(second.addend()?)?);
+                if let Some(reading) = row.item(0) {
+                    sum.update(reading, whole_number(amount(1))?);
                 }
             }
-            Self::Ams(sketches) => sketches.update(tick, [first.item(), second.item()])?,
-            Self::HotList(sample) => match first {
-                Datum::Null => {}
-                Datum::Number(number) => sample.update_text(&(number + 0.0).to_string(), 1)?,
-                Datum::Text(text) => sample.update_text(text, 1)?,
-                Datum::Item(item) => sample.update(*item, 1)?,
+            Self::Ams(sketches) => sketches.update(tick, [row.item(0), row.item(1)])?,
+            Self::HotList(sample) => match (row.text(0), row.number(0)) {
+                (Some(text), _) => sample.update_text(text, 1)?,
+                (_, Some(number)) => sample.update_text(&(number + 0.0).to_string(), 1)?,
+                _ => {}
             },
-            Self::Sample(_) if *first == Datum::Null => {}
-            Self::Sample(sample) => sample.update_with(Item::from(row.site).and(number), || first.to_static()),
+            Self::Sample(sample) => match (row.text(0), row.number(0)) {
+                (Some(text), _) => sample.update_with(id(), || Sampled::Text(text.into())),
+                (_, Some(number)) => sample.update_with(id(), || Sampled::Number(number)),
+                _ => {}
+            },
         }
         Ok(())
     }

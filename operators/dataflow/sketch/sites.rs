@@ -1,169 +1,185 @@
 //! The sites of one worker, with no I/O or timely.
 
-use foldhash::HashMap;
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
+use super::config::Job;
 use super::kept::Kept;
-use super::summary::Report;
-use super::{SketchJob, SketchRow};
-use crate::Tick;
-use crate::synopses::SynopsisError;
+use super::round::{Arrival, CheckIn, Report, Round, widen};
+use crate::protocol::batch::{Entry, ROWS_AT_ONCE, check_tick};
+use crate::protocol::job::LINGER;
+use crate::protocol::label::Name;
+use crate::synopses::{Item, SynopsisError};
+use crate::{Batch, Label, MonitorError, Resource, Snapshot, Tick};
 
-/// All that workers tell each other about their rows, which is enough to agree on the schedule.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Extent {
-    first: Tick,
-    last: Tick,
-    has_unkeyed_rows: bool,
-}
-
-impl Extent {
-    #[inline]
-    fn join(self, other: Option<Self>) -> Option<Self> {
-        let other = other.unwrap_or(self);
-        let has_unkeyed_rows = self.has_unkeyed_rows || other.has_unkeyed_rows;
-        Some(Self { first: self.first.min(other.first), last: self.last.max(other.last), has_unkeyed_rows })
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Sites {
-    /// Its `start` is filled in once the first row of all workers is known.
-    job: SketchJob,
-    unkeyed: HashMap<u64, Site>,
-    keyed: HashMap<String, HashMap<u64, Site>>,
-    /// Rows that came before the start of the schedule was known.
-    waiting: Vec<SketchRow<'static>>,
-    unpublished: Option<Extent>,
-    everyone: Option<Extent>,
-    /// The next tick of the schedule that some site may not have reported.
-    due: Option<Tick>,
-    outbox: Vec<Report>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// One site's synopsis for one key.
+#[derive(Serialize, Deserialize)]
 struct Site {
-    /// An error ends the site's part in the job.
-    kept: Result<Kept, SynopsisError>,
+    name: Name,
+    key: Name,
+    kept: Kept,
     rows: u64,
-    reached: Tick,
-    due: Option<Tick>,
+    /// The tick from which it has been silent for so long that it no longer reports.
+    dormant_from: Tick,
 }
 
 impl Site {
-    fn new(job: &SketchJob, tick: Tick) -> Self {
-        let first_due = |(start, step): (Tick, u64)| {
-            tick.saturating_sub(start).div_ceil(step).checked_mul(step)?.checked_add(start)
-        };
-        Self { kept: Kept::new(job), rows: 0, reached: tick, due: job.start.zip(job.step).and_then(first_due) }
-    }
-
-    /// Reports at every scheduled tick before the row's, and then adds the row.
-    #[inline]
-    fn handle_row(&mut self, job: &SketchJob, row: &SketchRow, outbox: &mut Vec<Report>) {
-        while let Some(due) = self.due.filter(|&due| due < row.tick) {
-            outbox.push(self.report(job, due, row.key.as_deref(), row.site));
-        }
-        let Ok(kept) = &mut self.kept else { return };
-        let outcome = match row.tick < self.reached {
-            true => Err(SynopsisError::OutOfOrder { tick: row.tick, reached: self.reached }),
-            false => kept.update(job.question, row, self.rows),
-        };
-        (self.rows, self.reached) = (self.rows + 1, row.tick);
-        if let Err(error) = outcome {
-            outbox.push(failure(row.tick, row, error.clone()));
-            (self.kept, self.due) = (Err(error), None);
-        }
-    }
-
-    fn report(&mut self, job: &SketchJob, at: Tick, key: Option<&str>, site: u64) -> Report {
-        self.due = job.step.and_then(|step| at.checked_add(step));
-        let kept = self.kept.as_mut().map_err(|error| error.clone());
-        let summary = kept.and_then(|kept| kept.summarize(at, job.decay)?.encode());
-        Report { at, key: key.map(String::from), from: Some((site, summary)) }
+    fn blame(&self, tick: Tick, error: SynopsisError) -> Stop {
+        (tick, MonitorError::BadRow { tick, site: self.name.to_string(), problem: error.to_string() })
     }
 }
 
-fn failure(at: Tick, row: &SketchRow, error: SynopsisError) -> Report {
-    Report { at, key: row.key.as_deref().map(String::from), from: Some((row.site, Err(error))) }
+/// An error, and the first tick that it leaves with no answer.
+type Stop = (Tick, MonitorError);
+
+pub(super) struct Sites {
+    job: Arc<Job>,
+    /// By key, and then by site.
+    groups: HashMap<u64, HashMap<u64, Site>>,
+    announced: HashSet<u64>,
+    /// Sorted batches, each with its first row not yet taken in: by that row's tick, and then in order of arrival.
+    waiting: BTreeMap<(Tick, u64), (Arc<Batch>, usize)>,
+    arrivals: u64,
+    /// The end of the latest round, before which no row may lie.
+    until: Tick,
+    next_sweep: Tick,
+    news: CheckIn,
 }
 
 impl Sites {
-    pub(super) fn new(job: SketchJob) -> Self {
-        let (unkeyed, keyed, waiting, outbox) = Default::default();
-        Self { job, unkeyed, keyed, waiting, unpublished: None, everyone: None, due: job.step.and(job.start), outbox }
+    pub(super) fn new(job: Arc<Job>) -> Self {
+        let (groups, announced, waiting, news) = Default::default();
+        Self { job, groups, announced, waiting, arrivals: 0, until: 0, next_sweep: 0, news }
     }
 
-    /// Takes a row whose tick was promised to be `earliest` or later.
-    #[inline]
-    pub(super) fn handle_row(&mut self, row: &SketchRow, earliest: Tick) {
-        if row.tick < earliest {
-            let error = SynopsisError::OutOfOrder { tick: row.tick, reached: earliest };
-            return self.outbox.push(failure(earliest, row, error));
+    /// Holds a batch until a round takes its rows, and notes it in `arrival`.
+    pub(super) fn enter(
+        &mut self,
+        mut batch: Arc<Batch>,
+        timestamp: Tick,
+        arrival: &mut Arrival,
+    ) -> Result<(), MonitorError> {
+        batch.check_columns(&self.job.call.columns)?;
+        arrival.halts |= batch.halts;
+        arrival.assumed.extend(batch.assumed);
+        if !batch.ticks().is_sorted() {
+            let mut order: Vec<usize> = (0..batch.ticks().len()).collect();
+            order.sort_by_key(|&row| batch.ticks()[row]);
+            batch = Arc::new(batch.pick(&order));
         }
-        let extent = Extent { first: row.tick, last: row.tick, has_unkeyed_rows: row.key.is_none() };
-        self.unpublished = extent.join(self.unpublished);
-        if self.awaits_start() { self.waiting.push(row.to_static()) } else { self.apply(row) }
+        let Some((&first, &last)) = batch.ticks().first().zip(batch.ticks().last()) else { return Ok(()) };
+        if batch.keys.is_some() != self.job.settings.keyed {
+            return Err(MonitorError::Mismatch { problem: "they must have keys just if the sketch is keyed".into() });
+        }
+        let floor = timestamp.max(self.until);
+        widen(&mut arrival.extent, Some((check_tick(first, floor)?, check_tick(last, floor)?)));
+        self.arrivals += 1;
+        self.waiting.insert((first, self.arrivals), (batch, 0));
+        Ok(())
     }
 
-    fn awaits_start(&self) -> bool {
-        self.job.step.is_some() && self.job.start.is_none()
+    pub(super) fn open(&mut self, round: &Round) -> CheckIn {
+        self.until = round.until;
+        let reported = round.due.iter().try_for_each(|&tick| {
+            self.take_rows(round.until.min(tick.saturating_add(1)))?;
+            self.report(tick)
+        });
+        self.news.failure = reported.and_then(|()| self.take_rows(round.until)).err();
+        std::mem::take(&mut self.news)
     }
 
-    #[inline]
-    fn apply(&mut self, row: &SketchRow) {
-        let sites = match row.key.as_deref() {
-            None => &mut self.unkeyed,
-            Some(key) => match self.keyed.get_mut(key) {
-                Some(sites) => sites,
-                None => self.keyed.entry(key.into()).or_default(),
-            },
-        };
-        let site = sites.entry(row.site).or_insert_with(|| Site::new(&self.job, row.tick));
-        site.handle_row(&self.job, row, &mut self.outbox);
-    }
-
-    /// The extent of the rows taken since the last call, for every worker's [`Self::handle_extent`].
-    pub(super) fn poll_extent(&mut self) -> Option<Extent> {
-        self.unpublished.take()
-    }
-
-    pub(super) fn handle_extent(&mut self, extent: Extent) {
-        self.everyone = extent.join(self.everyone);
-    }
-
-    /// The reports to send, given that every row before `frontier`, or every row if there is none, and its extent
-    /// have been handled. One worker, the `announcer`, also says which ticks are due.
-    pub(super) fn poll_reports(&mut self, frontier: Option<Tick>, announcer: bool) -> Vec<Report> {
-        if let Some(everyone) = self.everyone {
-            if self.awaits_start() && frontier.is_none_or(|frontier| everyone.first <= frontier) {
-                (self.job.start, self.due) = (Some(everyone.first), Some(everyone.first));
-                std::mem::take(&mut self.waiting).iter().for_each(|row| self.apply(row));
-            }
-            while let Some(at) = self.due.filter(|&at| at <= everyone.last && frontier.is_none_or(|next| at < next)) {
-                self.report_all(at);
-                if announcer && everyone.has_unkeyed_rows {
-                    self.outbox.push(Report { at, key: None, from: None });
-                }
-                self.due = self.job.step.and_then(|step| at.checked_add(step));
-            }
-            if frontier.is_none() && self.job.step.is_none() && self.job.start.unwrap_or(0) <= everyone.last {
-                self.report_all(everyone.last);
+    /// Takes in the rows before `until`, in order of tick and then of arrival.
+    fn take_rows(&mut self, until: Tick) -> Result<(), Stop> {
+        while let Some(entry) = self.waiting.first_entry().filter(|entry| entry.key().0 < until) {
+            let ((_, turn), (batch, start)) = entry.remove_entry();
+            let bound = self.waiting.keys().next().map_or((until, 0), |&next| next.min((until, 0)));
+            let run = batch.ticks()[start..].partition_point(|&tick| (tick, turn) < bound);
+            let end = start + run.min(ROWS_AT_ONCE);
+            self.update(&batch, start..end)?;
+            if let Some(&next) = batch.ticks().get(end) {
+                self.waiting.insert((next, turn), (batch, end));
             }
         }
-        std::mem::take(&mut self.outbox)
+        Ok(())
     }
 
-    fn report_all(&mut self, at: Tick) {
-        let keyed = self.keyed.iter_mut().map(|(key, sites)| (Some(key.as_str()), sites));
-        for (key, sites) in keyed.chain([(None, &mut self.unkeyed)]) {
-            let behind = sites.iter_mut().filter(|(_, site)| self.job.step.is_none() || site.due == Some(at));
-            self.outbox.extend(behind.map(|(&id, site)| site.report(&self.job, at, key, id)));
+    fn update(&mut self, batch: &Batch, rows: Range<usize>) -> Result<(), Stop> {
+        let job = self.job.clone();
+        let evaluated = job.call.evaluate(&batch.table, rows.clone());
+        self.news.latest = batch.ticks()[rows.clone()].last().copied();
+        for (index, row) in rows.enumerate() {
+            let Some(arguments) = evaluated.row(index) else { continue };
+            let (tick, name) = (batch.ticks()[row], batch.sites.get(row));
+            let key = batch.keys.as_ref().map(|keys| keys.get(row));
+            self.news.rows += 1;
+            let site =
+                match self.groups.get_mut(&key.map_or(0, |key| key.id())).and_then(|sites| sites.get_mut(&name.id())) {
+                    Some(site) => site,
+                    None => self.admit(tick, name, key).map_err(|error| (tick, error))?,
+                };
+            let id = || Item::from(site.name.id).and(site.rows);
+            if let Err(error) = site.kept.update(job.recipe.function, tick, arguments, id) {
+                return Err(site.blame(tick, error));
+            }
+            (site.rows, site.dormant_from) = (site.rows + 1, job.settings.spans_after(tick, LINGER));
         }
+        Ok(())
     }
 
-    /// A tick that may still be reported even if no more rows come before some later one.
-    pub(super) fn owed(&self) -> Option<Tick> {
-        if self.job.step.is_some() { self.due } else { self.everyone.map(|everyone| everyone.last) }
+    /// Only a new site or key takes more room, so this is also when dormant ones are forgotten.
+    #[cold]
+    fn admit(&mut self, tick: Tick, name: Entry, key: Option<Entry>) -> Result<&mut Site, MonitorError> {
+        let is_full = self.job.settings.within(Resource::Keys, self.groups.len() + 1).is_err();
+        let key = key.as_ref().map(Name::of).unwrap_or_default();
+        if !self.job.blank.0.remembers() && (tick >= self.next_sweep || is_full && !self.groups.contains_key(&key.id)) {
+            self.next_sweep = self.job.settings.spans_after(tick, 1);
+            self.groups.retain(|_, sites| {
+                sites.retain(|_, site| tick < site.dormant_from);
+                !sites.is_empty()
+            });
+        }
+        self.house(Site { name: Name::of(&name), key, kept: self.job.blank.0.clone(), rows: 0, dormant_from: tick })
+    }
+
+    fn house(&mut self, site: Site) -> Result<&mut Site, MonitorError> {
+        if self.announced.insert(site.name.id) {
+            self.news.new_sites.push(site.name.clone());
+        }
+        self.job.settings.within(Resource::Sites, self.announced.len())?;
+        self.job
+            .settings
+            .within(Resource::Keys, self.groups.len() + usize::from(!self.groups.contains_key(&site.key.id)))?;
+        Ok(self.groups.entry(site.key.id).or_default().entry(site.name.id).or_insert(site))
+    }
+
+    fn report(&mut self, tick: Tick) -> Result<(), Stop> {
+        for site in self.groups.values_mut().flat_map(HashMap::values_mut).filter(|site| tick < site.dormant_from) {
+            let summary = site.kept.summarize(tick, self.job.recipe.decay).and_then(|summary| summary.encode());
+            let summary = summary.map_err(|error| site.blame(tick, error))?;
+            self.news.reports.push(Report { tick, key: site.key.text.clone(), site: site.name.id, summary });
+        }
+        Ok(())
+    }
+
+    pub(super) fn save(&self, coordinator: Option<Vec<u8>>) -> Snapshot {
+        let mut sites: Vec<&Site> = self.groups.values().flat_map(HashMap::values).collect();
+        sites.sort_unstable_by_key(|site| (site.key.id, site.name.id));
+        let sites = sites.iter().map(|site| (site.name.id, postcard::to_stdvec(site).unwrap_or_default())).collect();
+        Snapshot { version: Snapshot::VERSION, tick: self.until, sites, coordinator }
+    }
+
+    /// Takes from a snapshot the sites that `is_here` picks.
+    pub(super) fn restore(&mut self, snapshot: &Snapshot, is_here: impl Fn(u64) -> bool) -> Result<(), MonitorError> {
+        self.until = snapshot.tick;
+        let kind = std::mem::discriminant(&self.job.blank.0);
+        snapshot.sites.iter().filter(|(site, _)| is_here(*site)).try_for_each(|(_, bytes)| {
+            let site =
+                postcard::from_bytes::<Site>(bytes).ok().filter(|site| std::mem::discriminant(&site.kept) == kind);
+            self.house(site.ok_or(MonitorError::Damaged)?).map(drop)
+        })
     }
 }

@@ -2,21 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Datum, Question, SketchValue};
-use crate::Tick;
+use super::recipe::Function;
+use super::{Sampled, SketchValue};
 use crate::synopses::{
     Ams, CountingSample, DistinctSample, DistinctSum, Estimate, FlajoletMartin, Fuse, HighestBit, Merge, SynopsisError,
     UniformSample,
 };
-
-/// A message to the coordinator.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Report {
-    pub(super) at: Tick,
-    pub(super) key: Option<String>,
-    /// A site and its encoded [`Summary`]. Without one, this only says that an answer is due.
-    pub(super) from: Option<(u64, Result<Vec<u8>, SynopsisError>)>,
-}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) enum Summary {
@@ -27,7 +18,7 @@ pub(super) enum Summary {
     DistinctSum(DistinctSum),
     Ams(Ams, Option<Ams>),
     HotList(CountingSample),
-    Sample(UniformSample<Datum<'static>>),
+    Sample(UniformSample<Sampled>),
 }
 
 impl Summary {
@@ -51,11 +42,11 @@ impl Summary {
             }
             (Self::HotList(ours), Self::HotList(theirs)) => ours.merge(theirs),
             (Self::Sample(ours), Self::Sample(theirs)) => ours.fuse(theirs),
-            _ => Err(malformed("it answers another question")),
+            _ => Err(malformed("it answers another function")),
         }
     }
 
-    pub(super) fn evaluate(&self, question: Question) -> Result<SketchValue, SynopsisError> {
+    pub(super) fn evaluate(&self, function: Function) -> Result<SketchValue, SynopsisError> {
         Ok(SketchValue::Estimate(match self {
             Self::Sum(sum) => *sum,
             Self::Distinct(seen) => seen.estimate(),
@@ -63,10 +54,10 @@ impl Summary {
             Self::HighestBit(seen) => seen.estimate(),
             Self::DistinctSum(sum) => sum.estimate(),
             Self::Ams(sketch, None) => sketch.estimate(),
-            Self::Ams(left, Some(right)) if question == Question::Distance => left.distance(right)?,
+            Self::Ams(left, Some(right)) if function == Function::Distance => left.distance(right)?,
             Self::Ams(left, Some(right)) => left.join(right)?,
             Self::HotList(sample) => {
-                let k = if let Question::TopK(k) = question { k } else { sample.capacity() };
+                let k = if let Function::TopK(k) = function { k } else { sample.capacity() };
                 return Ok(SketchValue::HotList(sample.top(k)));
             }
             Self::Sample(sample) => return Ok(SketchValue::Sample(sample.evaluate())),

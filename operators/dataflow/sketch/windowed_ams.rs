@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
+use super::recipe::Recipe;
 use super::summary::Summary;
-use super::{Question, SketchJob};
 use crate::Tick;
 use crate::synopses::{Ams, Clock, Item, SynopsisError, Window};
 
@@ -28,10 +28,10 @@ struct Side {
 }
 
 impl Side {
-    fn new(job: &SketchJob) -> Result<Self, SynopsisError> {
-        let sketch = match job.shape {
-            Some((depth, width)) => Ams::with_shape(job.accuracy, depth, width)?,
-            None => Ams::new(job.accuracy)?,
+    fn new(recipe: &Recipe) -> Result<Self, SynopsisError> {
+        let sketch = match recipe.shape {
+            Some((depth, width)) => Ams::with_shape(recipe.accuracy, depth, width)?,
+            None => Ams::new(recipe.accuracy)?,
         };
         Ok(Self { sketch, window: VecDeque::new(), arrived: Vec::new(), expired: Vec::new() })
     }
@@ -58,9 +58,14 @@ impl Side {
 }
 
 impl WindowedAms {
-    pub(super) fn new(job: &SketchJob) -> Result<Self, SynopsisError> {
-        let right = (job.question != Question::SelfJoin).then(|| Side::new(job)).transpose()?;
-        Ok(Self { clock: Clock::new(job.window)?, left: Side::new(job)?, right })
+    pub(super) fn new(recipe: &Recipe) -> Result<Self, SynopsisError> {
+        let right = recipe.function.has_two_sides().then(|| Side::new(recipe)).transpose()?;
+        Ok(Self { clock: Clock::new(recipe.window)?, left: Side::new(recipe)?, right })
+    }
+
+    pub(super) fn counters(&self) -> usize {
+        let (depth, width) = self.left.sketch.shape();
+        depth * width * (1 + usize::from(self.right.is_some()))
     }
 
     pub(super) fn update(&mut self, tick: Tick, [left, right]: [Option<Item>; 2]) -> Result<(), SynopsisError> {
