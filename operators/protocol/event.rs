@@ -145,3 +145,6 @@ pub enum Event {
     /// The last event on this worker. The monitor takes no more rows.
     Finished,
 }
+
+#[cfg(feature = "abomonation")]
+crate::plain_data::abomonate!(Cost { rows: u64, sites: u64, messages: u64, payload_bytes: u64 });

@@ -143,6 +143,9 @@ pub(super) fn bisect(mut low: f64, mut high: f64, below: impl Fn(f64) -> bool) -
     (low + high) / 2.0
 }
 
+#[cfg(feature = "abomonation")]
+crate::plain_data::abomonate!(Accuracy { error: f64, confidence: f64, seed: u64 });
+
 #[cfg(test)]
 mod tests {
     use super::*;

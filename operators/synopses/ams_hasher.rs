@@ -33,7 +33,7 @@ pub(crate) struct AmsHasher {
     rows: Vec<Cubic>,
     /// The same, with each coefficient of neighbouring rows side by side.
     transposed: Vec<[[u32; LANES]; 7]>,
-    width: u32,
+    width: usize,
     seed: u64,
 }
 
@@ -50,7 +50,7 @@ impl AmsHasher {
         let mut random = Random::new(seed);
         let rows: Vec<Cubic> = (0..depth).map(|_| from_fn(|_| reduce(random.bits()))).collect();
         let transpose = |rows: &[Cubic]| from_fn(|term| from_fn(|lane| rows.get(lane).map_or(0, |row| row[term])));
-        Ok(Self { transposed: rows.chunks(LANES).map(transpose).collect(), rows, width: width as u32, seed })
+        Ok(Self { transposed: rows.chunks(LANES).map(transpose).collect(), rows, width, seed })
     }
 
     pub(crate) fn depth(&self) -> usize {
@@ -58,21 +58,24 @@ impl AmsHasher {
     }
 
     pub(crate) fn width(&self) -> usize {
-        self.width as usize
+        self.width
     }
 
     /// For each row, `row * width + column` and a sign of 1 or -1. This is the portable path.
     #[inline]
     pub(crate) fn cells(&self, item: Item) -> impl Iterator<Item = (usize, i64)> {
         let powers = powers(item);
-        self.rows.iter().enumerate().map(move |(row, cubic)| self.cell(row, signed_column(cubic, powers, self.width)))
+        self.rows
+            .iter()
+            .enumerate()
+            .map(move |(row, cubic)| self.cell(row, signed_column(cubic, powers, self.width as u32)))
     }
 
     /// Visits the [`Self::cells`] of one item.
     #[inline]
     pub(super) fn for_each_cell_of(&self, item: Item, mut visit: impl FnMut(usize, i64)) {
         for (group, cubics) in self.transposed.iter().enumerate() {
-            for (row, column) in (group * LANES..self.depth()).zip(hash_rows(cubics, self.width, item)) {
+            for (row, column) in (group * LANES..self.depth()).zip(hash_rows(cubics, self.width as u32, item)) {
                 let (cell, sign) = self.cell(row, column);
                 visit(cell, sign);
             }
@@ -84,7 +87,7 @@ impl AmsHasher {
     pub(super) fn for_each_cell(&self, items: &[Item], mut visit: impl FnMut(usize, i64)) {
         let mut rows = vec![[0; BLOCK]; self.depth()];
         for block in items.chunks(BLOCK) {
-            hash_block(&self.rows, self.width, block, &mut rows);
+            hash_block(&self.rows, self.width as u32, block, &mut rows);
             for (row, columns) in rows.iter().enumerate() {
                 for &column in &columns[..block.len()] {
                     let (cell, sign) = self.cell(row, column);
@@ -175,6 +178,9 @@ fn reduce(number: u64) -> u32 {
     let folded = fold(fold(number)) as u32;
     folded.min(folded.wrapping_sub(PRIME))
 }
+
+#[cfg(feature = "abomonation")]
+crate::plain_data::abomonate!(AmsHasher { rows: Vec<Cubic>, transposed: Vec<[[u32; LANES]; 7]>, width: usize, seed: u64 });
 
 #[cfg(test)]
 mod tests {

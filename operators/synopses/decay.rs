@@ -130,3 +130,6 @@ impl Synopsis for ExponentialSum {
     }
 }
 serde_through_bytes!(ExponentialSum);
+
+#[cfg(feature = "abomonation")]
+crate::plain_data::abomonate!(ExponentialSum { half_life: f64, sum: f64, updated: Tick, now: Tick });

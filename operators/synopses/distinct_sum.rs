@@ -27,7 +27,7 @@ const CERTAIN_HITS: f64 = 20.0;
 pub struct DistinctSum {
     units: FlajoletMartin,
     /// At least this many low bits are set in every bitmap. It saves work and changes no result.
-    full_levels: u32,
+    full_levels: u64,
     draws_since_check: usize,
 }
 
@@ -46,9 +46,9 @@ impl DistinctSum {
         let bitmaps = self.units.bitmaps.len();
         let is_certain = |&level: &usize| value as f64 * share(level) >= CERTAIN_HITS * bitmaps as f64;
         let certain_levels = (0..63).take_while(is_certain).count() as u32;
-        if certain_levels > self.full_levels {
+        if u64::from(certain_levels) > self.full_levels {
             self.units.bitmaps.iter_mut().for_each(|bits| *bits |= (1 << certain_levels) - 1);
-            self.full_levels = certain_levels;
+            self.full_levels = certain_levels.into();
         }
 
         // The units are uniform points in (0, 1), drawn in rising order, and so from the highest bit down.
@@ -58,14 +58,14 @@ impl DistinctSum {
             hazard -= libm::log(random.unit()) / remaining as f64;
             let point = -libm::expm1(-hazard);
             let level = ((point / share(63)) as u64 | 1).leading_zeros();
-            if level < self.full_levels {
+            if u64::from(level) < self.full_levels {
                 break;
             }
             self.units.bitmaps[bucket(random.bits(), bitmaps)] |= 1 << level;
             self.draws_since_check += 1;
         }
         if self.draws_since_check >= bitmaps {
-            (self.full_levels, self.draws_since_check) = (self.units.full_levels(), 0);
+            (self.full_levels, self.draws_since_check) = (self.units.full_levels().into(), 0);
         }
     }
 
@@ -114,3 +114,6 @@ impl Synopsis for DistinctSum {
     }
 }
 serde_through_bytes!(DistinctSum);
+
+#[cfg(feature = "abomonation")]
+crate::plain_data::abomonate!(DistinctSum { units: FlajoletMartin, full_levels: u64, draws_since_check: usize });

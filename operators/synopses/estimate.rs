@@ -63,3 +63,6 @@ pub(crate) fn median(values: &mut [f64]) -> f64 {
     values.sort_unstable_by(f64::total_cmp);
     (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0
 }
+
+#[cfg(feature = "abomonation")]
+crate::plain_data::abomonate!(Estimate { value: f64, low: f64, high: f64 });

@@ -127,3 +127,6 @@ impl Synopsis for FlajoletMartin {
     }
 }
 serde_through_bytes!(FlajoletMartin);
+
+#[cfg(feature = "abomonation")]
+crate::plain_data::abomonate!(FlajoletMartin { accuracy: Accuracy, bitmaps: Vec<u64> });

@@ -127,3 +127,6 @@ impl Random {
         ((self.bits() >> 11) + 1) as f64 / (1_u64 << 53) as f64
     }
 }
+
+#[cfg(feature = "abomonation")]
+crate::plain_data::abomonate!(Item { 0: u64 });

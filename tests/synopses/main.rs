@@ -5,5 +5,7 @@ mod combining;
 mod diffusion;
 mod encoding;
 mod operator;
+#[cfg(feature = "abomonation")]
+mod plain_data;
 mod streams;
 mod waves;
