@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::job::Resource;
+use super::sketch_answer::SketchAnswer;
 use crate::Tick;
 
 /// The state of an alert.
@@ -117,13 +118,15 @@ impl Snapshot {
     }
 }
 
-/// Everything that a monitor emits. Snapshots and the end come from every worker, and the rest from worker 0.
+/// Everything that a monitor or a sketch emits. Snapshots and the end come from every worker, and the rest from worker 0.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub enum Event {
     /// A change of answer. Answers come in order of tick, rule and key.
     Answer(Answer),
+    /// A sketch's answer. They come in order of tick and key.
+    Sketch(SketchAnswer),
     /// Every tick before `until` is answered, at this cost so far.
     Progress { until: Tick, cost: Cost },
     /// When tracing: the coordinator's estimate of a rule's value.
@@ -142,3 +145,6 @@ pub enum Event {
     /// The last event on this worker. The monitor takes no more rows.
     Finished,
 }
+
+#[cfg(feature = "abomonation")]
+crate::plain_data::abomonate!(Cost { rows: u64, sites: u64, messages: u64, payload_bytes: u64 });
