@@ -15,7 +15,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-use crate::commands::{compare, demo, diffuse, track, watch};
+use crate::commands::{bench, compare, demo, diffuse, track, watch};
 use crate::failure::Failure;
 
 /// Exact alerts on statistics of data spread over many sites, without shipping the data
@@ -36,6 +36,9 @@ enum Command {
     /// Simulate aggregation over a lossy sensor network
     #[command(after_help = diffuse::EXAMPLES)]
     Diffuse(diffuse::DiffuseArgs),
+    /// Measure throughput, alert delay and bytes on synthetic rows, beside other ways to get the same alerts
+    #[command(after_help = bench::EXAMPLES)]
+    Bench(bench::BenchArgs),
     /// Print a script of completions for a shell
     #[command(after_help = "Example:\n  geomon completions bash > ~/.local/share/bash-completion/completions/geomon")]
     Completions { shell: clap_complete::Shell },
@@ -55,6 +58,7 @@ fn run() -> Result<(), Failure> {
         Command::Track(args) => track::run(args),
         Command::Compare(args) => compare::run(&args),
         Command::Diffuse(args) => diffuse::run(&args),
+        Command::Bench(args) => bench::run(args),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut definition, "geomon", &mut script);

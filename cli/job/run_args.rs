@@ -19,7 +19,7 @@ const CLUSTER: &str = "Workers and clusters";
 #[derive(clap::Args, Clone, Debug)]
 pub(crate) struct MonitorArgs {
     /// How sites decide when to speak
-    #[arg(long, default_value = "auto", value_parser = PossibleValuesParser::new(Strategy::ALL.iter().map(|s| s.name())).try_map(|name| strategy(&name)))]
+    #[arg(long, default_value = "auto", value_parser = strategy_parser())]
     pub(crate) strategy: Strategy,
     /// Also compute every answer centrally, and fail on any difference
     #[arg(long)]
@@ -35,6 +35,10 @@ pub(crate) fn strategy(name: &str) -> Result<Strategy, String> {
         .copied()
         .find(|strategy| strategy.name() == name)
         .ok_or_else(|| format!("there is no strategy {name}"))
+}
+
+pub(crate) fn strategy_parser() -> impl TypedValueParser<Value = Strategy> {
+    PossibleValuesParser::new(Strategy::ALL.iter().map(|s| s.name())).try_map(|name| strategy(&name))
 }
 
 impl MonitorArgs {
@@ -77,7 +81,16 @@ pub(crate) struct RunArgs {
     /// About how many rows, over all processes, lie between checkpoints
     #[arg(long, value_name = "ROWS", default_value_t = 500_000, requires = "checkpoint", value_parser = clap::value_parser!(u64).range(1..), help_heading = "Resuming")]
     pub(crate) checkpoint_every: u64,
-    /// Threads in this process, besides the one that reads
+    #[command(flatten)]
+    cluster: ClusterArgs,
+    /// On live input, how long a process may gather ticks before it checks in
+    #[arg(long, value_name = "D", default_value = "1s", value_parser = parse_duration, help_heading = CLUSTER)]
+    pub(crate) max_delay: Duration,
+}
+
+#[derive(clap::Args, Clone, Debug)]
+pub(crate) struct ClusterArgs {
+    /// Worker threads in this process
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=256), help_heading = CLUSTER)]
     workers: u16,
     /// Processes in the cluster; set GEOMON_SECRET unless all are on loopback
@@ -88,16 +101,13 @@ pub(crate) struct RunArgs {
     process: u16,
     /// One host:port a line, in order of process
     #[arg(long, value_name = "FILE", help_heading = CLUSTER)]
-    hostfile: Option<PathBuf>,
+    pub(crate) hostfile: Option<PathBuf>,
     /// How long to wait for a peer to appear
     #[arg(long, value_name = "D", default_value = "60s", value_parser = parse_duration, help_heading = CLUSTER)]
     connect_timeout: Duration,
     /// How long a peer may be silent
     #[arg(long, value_name = "D", default_value = "30s", value_parser = parse_duration, help_heading = CLUSTER)]
     peer_timeout: Duration,
-    /// On live input, how long a process may gather ticks before it checks in
-    #[arg(long, value_name = "D", default_value = "1s", value_parser = parse_duration, help_heading = CLUSTER)]
-    pub(crate) max_delay: Duration,
 }
 
 /// This process's place in the job.
@@ -119,10 +129,21 @@ impl Seat {
 
 impl RunArgs {
     pub(crate) fn seat(&self) -> Seat {
-        Seat { process: self.process.into(), processes: self.processes.into(), workers: self.workers.into() }
+        self.cluster.seat()
     }
 
     pub(crate) fn cluster(&self, settings: &Settings) -> Result<Cluster, Failure> {
+        let saving = setting("--checkpoint-every", self.checkpoint.as_ref().map(|_| self.checkpoint_every));
+        self.cluster.launcher(&[&settings[..], &[saving]].concat())
+    }
+}
+
+impl ClusterArgs {
+    pub(crate) fn seat(&self) -> Seat {
+        Seat { process: self.process.into(), processes: self.processes.into(), workers: self.workers.into() }
+    }
+
+    pub(crate) fn launcher(&self, settings: &Settings) -> Result<Cluster, Failure> {
         let Seat { process, processes, workers } = self.seat();
         let mut cluster = Cluster::new(workers).connect_timeout(self.connect_timeout).peer_timeout(self.peer_timeout);
         if process >= processes {
@@ -145,12 +166,7 @@ impl RunArgs {
         }
         let secret = std::env::var_os("GEOMON_SECRET").unwrap_or_default().into_string();
         cluster = cluster.secret(secret.map_err(|_| Failure::Invalid("GEOMON_SECRET is not UTF-8".into()))?);
-        let saving = setting("--checkpoint-every", self.checkpoint.as_ref().map(|_| self.checkpoint_every));
-        Ok(settings
-            .iter()
-            .chain([&saving])
-            .fold(cluster.hosts(hosts[..processes].to_vec(), process), |cluster, (name, value)| {
-                cluster.setting(name, value)
-            }))
+        cluster = cluster.hosts(hosts[..processes].to_vec(), process);
+        Ok(settings.iter().fold(cluster, |cluster, (name, value)| cluster.setting(name, value)))
     }
 }

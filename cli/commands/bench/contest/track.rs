@@ -1,0 +1,179 @@
+//! Feeds a workload to a dataflow through an input handle, and times it.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use geomon::dataflow::ClusterControl;
+use geomon::timely::dataflow::operators::vec::Broadcast;
+use geomon::timely::dataflow::operators::{Inspect, Probe, ToStream};
+use geomon::timely::dataflow::{InputHandleVec, ProbeHandle, Stream};
+use geomon::timely::worker::Worker;
+use geomon::{Cost, Event, State, Tick};
+
+use super::workload::{Record, Share, Workload};
+
+/// How many timestamps the input may be ahead of the answers.
+const IN_FLIGHT: usize = 4;
+/// A worker steps after about so many rows, so that they are consumed while they are in cache.
+const STEP_ROWS: u64 = 1024;
+
+pub type Records<'scope, const D: usize> = Stream<'scope, Tick, Vec<Record<D>>>;
+
+/// What a contestant's dataflow says, on worker 0.
+#[derive(Clone)]
+pub enum Finding {
+    /// Whether the alert fires from this tick on.
+    Firing(Tick, bool),
+    Cost(Cost),
+    Fault(String),
+}
+
+impl Finding {
+    pub fn of(event: Event) -> Option<Self> {
+        match event {
+            Event::Answer(answer) => Some(Self::Firing(answer.tick, answer.state == State::Firing)),
+            Event::Progress { cost, .. } => Some(Self::Cost(cost)),
+            Event::Failed(error) => Some(Self::Fault(error.to_string())),
+            _ => None,
+        }
+    }
+}
+
+/// One run of one contestant. Only worker 0's is complete. Times and costs are those of the timed ticks.
+#[derive(Clone, Debug, Default)]
+pub struct Lap {
+    pub elapsed: Duration,
+    /// For each timestamp, from sending its first row until all its ticks were answered.
+    pub delays: Vec<Duration>,
+    /// The ticks at which the alert began or ceased to fire, or `None` if it was not evaluated at each.
+    pub crossings: Option<Vec<Tick>>,
+    pub ends_firing: bool,
+    /// The protocol's messages, and their bytes.
+    pub traffic: Option<(u64, u64)>,
+    pub socket_bytes: u64,
+    pub fault: Option<String>,
+}
+
+/// Where a lap is run. All workers must run the same laps in the same order.
+pub struct Track<'a> {
+    pub worker: &'a mut Worker,
+    pub workload: Workload,
+    /// About how many rows each worker sends at one timestamp.
+    pub batch_rows: u64,
+    /// Given to one worker in each process, which counts its bytes.
+    pub sockets: Option<&'a ClusterControl>,
+}
+
+impl Track<'_> {
+    pub fn share<const D: usize>(&self) -> Share<D> {
+        self.workload.share(self.worker.index(), self.worker.peers())
+    }
+
+    /// Gives every worker the numbers of all, in order of worker. It is a barrier, too.
+    pub fn gather(&mut self, numbers: Vec<f64>) -> Vec<f64> {
+        let (index, heard) = (self.worker.index(), Rc::new(RefCell::new(Vec::new())));
+        let inbox = heard.clone();
+        self.worker.dataflow::<Tick, _, _>(|scope| {
+            let shares = [(index, numbers)].to_stream(scope).container::<Vec<_>>().broadcast();
+            shares.inspect(move |share| inbox.borrow_mut().push(share.clone()));
+        });
+        self.finish_dataflows();
+        let mut heard = heard.take();
+        heard.sort_by_key(|&(index, _)| index);
+        heard.into_iter().flat_map(|(_, numbers)| numbers).collect()
+    }
+
+    pub fn run<const D: usize>(
+        &mut self,
+        build: impl for<'scope> FnOnce(Records<'scope, D>) -> Stream<'scope, Tick, Vec<Finding>>,
+    ) -> Lap {
+        let (mut input, probe, found) = (InputHandleVec::new(), ProbeHandle::new(), Rc::new(RefCell::new(Vec::new())));
+        let inbox = found.clone();
+        self.worker.dataflow(|scope| {
+            let findings = build(input.to_stream(scope));
+            findings.inspect(move |finding: &Finding| inbox.borrow_mut().push(finding.clone())).probe_with(&probe);
+        });
+        let (share, timed) = (self.share(), self.workload.timed_ticks());
+        self.feed(&share, 0..timed.start, &mut input, &probe);
+        let (early_cost, early_bytes, start) = (latest_cost(&found.borrow()), self.socket_bytes(), Instant::now());
+        let delays = self.feed(&share, timed, &mut input, &probe);
+        let (elapsed, bytes, cost) = (start.elapsed(), self.socket_bytes() - early_bytes, latest_cost(&found.borrow()));
+        drop(input);
+        self.finish_dataflows();
+
+        let (mut states, mut fault) = (Vec::new(), None);
+        for finding in found.take() {
+            match finding {
+                Finding::Firing(tick, firing) => states.push((tick, firing)),
+                Finding::Fault(problem) => fault = Some(problem),
+                Finding::Cost(_) => {}
+            }
+        }
+        states.sort_unstable();
+        let mut firing = false;
+        states.retain(|&(_, next)| std::mem::replace(&mut firing, next) != next);
+        Lap {
+            elapsed,
+            delays,
+            crossings: Some(states.into_iter().map(|(tick, _)| tick).collect()),
+            ends_firing: firing,
+            traffic: cost
+                .zip(early_cost)
+                .map(|(all, early)| (all.messages - early.messages, all.payload_bytes - early.payload_bytes)),
+            // Both ends count each byte.
+            socket_bytes: self.gather(vec![bytes as f64]).iter().sum::<f64>() as u64 / 2,
+            fault,
+        }
+    }
+
+    /// Returns once the ticks are answered, with the delay of each timestamp.
+    fn feed<const D: usize>(
+        &mut self,
+        share: &Share<D>,
+        ticks: Range<Tick>,
+        input: &mut InputHandleVec<Tick, Record<D>>,
+        probe: &ProbeHandle<Tick>,
+    ) -> Vec<Duration> {
+        let sites_each = u64::from(self.workload.sites).div_ceil(self.worker.peers() as u64);
+        let (batch_ticks, step_ticks) = (self.batch_rows.div_ceil(sites_each), STEP_ROWS.div_ceil(sites_each));
+        let (mut tick, mut unanswered, mut delays) = (ticks.start, VecDeque::new(), Vec::new());
+        while tick < ticks.end || !unanswered.is_empty() {
+            if tick == *input.time() && tick < ticks.end && unanswered.len() < IN_FLIGHT {
+                unanswered.push_back((ticks.end.min(tick + batch_ticks), Instant::now()));
+            }
+            match unanswered.back() {
+                Some(&(batch_end, _)) if tick < batch_end => {
+                    let end = batch_end.min(tick + step_ticks);
+                    share.for_each(tick..end, |record| input.send(record));
+                    tick = end;
+                    if tick == batch_end {
+                        input.advance_to(tick);
+                    }
+                    self.worker.step();
+                }
+                _ => _ = self.worker.step_or_park(None),
+            }
+            while let Some((_, began)) = unanswered.pop_front_if(|(end, _)| *end <= tick && !probe.less_than(end)) {
+                delays.push(began.elapsed());
+            }
+        }
+        delays
+    }
+
+    fn finish_dataflows(&mut self) {
+        while self.worker.has_dataflows() {
+            self.worker.step_or_park(None);
+        }
+    }
+
+    fn socket_bytes(&self) -> u64 {
+        self.sockets.map_or(0, ClusterControl::socket_bytes)
+    }
+}
+
+fn latest_cost(findings: &[Finding]) -> Option<Cost> {
+    findings.iter().rev().find_map(|finding| if let Finding::Cost(cost) = finding { Some(*cost) } else { None })
+}

@@ -1,0 +1,148 @@
+//! Runs the contestants in turn, several times over, checks their answers and sums up their laps.
+
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::contest::{Contestant, Lap, Track, Workload};
+use crate::failure::Failure;
+
+/// A batch size is tried on at most so many rows for each worker.
+const TRIAL_ROWS: u64 = 1 << 19;
+
+/// [`Contestant::run`] for some dimension.
+pub(super) type Runner = fn(Contestant, &mut Track) -> Lap;
+
+pub(super) struct Entry {
+    contestant: Contestant,
+    batch_rows: u64,
+    laps: Vec<Lap>,
+}
+
+/// The operator's entry comes first, and is run at the track's batch size.
+pub(super) fn race(track: &mut Track, run: Runner, baselines: &[Contestant], repeats: u16) -> Vec<Entry> {
+    let contestants = std::iter::once(Contestant::Operator).chain(baselines.iter().copied());
+    let mut entries: Vec<_> = contestants
+        .map(|contestant| Entry { contestant, batch_rows: best_batch(track, run, contestant), laps: Vec::new() })
+        .collect();
+    for _ in 0..repeats {
+        for entry in &mut entries {
+            track.batch_rows = entry.batch_rows;
+            entry.laps.push(run(entry.contestant, track));
+        }
+    }
+    entries
+}
+
+fn best_batch(track: &mut Track, run: Runner, contestant: Contestant) -> u64 {
+    let rows = track.workload.rows.min(TRIAL_ROWS * track.worker.peers() as u64);
+    let workload = Workload { rows, ..track.workload };
+    // Each size gets two tries, so that one disturbance does not rule it out.
+    let best = contestant.batch_choices().repeat(2).into_iter().min_by_key(|&batch_rows| {
+        run(contestant, &mut Track { worker: track.worker, workload, batch_rows, sockets: None }).elapsed
+    });
+    track.gather(vec![best.unwrap_or(track.batch_rows) as f64])[0] as u64
+}
+
+/// A contestant's line. Rates, ratios and socket bytes are medians over the repeats.
+#[derive(Serialize)]
+pub(super) struct Standing {
+    contestant: &'static str,
+    rows_per_second: u64,
+    /// The operator's rate over this one's, in the same repeat.
+    operator_speedup: f64,
+    speedup_range: [f64; 2],
+    delay_ms: Option<f64>,
+    delay_p99_ms: Option<f64>,
+    crossings: Option<usize>,
+    messages: Option<u64>,
+    payload_bytes: Option<u64>,
+    socket_bytes: u64,
+    batch_rows: Option<u64>,
+}
+
+/// Fails if any lap's answers differ from those of the operator's first.
+pub(super) fn standings(entries: &[Entry], workload: &Workload) -> Result<Vec<Standing>, Failure> {
+    let operator = &entries[0].laps;
+    if let Some(fault) = &operator[0].fault {
+        return Err(Failure::Invalid(fault.clone()));
+    }
+    let standing = |Entry { contestant, batch_rows, laps }: &Entry| {
+        laps.iter()
+            .try_for_each(|lap| lap.check(&operator[0]))
+            .map_err(|problem| Failure::Mismatch(format!("{} disagrees: {problem}", contestant.name())))?;
+        let seconds = |lap: &Lap| lap.elapsed.max(Duration::from_nanos(1)).as_secs_f64();
+        let speedup = |share| {
+            let ratios = laps.iter().zip(operator).map(|(lap, operator)| seconds(lap) / seconds(operator));
+            quantile(ratios, share).map_or(0.0, thousandths)
+        };
+        let delay_ms = |share| {
+            let delays = laps.iter().flat_map(|lap| &lap.delays);
+            quantile(delays.map(|delay| delay.as_secs_f64() * 1e3), share).map(thousandths)
+        };
+        let median = |figure: &dyn Fn(&Lap) -> f64| quantile(laps.iter().map(figure), 0.5).unwrap_or(0.0) as u64;
+        let Lap { crossings, traffic, .. } = &laps[0];
+        let is_timed = |tick: &&u64| workload.timed_ticks().contains(tick);
+        Ok(Standing {
+            contestant: contestant.name(),
+            rows_per_second: median(&|lap| workload.timed_rows() as f64 / seconds(lap)),
+            operator_speedup: speedup(0.5),
+            speedup_range: [speedup(0.0), speedup(1.0)],
+            delay_ms: delay_ms(0.5),
+            delay_p99_ms: delay_ms(0.99),
+            crossings: crossings.as_ref().map(|ticks| ticks.iter().filter(is_timed).count()),
+            messages: traffic.map(|(messages, _)| messages),
+            payload_bytes: traffic.map(|(_, bytes)| bytes),
+            socket_bytes: median(&|lap| lap.socket_bytes as f64),
+            batch_rows: (*contestant != Contestant::Bare).then_some(*batch_rows),
+        })
+    };
+    entries.iter().map(standing).collect()
+}
+
+fn quantile(values: impl Iterator<Item = f64>, share: f64) -> Option<f64> {
+    let mut values: Vec<_> = values.collect();
+    values.sort_by(f64::total_cmp);
+    values.get(((values.len() as f64 * share).ceil() as usize).saturating_sub(1)).copied()
+}
+
+fn thousandths(value: f64) -> f64 {
+    (value * 1e3).round() / 1e3
+}
+
+#[cfg(test)]
+mod tests {
+    use geomon::Strategy;
+    use geomon::dataflow::Cluster;
+
+    use super::*;
+
+    const QUIET: Workload =
+        Workload { sites: 7, rows: 7_000, window: 50, cross_every: None, strategy: Strategy::Auto, seed: 1 };
+    const CROSSING: Workload = Workload { cross_every: Some(700), ..QUIET };
+
+    fn entries(workers: usize, workload: Workload) -> Vec<Entry> {
+        let all = Cluster::new(workers).execute(move |worker| {
+            let mut track = Track { worker, workload, batch_rows: 300, sockets: None };
+            race(&mut track, Contestant::run::<8>, &Contestant::BASELINES, 1)
+        });
+        all.unwrap().remove(0)
+    }
+
+    #[test]
+    fn all_contestants_find_the_same_crossings() {
+        for (workers, workload, crossings) in [(1, QUIET, 0), (1, CROSSING, 10), (3, CROSSING, 10)] {
+            let standings = standings(&entries(workers, workload), &workload).unwrap();
+            let found: Vec<_> = standings.iter().map(|standing| standing.crossings).collect();
+            assert_eq!(found, [Some(crossings), Some(crossings), None, Some(crossings), Some(crossings)]);
+        }
+    }
+
+    #[test]
+    fn a_crossing_that_is_one_tick_late_is_a_mismatch() {
+        let mut entries = entries(1, CROSSING);
+        entries[3].laps[0].crossings.as_mut().unwrap()[4] += 1;
+        let failure = standings(&entries, &CROSSING).err().unwrap();
+        assert!(matches!(&failure, Failure::Mismatch(text) if text.starts_with("exchange disagrees")), "{failure}");
+    }
+}
