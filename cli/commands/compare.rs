@@ -11,7 +11,7 @@ use crate::job::run_args::{Seat, strategy};
 use crate::job::source::{Bookmark, Source};
 use crate::job::summary::tell_of_reading;
 use crate::output::text::grouped;
-use crate::output::{Line, Output, OutputArgs, line_of};
+use crate::output::{Line, Output, OutputArgs, check_destinations, line_of};
 use crate::report;
 
 pub(crate) const EXAMPLES: &str = "\
@@ -107,6 +107,7 @@ pub(crate) fn run(args: &CompareArgs) -> Result<(), Failure> {
     if args.query.input.follow {
         return Err(Failure::Invalid("compare needs its input to end, so it cannot --follow".into()));
     }
+    check_destinations(&args.query.input, &[("--output", &args.output.output), ("--report", &args.report)])?;
     let mut source = Source::open(
         &args.query,
         args.monitor(0.0, Strategy::Auto)?.columns(),

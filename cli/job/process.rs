@@ -52,6 +52,8 @@ pub(super) struct Process {
 impl Process {
     pub(super) fn new(job: Job, control: ClusterControl) -> Result<Arc<Self>, Failure> {
         let (seat, counter) = (job.run.seat(), control.clone());
+        let written = [("--output", &job.run.output.output), ("--stats", &job.run.stats), ("--report", &job.report)];
+        crate::output::check_destinations(&job.query.input, if seat.process == 0 { &written } else { &[] })?;
         let process = Arc::new(Self {
             checkpoints: job
                 .run

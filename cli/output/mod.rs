@@ -14,6 +14,7 @@ use serde_json::Value;
 
 use crate::checkpoint::store::sync_folder;
 use crate::failure::Failure;
+use crate::input::InputArgs;
 use format::Table;
 pub(crate) use progress::Progress;
 
@@ -112,8 +113,7 @@ impl Output {
         if let Some((file, path)) = self.file.as_ref().filter(|(file, _)| file.metadata().is_ok_and(|m| m.is_file())) {
             file.sync_data().map_err(|error| self.failure(error))?;
             if !self.name_is_durable {
-                let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-                sync_folder(folder).map_err(|error| self.failure(error))?;
+                sync_folder(folder_of(path)).map_err(|error| self.failure(error))?;
                 self.name_is_durable = true;
             }
         }
@@ -138,6 +138,23 @@ impl Drop for Output {
 
 pub(crate) fn cannot_write(path: &Path, error: io::Error) -> Failure {
     Failure::Io(format!("cannot write to {}: {error}", path.display()))
+}
+
+/// Refuses, before any work is done, to write over an input or into a folder that is not there.
+pub(crate) fn check_destinations(input: &InputArgs, destinations: &[(&str, &Option<PathBuf>)]) -> Result<(), Failure> {
+    let file = |path: &Path| path.canonicalize().ok().filter(|path| path.is_file());
+    for (flag, path) in destinations.iter().chain([&("--rejects", &input.rejects)]) {
+        let Some(path) = path else { continue };
+        if file(path).is_some_and(|target| input.files.iter().any(|read| file(read).as_ref() == Some(&target))) {
+            return Err(Failure::Invalid(format!("{flag} would overwrite {}, which is an input", path.display())));
+        }
+        folder_of(path).metadata().map_err(|error| cannot_write(path, error))?;
+    }
+    Ok(())
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 fn open_at(path: &Path, length: u64) -> Result<File, Failure> {
