@@ -119,10 +119,17 @@ fn is_zstd(start: &[u8]) -> bool {
     matches!(start, [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18])
 }
 
-/// No more is awaited than the shortest header and row: a live input may send nothing else for a long time.
+/// Whether two bytes already rule out compression and UTF-16.
+fn is_short_line(start: &[u8]) -> bool {
+    matches!(start, [b' '..=b'~', b'\n'])
+}
+
+/// No more is awaited than the shortest row: a live input may send nothing else for a long time.
 fn peek(stream: &mut impl Read) -> io::Result<Vec<u8>> {
     let mut start = Vec::new();
-    stream.take(4).read_to_end(&mut start)?;
+    if stream.take(2).read_to_end(&mut start)? == 2 && !is_short_line(&start) {
+        stream.take(2).read_to_end(&mut start)?;
+    }
     Ok(start)
 }
 
@@ -130,7 +137,8 @@ fn peeked(mut stream: Stream) -> io::Result<(Vec<u8>, Stream)> {
     let start = peek(&mut stream)?;
     let again = Cursor::new(start.clone());
     // A terminal reports its end only once, so a stream that has ended is not read again.
-    let whole: Stream = if start.len() < 4 { Box::new(again) } else { Box::new(again.chain(stream)) };
+    let has_ended = start.len() < 4 && !is_short_line(&start);
+    let whole: Stream = if has_ended { Box::new(again) } else { Box::new(again.chain(stream)) };
     Ok((start, whole))
 }
 
