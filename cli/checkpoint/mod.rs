@@ -19,6 +19,7 @@ use crate::job::lock;
 use crate::job::query_args::Settings;
 use crate::job::run_args::Seat;
 use crate::job::source::Bookmark;
+use crate::serve::metrics::Standing;
 
 /// One process's file. Its layout is part of the store's format version.
 #[derive(Default, Serialize, Deserialize)]
@@ -28,6 +29,7 @@ pub(crate) struct Saved {
     pub(crate) backlog: Vec<Batch>,
     pub(crate) bookmark: Bookmark,
     pub(crate) output_length: u64,
+    pub(crate) standing: Standing,
 }
 
 #[derive(Default)]
@@ -120,19 +122,22 @@ impl Checkpoints {
         while progress.backlog.pop_front_if(|batch| batch.ticks().last().is_none_or(|&last| last < least)).is_some() {}
     }
 
-    /// Takes a worker's snapshot. The last of a set writes the file, and gets its number.
+    /// Takes a worker's snapshot, and from the one that prints, the output's length and the metrics.
+    /// The last of a set writes the file, and gets its number.
     pub(crate) fn give(
         &self,
         worker: usize,
         snapshot: Snapshot,
-        output_length: Option<u64>,
+        told: Option<(u64, Standing)>,
     ) -> Result<Option<u64>, Failure> {
         let (mut progress, tick) = (lock(&self.progress), snapshot.tick());
         let (sequence, workers) = (progress.workers[worker].0, progress.workers.len());
         progress.workers[worker].0 += 1;
         let saved = progress.gathering.entry(sequence).or_default();
         saved.snapshots.push(snapshot);
-        saved.output_length = output_length.unwrap_or(saved.output_length);
+        if let Some(told) = told {
+            (saved.output_length, saved.standing) = told;
+        }
         let Some(saved) = (saved.snapshots.len() == workers).then(|| progress.gathering.remove(&sequence)).flatten()
         else {
             return Ok(None);

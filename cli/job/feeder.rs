@@ -28,8 +28,11 @@ pub(super) enum Parcel {
 /// `backlog` holds the rows that a checkpoint had read and not answered.
 pub(super) fn spawn(process: Arc<Process>, source: Source, backlog: Vec<Batch>) -> Vec<Receiver<Parcel>> {
     let (senders, receivers) = (0..process.seat.workers).map(|_| sync_channel(QUEUE)).unzip();
+    let (mut feeder, backlog) =
+        (Feeder { process, source, senders }, Vec::from_iter(backlog.into_iter().map(Arc::new)));
+    // A peer's halt can ask for a checkpoint before the thread has run, and that must not lose our place.
+    feeder.note(&backlog);
     std::thread::spawn(move || {
-        let mut feeder = Feeder { process, source, senders };
         // The workers must hear of a failure before their queues close.
         if let Err(failure) = feeder.run(backlog) {
             feeder.process.fail(failure);
@@ -45,9 +48,7 @@ struct Feeder {
 }
 
 impl Feeder {
-    fn run(&mut self, backlog: Vec<Batch>) -> Result<(), Failure> {
-        let backlog: Vec<_> = backlog.into_iter().map(Arc::new).collect();
-        self.note(&backlog);
+    fn run(&mut self, backlog: Vec<Arc<Batch>>) -> Result<(), Failure> {
         for batch in &backlog {
             self.deal(batch, 0);
         }

@@ -29,6 +29,8 @@ pub(super) struct Totals {
     pub(super) rows: u64,
     pub(super) rejected_rows: u64,
     pub(super) socket_bytes: u64,
+    /// A signal to this process stopped the job.
+    pub(super) halted: bool,
 }
 
 /// Every worker hears every note.

@@ -116,8 +116,9 @@ impl Process {
     fn open(self: &Arc<Self>, sequence: Option<u64>) -> Result<Started, Failure> {
         let Job { engine, query, embedded, run, .. } = &self.job;
         let saved = self.checkpoints.as_ref().map(|checkpoints| checkpoints.resume(sequence)).transpose()?.flatten();
-        let (resumes, Saved { snapshots, backlog, bookmark, output_length, .. }) =
+        let (resumes, Saved { snapshots, backlog, bookmark, output_length, standing, .. }) =
             (saved.is_some(), saved.unwrap_or_default());
+        self.metrics.iter().for_each(|metrics| metrics.restore(&standing));
         let source = Source::open(query, engine.columns(), *embedded, self.seat, bookmark)?;
         let engine = if resumes { engine.resume(snapshots, self.seat)? } else { engine.clone() };
         if self.stopper.set(source.reader.stopper()).is_ok() && self.is_halting() {

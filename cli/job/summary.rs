@@ -26,6 +26,8 @@ pub(super) struct Stats {
     windowed_rows: u64,
     /// By column, in process 0's input.
     null_values: BTreeMap<String, u64>,
+    /// Whether a signal to any process ended the job before its input did.
+    interrupted: bool,
 }
 
 impl Stats {
@@ -41,6 +43,7 @@ impl Stats {
             socket_bytes: process.control.socket_bytes().max(sum(|totals| totals.socket_bytes) / 2),
             windowed_rows: cost.rows,
             null_values: lock(&process.read).nulls.clone(),
+            interrupted: totals.iter().any(|totals| totals.halted),
         }
     }
 
@@ -134,7 +137,10 @@ pub(super) fn tell_of_job(process: &Process, stats: &Stats, delivery: Option<Del
     if stats.socket_bytes > 0 {
         tell(&format!("{} crossed the network in all.", counted(stats.socket_bytes, "byte")));
     }
-    if let Some(folder) = process.job.run.checkpoint.as_ref().filter(|_| process.is_halting()) {
+    if stats.interrupted {
+        tell("Stopped by a signal, before the end of the input.");
+    }
+    if let Some(folder) = process.job.run.checkpoint.as_ref().filter(|_| stats.interrupted) {
         tell(&format!("Saved a checkpoint in {}; the same command resumes from it.", folder.display()));
     }
 }

@@ -18,6 +18,7 @@ use super::notes::{Note, Notes, Totals};
 use super::process::{Process, lock};
 use super::sink::Sink;
 use crate::failure::Failure;
+use crate::serve::metrics::Metrics;
 
 /// How many check-ins the input may be ahead of the answers. Timely's own queues have no bound.
 const LEAD: usize = 4;
@@ -68,7 +69,8 @@ pub(super) fn run(process: &Arc<Process>, timely: &mut Worker) -> Result<Option<
             match (event, &process.checkpoints) {
                 (Event::Snapshot(snapshot), Some(checkpoints)) => {
                     let output_length = sink.as_mut().map(Sink::sync).transpose()?;
-                    let saved = checkpoints.give(local, snapshot, output_length)?;
+                    let standing = || process.metrics.as_ref().map(Metrics::standing).unwrap_or_default();
+                    let saved = checkpoints.give(local, snapshot, output_length.map(|length| (length, standing())))?;
                     saved.inspect(|&sequence| notes.say(Note::Saved { process: process.seat.process, sequence }));
                 }
                 (Event::Finished, _) => {
@@ -79,6 +81,7 @@ pub(super) fn run(process: &Arc<Process>, timely: &mut Worker) -> Result<Option<
                             rows: read.rows,
                             rejected_rows: read.rejected_rows,
                             socket_bytes,
+                            halted: process.is_halting(),
                         }));
                     }
                     notes.close();

@@ -6,6 +6,8 @@ use std::net::{SocketAddr, TcpListener};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Instant, SystemTime};
 
+use serde::{Deserialize, Serialize};
+
 use crate::failure::Failure;
 
 const STATES: [&str; 3] = ["firing", "ok", "undefined"];
@@ -17,10 +19,15 @@ pub(crate) struct Metrics {
     address: SocketAddr,
 }
 
+type RuleAndKey = (String, Option<String>);
+
+/// Each state and estimate. A resumed job hears only of changes, so a checkpoint has to hold these.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Standing(BTreeMap<RuleAndKey, (Option<String>, Option<f64>)>);
+
 #[derive(Clone, Default)]
 struct Readings {
-    /// By rule and key.
-    answers: BTreeMap<(String, Option<String>), Answer>,
+    answers: BTreeMap<RuleAndKey, Answer>,
     inputs: BTreeMap<String, Input>,
     rows: u64,
     rejected_rows: u64,
@@ -78,6 +85,18 @@ impl Metrics {
     pub(crate) fn set_estimate(&self, rule: &str, key: Option<&str>, estimate: Option<f64>) {
         if let Some(answer) = self.readings().answers.get_mut(&(rule.to_owned(), key.map(str::to_owned))) {
             answer.estimate = estimate;
+        }
+    }
+
+    /// The answers as they stand, for a checkpoint.
+    pub(crate) fn standing(&self) -> Standing {
+        let saved = |answer: &Answer| (answer.state.map(str::to_owned), answer.estimate);
+        Standing(self.readings().answers.iter().map(|(names, answer)| (names.clone(), saved(answer))).collect())
+    }
+
+    pub(crate) fn restore(&self, standing: &Standing) {
+        for ((rule, key), (state, estimate)) in &standing.0 {
+            self.set_answer(rule, key.as_deref(), state.as_deref(), *estimate);
         }
     }
 
