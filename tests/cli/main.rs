@@ -1,0 +1,14 @@
+//! Runs the real binary, as a user would. Signals and `/dev/full` make these tests Unix's.
+#![cfg(unix)]
+
+mod cluster;
+mod commands;
+mod docs;
+mod errors;
+mod fixture;
+mod harness;
+mod live;
+mod readings;
+mod resuming;
+mod serving;
+mod watch;
