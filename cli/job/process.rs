@@ -52,6 +52,8 @@ pub(super) struct Process {
 impl Process {
     pub(super) fn new(job: Job, control: ClusterControl) -> Result<Arc<Self>, Failure> {
         let (seat, counter) = (job.run.seat(), control.clone());
+        let written = [("--output", &job.run.output.output), ("--stats", &job.run.stats), ("--report", &job.report)];
+        crate::output::check_destinations(&job.query.input, if seat.process == 0 { &written } else { &[] })?;
         let process = Arc::new(Self {
             checkpoints: job
                 .run
@@ -117,8 +119,9 @@ impl Process {
     fn open(self: &Arc<Self>, sequence: Option<u64>) -> Result<Started, Failure> {
         let Job { engine, query, embedded, run, .. } = &self.job;
         let saved = self.checkpoints.as_ref().map(|checkpoints| checkpoints.resume(sequence)).transpose()?.flatten();
-        let (resumes, Saved { snapshots, backlog, bookmark, output_length, .. }) =
+        let (resumes, Saved { snapshots, backlog, bookmark, output_length, standing, .. }) =
             (saved.is_some(), saved.unwrap_or_default());
+        self.metrics.iter().for_each(|metrics| metrics.restore(&standing));
         let source = Source::open(query, engine.columns(), *embedded, self.seat, bookmark)?;
         let engine = if resumes { engine.resume(snapshots, self.seat)? } else { engine.clone() };
         if self.stopper.set(source.reader.stopper()).is_ok() && self.is_halting() {
