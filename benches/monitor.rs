@@ -136,11 +136,11 @@ fn zone_checks(criterion: &mut Criterion) {
     }
 }
 
-/// The threshold is about two standard deviations from the correlation's mean.
+/// The threshold is about three standard deviations from the correlation's mean.
 fn synchronization(criterion: &mut Criterion) {
     let group = &mut criterion.benchmark_group("synchronization");
-    let builder = || Monitor::builder().window(Window::Rows(250));
-    let case = |strategy| Case::new(builder().strategy(strategy), "corr(x, y) < 0.695", 1_024);
+    let builder = || Monitor::builder().window(Window::Rows(150));
+    let case = |strategy| Case::new(builder().strategy(strategy), "corr(x, y) < 0.68", 256);
     let expected = LazyCell::new(|| case(Strategy::Central).states());
     for &strategy in Strategy::ALL {
         case(strategy).time(group, strategy.name(), |states| assert_eq!(states, *expected));

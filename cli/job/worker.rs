@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use geomon::timely::dataflow::channels::pact::Pipeline;
 use geomon::timely::dataflow::operators::{Operator, Probe};
 use geomon::timely::dataflow::{InputHandleVec, ProbeHandle};
+use geomon::timely::scheduling::Activator;
 use geomon::timely::worker::Worker;
 use geomon::{Batch, Event, Tick};
 
@@ -35,14 +36,17 @@ pub(super) fn run(process: &Arc<Process>, timely: &mut Worker) -> Result<Option<
 
     let (mut input, probe, said) = (InputHandleVec::new(), ProbeHandle::new(), Rc::new(RefCell::new(VecDeque::new())));
     let heard = said.clone();
-    timely.dataflow(|scope| {
-        started.engine.build(input.to_stream(scope)).probe_with(&probe).sink(Pipeline, "Events", move |(events, _)| {
+    let activator = timely.dataflow(|scope| {
+        let batches = input.to_stream(scope);
+        let activator = scope.activator_for([&scope.addr()[..], &[batches.name().node]].concat().into());
+        started.engine.build(batches).probe_with(&probe).sink(Pipeline, "Events", move |(events, _)| {
             events.for_each(|_, events| heard.borrow_mut().extend(events.drain(..)));
         });
+        activator
     });
     // Only check-ins that cross a network are worth delaying.
     let delay = if started.is_live && process.seat.processes > 1 { process.job.run.max_delay } else { Duration::ZERO };
-    let mut inlet = lock(&started.parcels)[local].take().map(|parcels| Inlet::new(input, parcels, delay));
+    let mut inlet = lock(&started.parcels)[local].take().map(|parcels| Inlet::new(input, activator, parcels, delay));
     let (mut clock_unsaid, mut finished) = (local == 0, false);
     while !finished || timely.has_dataflows() {
         let answered = probe.with_frontier(|frontier| frontier.first().copied()).unwrap_or(Tick::MAX);
@@ -122,6 +126,9 @@ fn agree_on_checkpoint(
 struct Inlet {
     /// `None` once the input has ended.
     input: Option<InputHandleVec<Tick, Arc<Batch>>>,
+    /// Has the input count a batch as sent in the step that consumes it. The two counts then cancel, where otherwise
+    /// each batch between check-ins would cost a progress message to every peer.
+    activator: Activator,
     parcels: Receiver<Parcel>,
     delay: Duration,
     /// How far the input could advance, how many rows that would check in, and when it last did.
@@ -133,9 +140,15 @@ struct Inlet {
 }
 
 impl Inlet {
-    fn new(input: InputHandleVec<Tick, Arc<Batch>>, parcels: Receiver<Parcel>, delay: Duration) -> Self {
+    fn new(
+        input: InputHandleVec<Tick, Arc<Batch>>,
+        activator: Activator,
+        parcels: Receiver<Parcel>,
+        delay: Duration,
+    ) -> Self {
         Self {
             input: Some(input),
+            activator,
             parcels,
             delay,
             frontier: 0,
@@ -154,6 +167,7 @@ impl Inlet {
         match (self.unanswered.len() < LEAD || halting).then(|| self.parcels.try_recv().ok()).flatten() {
             Some(Parcel::Rows { batch, rows, frontier }) => {
                 input.send_batch(&mut vec![batch]);
+                self.activator.activate();
                 (self.frontier, self.gathered, busy) = (self.frontier.max(frontier), self.gathered + rows, true);
             }
             Some(Parcel::End) => {

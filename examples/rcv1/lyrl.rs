@@ -17,11 +17,11 @@ pub fn members(topics: impl BufRead, category: &str) -> Result<HashSet<u64>, Box
     Ok(ids)
 }
 
-/// Each document's id and which of the stems it has, from a token file: `.I <id>`, `.W`, then lines of stems.
-pub fn documents<const N: usize>(
-    tokens: impl BufRead,
-    stems: [&str; N],
-) -> Result<Vec<(u64, [bool; N])>, Box<dyn Error>> {
+/// A document's id, and which of the stems it has.
+pub type Document<const N: usize> = (u64, [bool; N]);
+
+/// Reads a token file: `.I <id>`, `.W`, then lines of stems.
+pub fn documents<const N: usize>(tokens: impl BufRead, stems: [&str; N]) -> Result<Vec<Document<N>>, Box<dyn Error>> {
     let mut documents = Vec::new();
     for line in tokens.lines() {
         let line = line?;

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::cell_zone::{Gauge, Limit};
 use super::interval::ROUNDING;
-use super::region::{Frame, Shape, dot, norm};
+use super::region::{Frame, SLACK, Shape, norm};
+use super::traffic::WIDEST_COVARIANCE;
 
 /// The map `W` that turns the ellipsoid into a ball, as it is sent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -54,21 +55,20 @@ impl Cylinder {
 /// A cylinder as a site uses it: for measuring drifts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Ruler {
-    /// The rows of `W` over all coordinates, or nothing when it is diagonal.
-    rows: Vec<f64>,
+    /// The columns of `W`, padded to a square over all coordinates, or nothing when it is diagonal.
+    columns: Vec<f64>,
     /// For each coordinate: the length of its column of `W`, which is 0 just when it is frozen, and its slope.
     lengths: Vec<f64>,
     slopes: Vec<f64>,
-    rank: usize,
     normal_length: f64,
     limit: Limit,
 }
 
 impl Ruler {
     pub(crate) fn new(cylinder: &Cylinder, width: usize) -> Self {
-        let (rank, normal) = (cylinder.moving.len(), cylinder.normal());
+        let normal = cylinder.normal();
         let triangular = matches!(cylinder.metric, Metric::Triangular(_));
-        let mut rows = vec![0.0; if triangular { rank * width } else { 0 }];
+        let mut columns = vec![0.0; if triangular { width * width } else { 0 }];
         let (mut lengths, mut slopes) = (vec![0.0; width], vec![0.0; width]);
         for (column, &coordinate) in cylinder.moving.iter().enumerate() {
             for row in if triangular { 0 } else { column }..=column {
@@ -76,46 +76,63 @@ impl Ruler {
                 lengths[coordinate] = libm::hypot(lengths[coordinate], entry);
                 slopes[coordinate] += normal[row] * entry;
                 if triangular {
-                    rows[row * width + coordinate] = entry;
+                    columns[coordinate * width + row] = entry;
                 }
             }
         }
 
-        Self { rows, lengths, slopes, rank, normal_length: norm(&normal), limit: cylinder.limit }
+        Self { columns, lengths, slopes, normal_length: norm(&normal), limit: cylinder.limit }
     }
 
     /// How much of the cylinder it takes to hold every drift within `error` of this one.
     #[inline(always)]
     pub(crate) fn gauge(&self, drift: &[f64], error: impl Fn(usize) -> f64) -> Gauge {
-        let width = drift.len();
-        let lengths = &self.lengths[..width];
-        if self.rank < width && (0..width).any(|j| lengths[j] == 0.0 && drift[j].abs() + error(j) != 0.0) {
-            return Gauge::BEYOND;
+        match self.measure(drift, error) {
+            Some((along, squared, doubt)) => self.limit.gauge(along, squared.sqrt() + doubt),
+            None => Gauge::BEYOND,
         }
-        let doubt: f64 = (0..width).map(|j| lengths[j] * (error(j) + ROUNDING * drift[j].abs())).sum();
-        let squared: f64 = if self.rows.is_empty() {
-            (0..width).map(|j| (lengths[j] * drift[j]).powi(2)).sum()
-        } else {
-            self.rows.chunks_exact(width).map(|row| dot(row, drift).powi(2)).sum()
-        };
-        let along = dot(&self.slopes[..width], drift).abs() + doubt * self.normal_length;
-        self.limit.gauge(along, squared.sqrt() + doubt)
     }
 
-    /// The half-widths of a box that lies well inside `share` times the cylinder.
-    pub(crate) fn inner_box(&self, share: f64) -> impl Iterator<Item = f64> {
-        let rank = self.rank as f64;
-        let across = f64::from(self.limit.radius) / if self.rows.is_empty() { rank.sqrt() } else { rank };
-        let along = f64::from(self.limit.half_width) / rank;
-        self.lengths.iter().zip(&self.slopes).map(move |(&length, &slope)| {
-            // The margin leaves room for the doubt that `gauge` adds.
-            let steepness = slope.abs() + 1e-3 * length * self.normal_length;
-            if length == 0.0 { 0.0 } else { 0.99 * share * (across / length).min(along / steepness) }
+    /// A quicker test, which passes only if the gauge is within `share`.
+    #[inline(always)]
+    pub(crate) fn holds(&self, drift: &[f64], errors: &[f64], share: f64) -> bool {
+        let (share, errors) = (share * (1.0 - 2.0 * SLACK), &errors[..drift.len()]);
+        self.measure(drift, |j| errors[j]).is_some_and(|(along, squared, doubt)| {
+            let room = share * f64::from(self.limit.radius) - doubt;
+            (along <= share * f64::from(self.limit.half_width)) & (room >= 0.0) & (squared <= room * room)
         })
     }
 
-    /// How much of the box's width to leave for each unit of error, so that the box never admits more than `gauge`.
-    pub(crate) const BOX_CAUTION: f64 = 1e3;
+    /// The reach along the normal, the squared length, and how much longer errors can make it.
+    /// `None` if a frozen coordinate may have moved.
+    #[inline(always)]
+    fn measure(&self, drift: &[f64], error: impl Fn(usize) -> f64) -> Option<(f64, f64, f64)> {
+        let width = drift.len();
+        let (lengths, slopes) = (&self.lengths[..width], &self.slopes[..width]);
+        let (mut along, mut along_doubt, mut doubt, mut size, mut thawed) = (0.0, 0.0, 0.0, 0.0, false);
+        for j in 0..width {
+            let error = error(j);
+            along += slopes[j] * drift[j];
+            along_doubt += slopes[j].abs() * error;
+            doubt += lengths[j] * error;
+            size += lengths[j] * (drift[j].abs() + error);
+            thawed |= (lengths[j] == 0.0) & (drift[j].abs() + error != 0.0);
+        }
+        if thawed || (!self.columns.is_empty() && width > WIDEST_COVARIANCE) {
+            return None;
+        }
+        let squared: f64 = if self.columns.is_empty() {
+            (0..width).map(|j| (lengths[j] * drift[j]).powi(2)).sum()
+        } else {
+            let (columns, mut image) = (&self.columns[..width * width], [0.0; WIDEST_COVARIANCE]);
+            for j in 0..width {
+                (0..width).for_each(|row| image[row] += columns[j * width + row] * drift[j]);
+            }
+            image[..width].iter().map(|x| x * x).sum()
+        };
+        let rounding = ROUNDING * size;
+        Some((along.abs() + along_doubt + rounding * self.normal_length, squared, doubt + rounding))
+    }
 }
 
 /// A cylinder as the coordinator uses it: for bounding the function.

@@ -40,7 +40,6 @@ pub(crate) struct Sample<'a> {
 }
 
 /// A zone over which the scene's goal is proved: a single point if no other is found.
-
 pub(crate) fn design(scene: Scene, traffic: &Traffic, fill: Fill, samples: &[Sample], prover: &mut Prover) -> Zone {
     let mut moving = traffic.moving();
     if moving.len() > WIDEST {

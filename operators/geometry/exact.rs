@@ -23,10 +23,21 @@ impl Exact {
     }
 
     #[inline]
-    pub(crate) fn add(&mut self, mut carry: f64) {
-        if carry == 0.0 {
-            return;
+    pub(crate) fn add(&mut self, value: f64) {
+        match self.0.as_mut_slice() {
+            _ if value == 0.0 => {}
+            [] => self.0 = SmallVec::from_buf_and_len([value, 0.0], 1),
+            [only]
+                if let (sum, 0.0) = two_sum(value, *only)
+                    && sum != 0.0 =>
+            {
+                *only = sum
+            }
+            _ => self.grow(value),
         }
+    }
+
+    fn grow(&mut self, mut carry: f64) {
         let parts = self.0.as_mut_slice();
         let mut kept = 0;
         for index in 0..parts.len() {
@@ -92,6 +103,14 @@ impl Exact {
             }
         }
         total
+    }
+
+    /// The number, if it is whole and a single double holds it.
+    #[inline]
+    pub(crate) fn to_integer(&self) -> Option<i64> {
+        let value = self.value();
+        (value.abs() < 9e18 && value as i64 as f64 == value && (self.0.len() <= 1 || self.parts().len() == 1))
+            .then_some(value as i64)
     }
 
     /// The fewest doubles that add up to this number, largest first: the same for equal numbers.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::region::Frame;
 
 /// Up to this many sums, their covariance is kept; above it, only their variances.
-const WIDEST_COVARIANCE: usize = 16;
+pub(crate) const WIDEST_COVARIANCE: usize = 16;
 /// Up to this many moving sums, a zone may lie askew to the axes, at the price of a larger message.
 const WIDEST_SKEW: usize = 10;
 /// The weight of the newest report, once there are many.

@@ -108,7 +108,7 @@ impl Auto {
     }
 
     /// Learns from a report of so many bytes.
-    pub(super) fn learn(&mut self, settings: &Settings, site: u64, report: Report, bytes: usize, sites: usize) {
+    pub(super) fn learn(&mut self, settings: &Settings, site: u64, report: &mut Report, bytes: usize, sites: usize) {
         self.credit.earn(report.tick, report.rows, sites, settings.span());
         // A site's first report holds its whole window, which says nothing of how that changes.
         if report.leaves || (report.joins.is_some() && report.rows > 1) {
@@ -121,7 +121,7 @@ impl Auto {
         if self.samples.len() == SAMPLES {
             self.samples.pop_front();
         }
-        self.samples.push_back(Sample { site, change: report.change, steps });
+        self.samples.push_back(Sample { site, change: std::mem::take(&mut report.change), steps });
     }
 
     /// The goal's span over every vector that the sites' silence allows, or the broadcast that is needed first.

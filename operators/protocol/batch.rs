@@ -1,13 +1,16 @@
 //! Rows in columns, with their ticks, sites and keys, and how they enter a host.
 
 use std::fmt;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use super::event::MonitorError;
 use super::host::Host;
 use super::job::Job;
 use super::label::{Label, Name};
+use super::lanes::{Lanes, with_lanes};
 use crate::Tick;
 use crate::query::plan::{LARGEST, Prepared, RowFault};
 use crate::query::table::{Column, Kind, Table, Texts};
@@ -156,7 +159,7 @@ impl Batch {
     /// Says that these ticks were passed on the assumption that a silent input has no rows in them.
     /// Their answers are marked [`partial`](crate::Answer::partial).
     #[must_use]
-    pub fn assuming(self, ticks: std::ops::Range<Tick>) -> Self {
+    pub fn assuming(self, ticks: Range<Tick>) -> Self {
         Self { assumed: Some((ticks.start, ticks.end)), ..self }
     }
 
@@ -212,22 +215,34 @@ impl Batch {
         Ok(())
     }
 
-    /// Visits the rows that pass the job's filter.
+    /// Computes the rows' terms and items, a few at a time.
     #[inline(always)]
+    fn for_each_chunk(
+        &self,
+        job: &Job,
+        mut visit: impl FnMut(Range<usize>, &Prepared) -> Result<(), MonitorError>,
+    ) -> Result<(), MonitorError> {
+        let (plan, rows) = (&job.plan, self.ticks.len());
+        self.check_columns(&plan.columns)?;
+        let (mut registers, mut prepared) = (plan.registers(&self.table), Prepared::default());
+        for start in (0..rows).step_by(ROWS_AT_ONCE) {
+            let end = rows.min(start + ROWS_AT_ONCE);
+            plan.prepare(&mut registers, start..end, &mut prepared)
+                .map_err(|(row, fault)| bad_row(self.ticks[start + row], &self.sites.get(start + row), fault))?;
+            visit(start..end, &prepared)?;
+        }
+        Ok(())
+    }
+
+    /// Visits the rows that pass the job's filter.
     pub(crate) fn for_each(
         &self,
         job: &Job,
         mut visit: impl FnMut(ReadyRow) -> Result<(), MonitorError>,
     ) -> Result<(), MonitorError> {
-        let (plan, rows) = (&job.plan, self.ticks.len());
-        self.check_columns(&plan.columns)?;
-        let ((width, slots), mut registers, mut prepared) =
-            (plan.widths(), plan.registers(&self.table), Prepared::default());
-        for start in (0..rows).step_by(ROWS_AT_ONCE) {
-            let end = rows.min(start + ROWS_AT_ONCE);
-            plan.prepare(&mut registers, start..end, &mut prepared)
-                .map_err(|(row, fault)| bad_row(self.ticks[start + row], &self.sites.get(start + row), fault))?;
-            for (index, row) in (start..end).enumerate().filter(|&(index, _)| prepared.kept.get(index) != Some(&0.0)) {
+        let (width, slots) = job.plan.widths();
+        self.for_each_chunk(job, |rows, prepared| {
+            rows.enumerate().filter(|&(index, _)| prepared.keeps(index)).try_for_each(|(index, row)| {
                 visit(ReadyRow {
                     tick: self.ticks[row],
                     site: self.sites.get(row),
@@ -235,10 +250,9 @@ impl Batch {
                     terms: &prepared.terms[index * width..][..width],
                     items: &prepared.items[index * slots..][..slots],
                     weight: self.weights.get(row).copied().unwrap_or(1),
-                })?;
-            }
-        }
-        Ok(())
+                })
+            })
+        })
     }
 
     /// Adds the rows to their sites' logs. None may lie before `timestamp`.
@@ -250,22 +264,70 @@ impl Batch {
         if let Some((from, until)) = self.assumed {
             host.assume(from, until);
         }
-        self.for_each(job, |row| {
-            let log = host.log(row.key.as_ref(), &row.site)?;
-            if row.weight == 1 {
-                log.push(row.tick, row.terms, row.items, 1);
+        let mut places = Vec::new();
+        self.for_each_chunk(job, |rows, prepared| {
+            self.find_places(host, rows.clone(), prepared, &mut places)?;
+            let (width, slots) = job.plan.widths();
+            if self.weights.is_empty() {
+                with_lanes!(width, append(host, &places, &self.ticks[rows], prepared, slots));
                 return Ok(());
-            } else if i32::try_from(row.weight).is_err() {
-                let problem = "a row's multiplicity is above the limit of 2^31".into();
-                return Err(MonitorError::BadRow { tick: row.tick, site: row.site.to_string(), problem });
             }
-            // Only a power of two multiplies exactly.
-            for weight in (0..32).filter(|bit| row.weight.abs() >> bit & 1 == 1).map(|bit| row.weight.signum() << bit) {
-                let terms: Vec<f64> = row.terms.iter().map(|term| term * weight as f64).collect();
-                log.push(row.tick, &terms, row.items, weight);
+            for (index, (row, place)) in rows.zip(&places).enumerate() {
+                let Some(log) = place.map(|place| host.log_at(place)) else { continue };
+                let (tick, copies) = (self.ticks[row], self.weights[row]);
+                if i32::try_from(copies).is_err() {
+                    let problem = "a row's multiplicity is above the limit of 2^31".into();
+                    return Err(MonitorError::BadRow { tick, site: self.sites.get(row).to_string(), problem });
+                }
+                log.has_rounded_products |= prepared.has_rounded_products;
+                // Only a power of two multiplies exactly.
+                let bits = (0..=copies.abs().max(1).ilog2()).filter(|bit| copies.abs() >> bit & 1 == 1);
+                for weight in bits.map(|bit| copies.signum() << bit) {
+                    let terms = prepared.terms[index * width..][..width].iter().map(|term| term * weight as f64);
+                    let terms: SmallVec<[f64; 16]> = terms.collect();
+                    log.push(tick, &terms, &prepared.items[index * slots..][..slots], weight);
+                }
             }
             Ok(())
         })
+    }
+
+    /// The host's place for each of some rows, or `None` for one that the filter drops.
+    fn find_places(
+        &self,
+        host: &mut Host,
+        rows: Range<usize>,
+        prepared: &Prepared,
+        places: &mut Vec<Option<usize>>,
+    ) -> Result<(), MonitorError> {
+        places.clear();
+        places.resize(rows.len(), None);
+        let kept = rows.zip(places).enumerate().filter(|&(index, _)| prepared.keeps(index)).map(|(_, row)| row);
+        match (&self.sites.0, &self.keys) {
+            (Naming::Numbers(sites), None) => {
+                for (row, place) in kept {
+                    *place = Some(host.place(None::<&u64>, &sites[row])?);
+                }
+            }
+            (_, keys) => {
+                for (row, place) in kept {
+                    let key = keys.as_ref().map(|keys| keys.get(row));
+                    *place = Some(host.place(key.as_ref(), &self.sites.get(row))?);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// With a width known at compile time, a row is copied without a call.
+#[inline(always)]
+fn append(lanes: impl Lanes, host: &mut Host, places: &[Option<usize>], ticks: &[Tick], rows: &Prepared, slots: usize) {
+    let width = lanes.as_ref().len();
+    for (index, (place, &tick)) in places.iter().zip(ticks).enumerate() {
+        let Some(log) = place.map(|place| host.log_at(place)) else { continue };
+        log.has_rounded_products |= rows.has_rounded_products;
+        log.push(tick, &rows.terms[index * width..][..width], &rows.items[index * slots..][..slots], 1);
     }
 }
 

@@ -35,6 +35,9 @@ impl<'a> Writer<'a> {
     pub(super) fn small(&mut self, value: u64) {
         let shifted = u128::from(value) + 1;
         let length = shifted.ilog2();
+        if length < 32 {
+            return self.bits((2 * shifted as u64 + 1) << length, 2 * length + 1);
+        }
         self.bits(0, length);
         self.bits(1, 1);
         self.bits(shifted as u64, length);
@@ -103,11 +106,14 @@ pub(super) fn unzigzag(code: u64) -> i64 {
 pub(super) struct Reader<'a> {
     bytes: &'a [u8],
     position: usize,
+    /// The last 16 bytes, padded in front, for reads that start among them.
+    tail: u128,
 }
 
 impl<'a> Reader<'a> {
     pub(super) fn new(bytes: &'a [u8]) -> Self {
-        Self { bytes, position: 0 }
+        let last = &bytes[bytes.len().saturating_sub(16)..];
+        Self { bytes, position: 0, tail: last.iter().fold(0, |tail, &byte| tail >> 8 | u128::from(byte) << 120) }
     }
 
     /// What follows the byte that the last bit read was in.
@@ -118,9 +124,11 @@ impl<'a> Reader<'a> {
     #[inline]
     fn peek(&self) -> u128 {
         let ahead = &self.bytes[self.position / 8..];
-        let word =
-            ahead.first_chunk().copied().unwrap_or_else(|| std::array::from_fn(|i| ahead.get(i).copied().unwrap_or(0)));
-        u128::from_le_bytes(word) >> (self.position % 8)
+        let word = match ahead.first_chunk() {
+            Some(&word) => u128::from_le_bytes(word),
+            None => self.tail.checked_shr(128 - 8 * ahead.len() as u32).unwrap_or(0),
+        };
+        word >> (self.position % 8)
     }
 
     #[inline]
@@ -141,7 +149,12 @@ impl<'a> Reader<'a> {
 
     #[inline]
     pub(super) fn small(&mut self) -> Option<u64> {
-        let length = Some(self.peek().trailing_zeros()).filter(|&length| length <= 64)?;
+        let ahead = self.peek();
+        let length = Some(ahead.trailing_zeros()).filter(|&length| length <= 64)?;
+        if length < 32 {
+            let value = (1 << length | (ahead as u64) >> (length + 1) & ((1 << length) - 1)) - 1;
+            return self.skip(2 * length + 1).map(|()| value);
+        }
         self.skip(length + 1)?;
         ((1u128 << length | u128::from(self.bits(length)?)) - 1).try_into().ok()
     }

@@ -123,7 +123,14 @@ impl Coordinator {
     }
 
     /// Takes in a report of so many bytes.
-    pub(super) fn handle(&mut self, settings: &Settings, rule: &RulePlan, site: u64, mut report: Report, bytes: usize) {
+    pub(super) fn handle(
+        &mut self,
+        settings: &Settings,
+        rule: &RulePlan,
+        site: u64,
+        report: &mut Report,
+        bytes: usize,
+    ) {
         if let Some(key) = &report.joins {
             self.key = key.clone();
         }
@@ -142,7 +149,7 @@ impl Coordinator {
         }
         match &mut self.policy {
             Policy::Auto(auto) => auto.learn(settings, site, report, bytes, self.members.len()),
-            Policy::Paper(paper) => report.scatter.into_iter().for_each(|scatter| paper.hear(site, scatter)),
+            Policy::Paper(paper) => report.scatter.take().into_iter().for_each(|scatter| paper.hear(site, scatter)),
             Policy::Central => {}
         }
     }

@@ -37,7 +37,8 @@ pub(crate) struct Host {
     /// Places in `residents` that can be used again.
     vacant: Vec<usize>,
     places: HashMap<(u64, u64), usize>,
-    numbered: Vec<Option<usize>>,
+    /// By site, the places of those with small numbers that are already in `dirty`. Other entries are out of range.
+    numbered: Vec<usize>,
     groups: HashMap<u64, Group>,
     /// Each group by the next tick at which it has work, so that an epoch costs nothing for the others.
     agenda: BTreeSet<(Tick, u64)>,
@@ -83,20 +84,48 @@ impl Host {
         key: Option<&K>,
         site: &(impl Label + ?Sized),
     ) -> Result<&mut Log, MonitorError> {
+        self.place(key, site).map(|place| self.log_at(place))
+    }
+
+    #[inline(always)]
+    pub(super) fn log_at(&mut self, place: usize) -> &mut Log {
+        &mut self.residents[place].log
+    }
+
+    /// Where that log is, until the next epoch opens.
+    #[inline(always)]
+    pub(super) fn place<K: Label + ?Sized>(
+        &mut self,
+        key: Option<&K>,
+        site: &(impl Label + ?Sized),
+    ) -> Result<usize, MonitorError> {
         let id = site.id();
-        let known = match key {
-            None if id < NUMBERED_SITES => self.numbered.get(id as usize).copied().flatten(),
-            _ => self.places.get(&(key.map_or(0, Label::id), id)).copied(),
-        };
-        let place = match known {
-            Some(place) => place,
-            None => self.admit(Name::of(site), key.map(Name::of))?,
-        };
+        Ok(match usize::try_from(id).ok().and_then(|id| self.numbered.get(id)) {
+            Some(&place) if key.is_none() && place < self.residents.len() => place,
+            _ => match self.find(key.map(Label::id), id) {
+                Some(place) => place,
+                None => self.admit(Name::of(site), key.map(Name::of))?,
+            },
+        })
+    }
+
+    fn find(&mut self, key: Option<u64>, site: u64) -> Option<usize> {
+        let place = *self.places.get(&(key.unwrap_or(0), site)).filter(|_| key.is_some() == self.job.settings.keyed)?;
+        self.touch(place);
+        Some(place)
+    }
+
+    #[inline]
+    fn touch(&mut self, place: usize) {
         let resident = &mut self.residents[place];
         if !std::mem::replace(&mut resident.dirty, true) {
             self.dirty.push(place);
+            if !self.job.settings.keyed && resident.site.id < NUMBERED_SITES {
+                let site = resident.site.id as usize;
+                self.numbered.resize(self.numbered.len().max(site + 1), usize::MAX);
+                self.numbered[site] = place;
+            }
         }
-        Ok(&mut resident.log)
     }
 
     #[cold]
@@ -108,6 +137,7 @@ impl Host {
         }
         let resident = Resident::new(&self.job, site, key.unwrap_or_default());
         self.house(resident.map_err(|error| MonitorError::Mismatch { problem: error.to_string() })?)
+            .inspect(|&place| self.touch(place))
     }
 
     fn house(&mut self, resident: Resident) -> Result<usize, MonitorError> {
@@ -122,10 +152,7 @@ impl Host {
             self.residents[place] = resident;
         }
         self.places.insert((key, site), place);
-        if !self.job.settings.keyed && site < NUMBERED_SITES {
-            self.numbered.resize(self.numbered.len().max(site as usize + 1), None);
-            self.numbered[site as usize] = Some(place);
-        }
+
         let allowances = || vec![FIRST_ALLOWANCE; self.job.plan.rules.len()];
         let group = self.groups.entry(key).or_insert_with(|| Group {
             residents: Vec::new(),
@@ -168,7 +195,8 @@ impl Host {
         for place in std::mem::take(&mut self.dirty) {
             let resident = &mut self.residents[place];
             resident.dirty = false;
-            resident.log.sort_from(self.until);
+            self.numbered.get_mut(resident.site.id as usize).into_iter().for_each(|known| *known = usize::MAX);
+            resident.sort();
             let (key, next, last) = (resident.key.id, resident.next_row(), resident.log.ticks.last().copied());
             self.wake(key, next);
             last.into_iter().for_each(|tick| self.reach(tick));
@@ -186,7 +214,7 @@ impl Host {
                     return true;
                 }
                 self.places.remove(&(key, resident.site.id));
-                self.numbered.get_mut(resident.site.id as usize).into_iter().for_each(|known| *known = None);
+
                 resident.log = Log::new(&self.job.plan);
                 self.vacant.push(place);
                 false
@@ -268,7 +296,8 @@ impl Host {
     fn scan(&mut self, topic @ (key, rule): Topic, until: Tick, replies: Vec<Vec<u8>>) {
         let Some(group) = self.groups.get(&key) else { return };
         let (mut scan, mut replies) = (Scan { topic, stopped: None, reports: Vec::new() }, replies.into_iter());
-        for &place in &group.residents {
+        for (turn, &place) in group.residents.iter().enumerate() {
+            group.residents.get(turn + 1).inspect(|&&next| self.residents[next].prefetch(rule));
             let resident = &mut self.residents[place];
             let mut outbox =
                 Outbox { bytes: replies.next().unwrap_or_default(), allowance: Some(group.allowances[rule]) };
@@ -298,7 +327,9 @@ impl Host {
             let gap = decode_row(&mut terms, &mut items, &mut bytes);
             tick =
                 gap.and_then(|gap| tick.checked_add(gap)).filter(|&tick| tick >= floor).ok_or(MonitorError::Damaged)?;
-            self.log(key, site)?.push(tick, &terms, &items[..slots], items.last().map_or(1, |&weight| weight as i64));
+            let log = self.log(key, site)?;
+            log.has_rounded_products = true;
+            log.push(tick, &terms, &items[..slots], items.last().map_or(1, |&weight| weight as i64));
             shipped(tick);
         }
         Ok(())

@@ -56,6 +56,8 @@ pub(crate) struct Hub {
     /// The sites' stand-ins, when they ship their rows.
     replica: Option<Host>,
     scratch: Scratch,
+    /// Room for the reports of one replay, each with its size.
+    reports: Vec<(usize, Report)>,
     answers: Vec<Answer>,
     /// For the owner to take.
     pub(crate) events: Vec<Event>,
@@ -73,6 +75,7 @@ impl Hub {
             scheduled: HashMap::default(),
             homes: HashMap::default(),
             scratch: Scratch::default(),
+            reports: Vec::new(),
             answers: Vec::new(),
             events: Vec::new(),
         }
@@ -214,7 +217,7 @@ impl Hub {
         let (settings, rule) = (&job.settings, job.plan.rules.get(topic.1).ok_or(MonitorError::Damaged)?);
         let reached = open.scans.iter().filter_map(|scan| scan.stopped).fold(open.horizon, Tick::min);
         let mut coordinator = self.ledger.coordinators.remove(&topic);
-        let (mut reports, mut most) = (Vec::new(), 0);
+        let (mut reports, mut order, mut most) = (std::mem::take(&mut self.reports), Vec::new(), 0);
         for (site, bytes) in open.scans.iter().flat_map(|scan| &scan.reports) {
             let (mut bytes, before) = (&bytes[..], reports.len());
             let mut previous = coordinator.as_ref().and_then(|known| known.last_heard(*site));
@@ -222,15 +225,12 @@ impl Hub {
                 let size = bytes.len();
                 let report = Report::decode(&rule.model, previous, &mut bytes).ok_or(MonitorError::Damaged)?;
                 previous = Some(report.tick);
-                reports.push((*site, size - bytes.len(), Some(report)));
+                order.push((report.tick, *site, reports.len()));
+                reports.push((size - bytes.len(), report));
             }
             most = most.max(reports.len() - before);
         }
-        let mut order: Vec<_> = reports
-            .iter()
-            .enumerate()
-            .filter_map(|(i, (site, _, report))| Some((report.as_ref()?.tick, *site, i)))
-            .collect();
+
         order.sort_unstable();
 
         let (mut order, mut pending) = (order.into_iter().peekable(), open.pending);
@@ -252,9 +252,9 @@ impl Hub {
                 Coordinator::new(settings, rule, returning, &mut self.scratch)
             });
             while let Some((_, site, index)) = order.next_if(|&(at, ..)| at <= tick) {
-                let (_, size, report) = &mut reports[index];
-                is_tick |= report.as_ref().is_some_and(|report| !report.leaves);
-                report.take().into_iter().for_each(|report| known.handle(settings, rule, site, report, *size));
+                let (size, report) = &mut reports[index];
+                is_tick |= !report.leaves;
+                known.handle(settings, rule, site, report, *size);
                 self.count(tick, site, *size, counted);
             }
             if !is_tick {
@@ -297,6 +297,8 @@ impl Hub {
             }
         };
         self.ledger.coordinators.extend(coordinator.map(|known| (topic, known)));
+        reports.clear();
+        self.reports = reports;
         Ok((commit, broadcast, most))
     }
 

@@ -48,7 +48,8 @@ macro_rules! labels {
     )*};
 }
 labels!(String, Arc<str> => |text| str::id(text));
-labels!(u8, u16, u32, u64, usize, i32, i64 => |number| *number as u64);
+labels!(u8, u16, u32, u64 => |number| (*number).into());
+labels!(usize, i32, i64 => |number| *number as u64);
 
 impl Name {
     pub(crate) fn of(label: &(impl Label + ?Sized)) -> Self {

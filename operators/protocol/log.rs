@@ -4,9 +4,11 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::lanes::{Rows, prefetch};
+use super::summation;
 use crate::Tick;
-use crate::geometry::exact::{Exact, two_sum};
-use crate::geometry::model::{Cell, Term};
+use crate::geometry::exact::Exact;
+use crate::geometry::model::Cell;
 use crate::query::plan::{Plan, RulePlan};
 use crate::synopses::Window;
 
@@ -21,6 +23,8 @@ pub(crate) struct Log {
     /// `slots` for each row: its items, then how many copies of the row it stands for.
     items: Vec<u64>,
     slots: usize,
+    /// Some product among the terms may not be exact.
+    pub(super) has_rounded_products: bool,
 }
 
 /// The rows in a window.
@@ -50,6 +54,7 @@ impl Log {
             width,
             items: Vec::new(),
             slots: items + usize::from(items > 0),
+            has_rounded_products: false,
         }
     }
 
@@ -71,12 +76,17 @@ impl Log {
         }
     }
 
-    /// Adds a row whose terms are a count and then its values.
+    /// Adds a row whose terms are 1 and then its values.
     #[inline(always)]
-    pub(crate) fn push_plain(&mut self, tick: Tick, count: f64, values: &[f64]) {
+    pub(crate) fn push_plain(&mut self, tick: Tick, values: &[f64]) {
         self.ticks.push(tick);
-        self.terms.push(count);
-        self.terms.extend_from_slice(values);
+        let length = self.terms.len();
+        self.terms.reserve(1 + values.len());
+        let room = &mut self.terms.spare_capacity_mut()[..1 + values.len()];
+        room[0].write(1.0);
+        room[1..].write_copy_of_slice(values);
+        // SAFETY: that many numbers after the old length have just been written.
+        unsafe { self.terms.set_len(length + 1 + values.len()) };
     }
 
     pub(super) fn end(&self) -> u64 {
@@ -88,15 +98,41 @@ impl Log {
         (row - self.first) as usize
     }
 
+    /// Where a window starts and ends among the rows that the log holds.
+    #[inline]
+    pub(super) fn places(&self, window: Cursor) -> (usize, usize) {
+        (self.place(window.departed), self.place(window.arrived))
+    }
+
+    #[inline]
+    pub(super) fn cursor(&self, (start, end): (usize, usize)) -> Cursor {
+        Cursor { departed: self.first + start as u64, arrived: self.first + end as u64 }
+    }
+
+    #[inline]
+    pub(super) fn rows(&self, places: Range<usize>, offset: usize) -> Rows<'_> {
+        Rows { numbers: &self.terms[places.start * self.width..places.end * self.width], pitch: self.width, offset }
+    }
+
+    /// Fetches the rows that are about to leave and to enter a window.
+    pub(super) fn prefetch(&self, window: Cursor) {
+        let (departed, arrived) = self.places(window);
+        let entering = &self.terms[arrived * self.width..];
+        prefetch(&self.ticks[arrived..]);
+        prefetch(entering);
+        prefetch(&self.terms[departed * self.width..][..entering.len()]);
+    }
+
     /// The last tick of all, past the last row.
     #[inline]
     pub(super) fn tick(&self, row: u64) -> Tick {
         self.ticks.get(self.place(row)).copied().unwrap_or(Tick::MAX)
     }
 
-    /// The first row at `tick` or later.
-    pub(super) fn row_at(&self, tick: Tick) -> u64 {
-        self.first + self.ticks.partition_point(|&earlier| earlier < tick) as u64
+    /// The first row at `tick` or later, among some rows.
+    pub(super) fn row_at(&self, tick: Tick, rows: Range<u64>) -> u64 {
+        let ticks = &self.ticks[self.place(rows.start)..self.place(rows.end)];
+        rows.start + ticks.partition_point(|&earlier| earlier < tick) as u64
     }
 
     #[inline]
@@ -110,9 +146,9 @@ impl Log {
         &self.items[self.place(row) * self.slots..][..self.slots]
     }
 
-    /// Puts the rows from `tick` on in order of tick, keeping the order of equals.
-    pub(super) fn sort_from(&mut self, tick: Tick) {
-        let start = self.place(self.row_at(tick));
+    /// Puts the rows from `row` on in order of tick, keeping the order of equals.
+    pub(super) fn sort_from(&mut self, row: u64) {
+        let start = self.place(row);
         if self.ticks[start..].is_sorted() {
             return;
         }
@@ -130,7 +166,7 @@ impl Log {
     /// Drops the rows before `row`, once there are enough of them to be worth moving the rest.
     pub(super) fn release(&mut self, row: u64) {
         let count = self.place(row);
-        if 2 * count >= self.ticks.len() {
+        if 3 * count >= 2 * self.ticks.len() {
             self.ticks.drain(..count);
             self.terms.drain(..count * self.width);
             self.items.drain(..count * self.slots);
@@ -153,33 +189,9 @@ impl Log {
 
     /// Adds some rows' terms to `sums` without rounding.
     pub(super) fn add_up(&self, rule: &RulePlan, rows: Range<u64>, sign: f64, sums: &mut [Exact]) {
-        if rows.is_empty() || self.width == 0 {
-            return;
-        }
-        let all = &self.terms[self.place(rows.start) * self.width..self.place(rows.end) * self.width];
-        // A few rows at a time, so that they stay in cache from one term to the next.
-        for block in all.chunks(256 * self.width) {
-            let rows = || block.chunks_exact(self.width).map(|row| &row[rule.offset..]);
-            for (index, (sum, term)) in sums.iter_mut().zip(&rule.model.terms).enumerate() {
-                if *term == Term::Count {
-                    sum.add(sign * rows().map(|row| row[index]).sum::<f64>());
-                    continue;
-                }
-                let mut total = 0.0;
-                for row in rows() {
-                    let lost;
-                    (total, lost) = two_sum(total, row[index]);
-                    sum.add(sign * lost);
-                    // Small integers multiply exactly, which spares most data the slow test.
-                    if let Term::Product { count, a, b } = *term
-                        && !(is_small_integer(row[a]) && is_small_integer(row[b]) && row[count].abs() <= 1.0)
-                        && row[count] != 0.0
-                    {
-                        sum.add(sign * row[a].mul_add(row[b] / row[count], -row[index]));
-                    }
-                }
-                sum.add(sign * total);
-            }
+        if !rows.is_empty() && !sums.is_empty() {
+            let rows = self.rows(self.place(rows.start)..self.place(rows.end), rule.offset);
+            summation::add_up(rows, &rule.model.terms, self.has_rounded_products, sign, sums);
         }
     }
 
@@ -217,9 +229,4 @@ impl Log {
         }
         cursor
     }
-}
-
-#[inline]
-fn is_small_integer(value: f64) -> bool {
-    value.abs() < 6e7 && f64::from(value as i32) == value
 }

@@ -74,7 +74,7 @@ impl Resident {
 
     /// Runs the waves over an epoch, and returns how many rows it has.
     pub(super) fn open(&mut self, until: Tick) -> Result<u64, MonitorError> {
-        let rows = self.unseen..self.log.row_at(until);
+        let rows = self.unseen..self.log.row_at(until, self.unseen..self.log.end());
         self.unseen = rows.end;
         for sketcher in self.roles.iter_mut().map(|role| &mut role.sketcher).filter(|sketcher| !sketcher.is_empty()) {
             let fault = |tick, error: SynopsisError| MonitorError::BadRow {
@@ -93,7 +93,7 @@ impl Resident {
 
     /// Encodes an epoch's rows and lets go of them. Returns how many there were.
     pub(super) fn ship(&mut self, until: Tick, bytes: &mut Vec<u8>) -> u64 {
-        let (rows, mut previous) = (self.unseen..self.log.row_at(until), 0);
+        let (rows, mut previous) = (self.unseen..self.log.row_at(until, self.unseen..self.log.end()), 0);
         for row in rows.clone() {
             let gap = self.log.tick(row) - std::mem::replace(&mut previous, self.log.tick(row));
             encode_row(gap, self.log.terms(row), self.log.items(row), bytes);
@@ -101,6 +101,16 @@ impl Resident {
         (self.unseen, self.needed) = (rows.end, rows.end);
         self.log.release(rows.end);
         rows.end - rows.start
+    }
+
+    /// Puts the rows of no epoch yet in order.
+    pub(super) fn sort(&mut self) {
+        self.log.sort_from(self.unseen);
+    }
+
+    /// Among many sites, each one's rows have left the cache before its turn comes.
+    pub(super) fn prefetch(&self, rule: usize) {
+        self.log.prefetch(self.roles[rule].site.window);
     }
 
     pub(super) fn next_row(&self) -> Tick {

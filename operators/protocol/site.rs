@@ -8,7 +8,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::drift::{Drift, Fence, Run};
+use super::drift::Drift;
+use super::glide::{Run, glide};
 use super::job::{LINGER, Settings};
 use super::log::{Cursor, Log};
 use super::paper_site::{Constraint, Moments};
@@ -68,7 +69,6 @@ enum Mode {
     Zoned {
         zone: Arc<Zone>,
         share: f64,
-        inner: Vec<f64>,
     },
     /// Under one of the paper's constraints.
     Constrained(Box<Constraint>),
@@ -77,7 +77,7 @@ enum Mode {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Site {
     mode: Mode,
-    window: Cursor,
+    pub(super) window: Cursor,
     /// The exact drift of the sums is `carry` plus the change of the window since `base`.
     base: Cursor,
     carry: Sums,
@@ -146,18 +146,27 @@ impl Site {
         loop {
             let deadline = self.deadline(at.settings);
             let tick = match &self.mode {
-                Mode::Zoned { zone, share, inner } if at.rule.feeds.is_empty() => {
-                    let run =
-                        Run { log: at.log, offset: at.rule.offset, window: at.window(), until: until.min(deadline) };
+                Mode::Zoned { zone, share } if at.rule.feeds.is_empty() => {
+                    let run = Run {
+                        log: at.log,
+                        terms: &at.rule.model.terms,
+                        offset: at.rule.offset,
+                        window: at.window(),
+                        until: until.min(deadline),
+                        ruler: &zone.ruler,
+                        share: *share,
+                    };
                     let arrived = self.window.arrived;
-                    let (last, outside) =
-                        self.drift.glide(run, &mut self.window, &Fence { ruler: &zone.ruler, share: *share, inner });
+                    let (last, outside) = glide(&mut self.drift, &run, &mut self.window);
                     last.inspect(|&tick| self.passed(at.log, arrived, tick)).filter(|_| outside)
                 }
                 _ => None,
             };
             let tick = match tick {
-                Some(tick) => tick,
+                Some(tick) => {
+                    self.refresh(at);
+                    tick
+                }
                 None => match self.next_tick(at) {
                     tick if tick < until => self.step(at, tick),
                     _ => return None,
@@ -209,7 +218,7 @@ impl Site {
 
     /// Reports, unless the coordinator's last command lets it be silent.
     fn check(&mut self, at: Context, tick: Tick, outbox: &mut Outbox) {
-        let fresh = || at.log.row_at(tick)..self.window.arrived;
+        let fresh = || at.log.row_at(tick, at.log.first..self.window.arrived)..self.window.arrived;
         match self.mode {
             Mode::Absent if at.settings.from.is_some_and(|from| tick < from) || self.told == self.window.arrived => {}
             Mode::Absent | Mode::Forwarding { .. } => {
@@ -251,7 +260,7 @@ impl Site {
             // In a replay the paper's constraints are known to hold, up to a synchronization that replaces them.
             Mode::Constrained(_) if outbox.allowance.is_none() => {}
             _ => {
-                if !self.is_inside(at) && !(self.refresh(at) && self.is_inside(at)) {
+                if !(self.is_inside(at) || self.refresh(at) && self.is_inside(at)) {
                     let change = self.take_change(at);
                     self.send(at, Report { tick, change, ..Report::default() }, outbox);
                 }
@@ -273,9 +282,11 @@ impl Site {
 
     /// Recomputes the drift exactly. Returns whether it had any rounding error to lose.
     fn refresh(&mut self, at: Context) -> bool {
-        let was_rough = (0..self.carry.len()).any(|j| self.drift.error(j) > 0.0);
-        self.fold(at);
-        self.drift.reset(&self.carry);
+        let was_rough = self.drift.is_rough;
+        if was_rough {
+            self.fold(at);
+            self.drift.reset(&at.rule.model, &self.carry);
+        }
         was_rough
     }
 
@@ -290,7 +301,7 @@ impl Site {
     pub(super) fn take_change(&mut self, at: Context) -> Change {
         self.fold(at);
         let sums = self.carry.iter_mut().map(std::mem::take::<Exact>).collect();
-        self.drift.reset(&self.carry);
+        self.drift.reset(&at.rule.model, &self.carry);
         Change { sums, cells: self.cells.take(&at.rule.model, self.mode.cells()) }
     }
 
@@ -314,7 +325,7 @@ impl Site {
         match command {
             Command::Grant(zone) => {
                 self.cells.measure(&at.rule.model, &zone.cells);
-                self.mode = Mode::Zoned { zone: zone.clone(), share, inner: zone.ruler.inner_box(share).collect() };
+                self.mode = Mode::Zoned { zone: zone.clone(), share };
                 self.check(at, tick, outbox);
             }
             Command::Forward if !matches!(self.mode, Mode::Zoned { .. }) => {}
@@ -325,7 +336,7 @@ impl Site {
                 let mut row = if promising { self.window.departed } else { self.window.arrived };
                 while row < self.window.arrived {
                     let (arrival, start) = (at.log.tick(row), row);
-                    row = at.log.row_at(arrival + 1);
+                    row = at.log.row_at(arrival + 1, row..self.window.arrived);
                     report
                         .promises
                         .extend(Some((tick - arrival, at.change(start..row))).filter(|(_, part)| !part.is_zero()));

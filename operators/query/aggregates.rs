@@ -100,8 +100,9 @@ impl RuleCompiler<'_> {
         Ok(Moments { n, values: values.collect() })
     }
 
-    /// The population covariance of two of the values.
-    fn covariance(&mut self, moments: &Moments, first: usize, second: usize) -> NodeId {
+    /// The covariance of two of the values, times the number of rows. In a ratio of these that number need not appear,
+    /// so a proof does not have to allow for its changing.
+    fn comoment(&mut self, moments: &Moments, first: usize, second: usize) -> NodeId {
         let (n, [a, b]) = (moments.n, [moments.values[first], moments.values[second]]);
         let (x, y) = (a.min(b), a.max(b));
         let counts = self.model.terms[x] == Term::Count && self.model.terms[y] == Term::Count;
@@ -112,14 +113,13 @@ impl RuleCompiler<'_> {
             self.term(product, if counts { Term::Count } else { Term::Product { count: n, a: x, b: y } })
         };
         let rows = self.total(n);
-        let [joint, mean_x, mean_y] =
-            [Node::CoDeviation { n, x, y, xy }, Node::Deviation { n, x }, Node::Deviation { n, x: y }].map(|sum| {
-                let sum = self.node(sum);
-                self.node(Node::Div(sum, rows))
-            });
-        let correction = self.node(Node::Mul(mean_x, mean_y));
-        let covariance = self.node(Node::Sub(joint, correction));
-        if x == y { self.node(Node::Bounded(covariance, Interval::NOT_NEGATIVE)) } else { covariance }
+        let [joint, sum_x, sum_y] =
+            [Node::CoDeviation { n, x, y, xy }, Node::Deviation { n, x }, Node::Deviation { n, x: y }]
+                .map(|sum| self.node(sum));
+        let product = self.node(Node::Mul(sum_x, sum_y));
+        let correction = self.node(Node::Div(product, rows));
+        let comoment = self.node(Node::Sub(joint, correction));
+        if x == y { self.node(Node::Bounded(comoment, Interval::NOT_NEGATIVE)) } else { comoment }
     }
 
     fn sqrt(&mut self, x: NodeId) -> NodeId {
@@ -136,7 +136,7 @@ impl RuleCompiler<'_> {
 
     /// The squared correlation of a pair.
     fn determination(&mut self, moments: &Moments) -> NodeId {
-        let [shared, first, second] = [(0, 1), (0, 0), (1, 1)].map(|(a, b)| self.covariance(moments, a, b));
+        let [shared, first, second] = [(0, 1), (0, 0), (1, 1)].map(|(a, b)| self.comoment(moments, a, b));
         let [first, second] = [first, second].map(|variance| self.node(Node::Div(shared, variance)));
         let product = self.node(Node::Mul(first, second));
         self.node(Node::Bounded(product, Interval::new(0.0, 1.0)))
@@ -204,28 +204,27 @@ impl RuleCompiler<'_> {
                 if name == "sum" { self.if_positive(rows, sum, f64::NAN) } else { self.node(Node::Div(sum, rows)) }
             }
             "corr" => {
-                let [shared, x, y] = [(0, 1), (0, 0), (1, 1)].map(|(a, b)| self.covariance(moments, a, b));
+                let [shared, x, y] = [(0, 1), (0, 0), (1, 1)].map(|(a, b)| self.comoment(moments, a, b));
                 self.normalised(shared, x, y)
             }
             "regr_slope" => {
-                let (shared, spread) = (self.covariance(moments, 0, 1), self.covariance(moments, 1, 1));
+                let (shared, spread) = (self.comoment(moments, 0, 1), self.comoment(moments, 1, 1));
                 self.node(Node::Div(shared, spread))
             }
             // As in standard SQL, a constant y is fitted perfectly.
             "regr_r2" => {
                 let (fit, y, x) =
-                    (self.determination(moments), self.covariance(moments, 0, 0), self.covariance(moments, 1, 1));
+                    (self.determination(moments), self.comoment(moments, 0, 0), self.comoment(moments, 1, 1));
                 let fit = self.if_positive(y, fit, 1.0);
                 self.if_positive(x, fit, f64::NAN)
             }
             _ => {
-                let mut spread = self.covariance(moments, 0, last);
+                let (comoment, mut freedom) = (self.comoment(moments, 0, last), rows);
                 if name.ends_with("_samp") {
                     let one = self.constant(1.0);
-                    let freedom = self.node(Node::Sub(rows, one));
-                    let correction = self.node(Node::Div(rows, freedom));
-                    spread = self.node(Node::Mul(spread, correction));
+                    freedom = self.node(Node::Sub(rows, one));
                 }
+                let spread = self.node(Node::Div(comoment, freedom));
                 if name.starts_with("stddev") { self.sqrt(spread) } else { spread }
             }
         }

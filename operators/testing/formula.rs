@@ -62,8 +62,8 @@ fn aggregate(name: &str, rows: &[&Reading]) -> f64 {
         _ if name.contains("(y)") => paired(|row| (row.y, row.y)),
         _ => paired(|row| (row.x, row.y)),
     };
-    let (x, y, n): (fn(&(f64, f64)) -> f64, fn(&(f64, f64)) -> f64, _) =
-        (|pair| pair.0, |pair| pair.1, pairs.len() as f64);
+    type Part = fn(&(f64, f64)) -> f64;
+    let (x, y, n): (Part, Part, _) = (|pair| pair.0, |pair| pair.1, pairs.len() as f64);
     let (xx, xy, yy) = (covariance(&pairs, x, x), covariance(&pairs, x, y), covariance(&pairs, y, y));
     let (p, q) = (|| shares(rows.iter().map(|row| row.p)), || shares(rows.iter().map(|row| row.q)));
     match name.split('(').next().unwrap() {

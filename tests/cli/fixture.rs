@@ -12,6 +12,7 @@ const FOLDER: &str = "tests/cli/fixtures/checkpoint-v1";
 const JOB: &str = "watch input.csv --site site --time time --window 40s --by service --for 10s \
     --sketch-error 0.4 --sketch-confidence 0.6 --sketch-size 1x8 \
     --name load --when 'avg(load) > 60' --name variety --when 'entropy(port) > 3' \
+    --name spread --when 'stddev_pop(load) > 20' \
     --name ports --when 'approx_count_distinct(port) > 8' --name skew --when 'approx_self_join(port) > 150'";
 const SAVING: &str = "--checkpoint state --output output.jsonl";
 

@@ -86,10 +86,10 @@ impl<'scope, D: 'static> MonitorStream<'scope, D> for Stream<'scope, Tick, Vec<D
         let job = monitor.job.clone();
         if job.plan.is_plain && !monitor.verified {
             return operator::build(self, monitor, move |host, timestamp, records| {
-                let floor = timestamp.max(host.until());
+                let (floor, width) = (timestamp.max(host.until()), job.plan.columns.len());
                 records
                     .drain(..)
-                    .try_for_each(|record| row(record).enter_plain(&job, host, timestamp, floor))
+                    .try_for_each(|record| row(record).enter_plain(&job, width, host, timestamp, floor))
                     .map(|()| false)
             });
         }

@@ -130,16 +130,19 @@ impl<S: Label, V: Values, K: Label> Row<S, V, K> {
     pub(super) fn enter_plain(
         self,
         job: &Job,
+        width: usize,
         host: &mut Host,
         timestamp: Tick,
         floor: Tick,
     ) -> Result<(), MonitorError> {
-        let (tick, numbers) = (check_tick(self.tick.unwrap_or(timestamp), floor)?, self.values.numbers());
-        if numbers.len() != job.plan.columns.len() || numbers.iter().fold(false, |odd, x| odd | !(x.abs() <= LARGEST)) {
-            return self.enter_unusual(job, host, timestamp);
+        // Taken apart, the values can stay in registers.
+        let Self { site, values, key, tick } = self;
+        let (tick, numbers) = (check_tick(tick.unwrap_or(timestamp), floor)?, values.numbers());
+        if numbers.len() == width && total_size(numbers) <= LARGEST {
+            host.log(key.as_ref(), &site)?.push_plain(tick, numbers);
+            return Ok(());
         }
-        host.log(self.key.as_ref(), &self.site)?.push_plain(tick, 1.0, numbers);
-        Ok(())
+        Self { site, values, key, tick: Some(tick) }.enter_unusual(job, host, timestamp)
     }
 
     #[cold]
@@ -149,6 +152,14 @@ impl<S: Label, V: Values, K: Label> Row<S, V, K> {
             None => batch(&job.plan.columns, std::iter::once(self), timestamp).enter(job, host, timestamp),
         }
     }
+}
+
+/// NaN if any number is NULL.
+#[inline(always)]
+fn total_size(numbers: &[f64]) -> f64 {
+    let (pairs, odd) = numbers.as_chunks::<2>();
+    let sizes = pairs.iter().map(|pair| pair.map(f64::abs)).reduce(|a, b| [a[0] + b[0], a[1] + b[1]]);
+    odd.iter().fold(sizes.map_or(0.0, |[a, b]| a + b), |total, last| total + last.abs())
 }
 
 #[derive(Default)]

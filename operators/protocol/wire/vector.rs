@@ -7,15 +7,16 @@ use crate::geometry::totals::Change;
 use crate::protocol::bits::{Reader, Writer, unzigzag, zigzag};
 
 pub(super) fn write_exact(out: &mut Writer, sum: &Exact) {
-    if out.flag(!sum.is_zero()) {
+    if sum.is_zero() {
+        out.flag(false);
+    } else if let Some(whole) = sum.to_integer() {
+        out.bits(0b11 | u64::from(whole < 0) << 2, 3);
+        out.wide(whole.unsigned_abs() - 1);
+    } else {
         let parts = sum.parts();
-        if out.flag(parts.len() == 1 && parts[0].abs() < 9e18 && parts[0] as i64 as f64 == parts[0]) {
-            out.flag(parts[0] < 0.0);
-            out.wide(parts[0].abs() as u64 - 1);
-        } else {
-            out.small(parts.len() as u64 - 1);
-            parts.iter().for_each(|&part| out.double(part));
-        }
+        out.bits(0b01, 2);
+        out.small(parts.len() as u64 - 1);
+        parts.iter().for_each(|&part| out.double(part));
     }
 }
 
@@ -65,17 +66,19 @@ pub(super) fn write_change(out: &mut Writer, model: &Model, change: &Change) {
 }
 
 pub(super) fn read_change(from: &mut Reader, model: &Model) -> Option<Change> {
-    let sums = model.terms.iter().map(|_| read_exact(from)).collect::<Option<_>>()?;
-    let mut cells = Vec::new();
+    let mut change = Change::default();
+    for _ in &model.terms {
+        change.sums.push(read_exact(from)?);
+    }
     for lane in if model.lanes.is_empty() { Vec::new() } else { read_names(from)? } {
         let lane = usize::try_from(lane).ok().filter(|&lane| lane < model.lanes.len())?;
         let names = read_names(from)?;
         for (&name, size) in names.iter().zip(from.series(names.len())?) {
             let size = (size as i64).wrapping_add(1);
-            cells.push(((lane, name), if from.flag()? { size.wrapping_neg() } else { size }));
+            change.cells.push(((lane, name), if from.flag()? { size.wrapping_neg() } else { size }));
         }
     }
-    Some(Change { sums, cells })
+    Some(change)
 }
 
 pub(super) fn write_integers(out: &mut Writer, values: impl Iterator<Item = i32> + Clone) {

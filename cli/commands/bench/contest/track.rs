@@ -10,6 +10,7 @@ use geomon::dataflow::ClusterControl;
 use geomon::timely::dataflow::operators::vec::Broadcast;
 use geomon::timely::dataflow::operators::{Inspect, Probe, ToStream};
 use geomon::timely::dataflow::{InputHandleVec, ProbeHandle, Stream};
+use geomon::timely::scheduling::Activator;
 use geomon::timely::worker::Worker;
 use geomon::{Cost, Event, State, Tick};
 
@@ -92,14 +93,18 @@ impl Track<'_> {
     ) -> Lap {
         let (mut input, probe, found) = (InputHandleVec::new(), ProbeHandle::new(), Rc::new(RefCell::new(Vec::new())));
         let inbox = found.clone();
-        self.worker.dataflow(|scope| {
-            let findings = build(input.to_stream(scope));
-            findings.inspect(move |finding: &Finding| inbox.borrow_mut().push(finding.clone())).probe_with(&probe);
+        let activator = self.worker.dataflow(|scope| {
+            let records = input.to_stream(scope);
+            let activator = scope.activator_for([&scope.addr()[..], &[records.name().node]].concat().into());
+            build(records)
+                .inspect(move |finding: &Finding| inbox.borrow_mut().push(finding.clone()))
+                .probe_with(&probe);
+            activator
         });
         let (share, timed) = (self.share(), self.workload.timed_ticks());
-        self.feed(&share, 0..timed.start, &mut input, &probe);
+        self.feed(&share, 0..timed.start, &mut input, &activator, &probe);
         let (early_cost, early_bytes, start) = (latest_cost(&found.borrow()), self.socket_bytes(), Instant::now());
-        let delays = self.feed(&share, timed, &mut input, &probe);
+        let delays = self.feed(&share, timed, &mut input, &activator, &probe);
         let (elapsed, bytes, cost) = (start.elapsed(), self.socket_bytes() - early_bytes, latest_cost(&found.borrow()));
         drop(input);
         self.finish_dataflows();
@@ -135,6 +140,7 @@ impl Track<'_> {
         share: &Share<D>,
         ticks: Range<Tick>,
         input: &mut InputHandleVec<Tick, Record<D>>,
+        activator: &Activator,
         probe: &ProbeHandle<Tick>,
     ) -> Vec<Duration> {
         let sites_each = u64::from(self.workload.sites).div_ceil(self.worker.peers() as u64);
@@ -147,11 +153,13 @@ impl Track<'_> {
             match unanswered.back() {
                 Some(&(batch_end, _)) if tick < batch_end => {
                     let end = batch_end.min(tick + step_ticks);
-                    share.for_each(tick..end, |record| input.send(record));
+                    input.send_batch(&mut share.records(tick..end));
                     tick = end;
                     if tick == batch_end {
                         input.advance_to(tick);
                     }
+                    // Rows that the input counts in the step that consumes them cause no progress traffic.
+                    activator.activate();
                     self.worker.step();
                 }
                 _ => _ = self.worker.step_or_park(None),

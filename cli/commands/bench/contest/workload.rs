@@ -90,19 +90,33 @@ pub struct Share<const D: usize> {
 impl<const D: usize> Share<D> {
     #[inline(always)]
     pub fn for_each(&self, ticks: Range<Tick>, mut take: impl FnMut(Record<D>)) {
+        self.for_each_tick(ticks, |tick, pool, turn| self.at(tick, pool, turn).for_each(&mut take));
+    }
+
+    pub fn records(&self, ticks: Range<Tick>) -> Vec<Record<D>> {
+        let mut records = Vec::with_capacity((ticks.end - ticks.start) as usize * self.sites.len());
+        self.for_each_tick(ticks, |tick, pool, turn| records.extend(self.at(tick, pool, turn)));
+        records
+    }
+
+    #[inline(always)]
+    fn for_each_tick(&self, ticks: Range<Tick>, mut visit: impl FnMut(Tick, &[[f64; D]], usize)) {
         let mut tick = ticks.start;
         while tick < ticks.end {
             let level = tick / self.level_ticks;
             let (pool, end) = (&self.pools[level as usize % 2], ticks.end.min((level + 1) * self.level_ticks));
             for tick in tick..end {
-                let turn = (tick % POOL_ROWS as u64) as usize;
-                for &(site, start) in &self.sites {
-                    let place = turn + start as usize;
-                    let values = Vector(pool[place.checked_sub(POOL_ROWS).unwrap_or(place)]);
-                    take(Record { tick, site, values });
-                }
+                visit(tick, pool, (tick % POOL_ROWS as u64) as usize);
             }
             tick = end;
         }
+    }
+
+    #[inline(always)]
+    fn at(&self, tick: Tick, pool: &[[f64; D]], turn: usize) -> impl Iterator<Item = Record<D>> {
+        self.sites.iter().map(move |&(site, start)| {
+            let place = turn + start as usize;
+            Record { tick, site, values: Vector(pool[place.checked_sub(POOL_ROWS).unwrap_or(place)]) }
+        })
     }
 }

@@ -47,11 +47,14 @@ struct Row {
     items: Vec<u64>,
 }
 
+/// What one row adds to each counter.
+type Steps = Vec<(Counter, i128)>;
+
 #[derive(Default)]
 struct Windows {
     /// Rows wait here until their tick is complete, since a window of rows depends on their order.
     waiting: BTreeMap<Tick, Vec<Row>>,
-    last_rows: HashMap<(u64, u64), VecDeque<Vec<(Counter, i128)>>>,
+    last_rows: HashMap<(u64, u64), VecDeque<Steps>>,
     waves: HashMap<(u64, u64, u32), Sketcher>,
 }
 

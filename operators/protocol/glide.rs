@@ -1,0 +1,262 @@
+//! The loop that most rows end in: it slides a site's window for as long as the drift is plainly inside its zone.
+//!
+//! Far from the zone's edge, one test covers the box around a long stride of the drift's path. Near it, each tick is
+//! tested. A row's cost depends on the number of sums alone.
+
+use multiversion::multiversion;
+
+use super::drift::{Drift, MARGIN, roughness};
+use super::lanes::{Lanes, Rows, in_groups, with_lanes};
+use super::log::{Cursor, Log};
+use crate::Tick;
+use crate::geometry::cylinder::Ruler;
+use crate::geometry::model::Term;
+use crate::synopses::Window;
+
+/// The fewest and the most rows in a stride.
+const SHORTEST_STRIDE: usize = 8;
+const LONGEST_STRIDE: usize = 256;
+/// How many ticks are tested one by one once the shortest stride has failed.
+const SINGLE_STEPS: usize = 24;
+
+/// How a drift is to be followed next. It affects only speed.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Pace {
+    stride: usize,
+    single_steps: usize,
+}
+
+/// Where to slide, and in which share of which zone.
+pub(super) struct Run<'a> {
+    pub(super) log: &'a Log,
+    pub(super) terms: &'a [Term],
+    pub(super) offset: usize,
+    pub(super) window: Window,
+    pub(super) until: Tick,
+    pub(super) ruler: &'a Ruler,
+    pub(super) share: f64,
+}
+
+/// A window's first and last place in the log, and the last tick that was applied.
+#[derive(Clone, Copy)]
+struct Position {
+    departed: usize,
+    arrived: usize,
+    tick: Option<Tick>,
+}
+
+/// Slides the window over the ticks before `until`, and stops after the first at which the drift may be outside its
+/// share of the zone. Returns the last tick that it applied, and whether that is such a tick.
+#[multiversion(targets("x86_64+avx2+fma", "aarch64+neon"))]
+pub(super) fn glide(drift: &mut Drift, run: &Run, window: &mut Cursor) -> (Option<Tick>, bool) {
+    with_lanes!(run.terms.len(), glide_in(drift, run, window))
+}
+
+#[inline(always)]
+fn glide_in<L: Lanes>(zero: L, drift: &mut Drift, run: &Run, window: &mut Cursor) -> (Option<Tick>, bool) {
+    let (departed, arrived) = run.log.places(*window);
+    let (mut at, mut rough) = (Position { departed, arrived, tick: None }, zero);
+    rough.as_mut().iter_mut().zip(run.terms).for_each(|(rough, term)| *rough = roughness(term));
+    let outside = loop {
+        if drift.pace.single_steps == 0 && !stride(&rough, drift, run, &mut at) {
+            break false;
+        } else if let Some(outside) = step(&rough, drift, run, &mut at) {
+            break outside;
+        }
+    };
+    drift.is_rough |= at.tick.is_some() && drift.errors.iter().any(|&error| error > 0.0);
+    *window = run.log.cursor((at.departed, at.arrived));
+    (at.tick, outside)
+}
+
+/// Takes the single steps that are due. Returns whether the drift may be outside, if that or the run's end stopped it.
+#[inline(always)]
+fn step<L: Lanes>(rough: &L, drift: &mut Drift, run: &Run, at: &mut Position) -> Option<bool> {
+    let (mut values, mut errors, mut spread) = (rough.load(&drift.values), rough.load(&drift.errors), rough.clone());
+    let (width, mut stopped) = (rough.as_ref().len(), None);
+    while stopped.is_none() && drift.pace.single_steps > 0 {
+        drift.pace.single_steps -= 1;
+        let moved = run.next_tick(
+            at,
+            width,
+            #[inline(always)]
+            |terms, sign| {
+                let (values, errors) = (values.as_mut(), errors.as_mut());
+                for j in 0..width {
+                    values[j] += sign * terms[j];
+                    errors[j] += rough.as_ref()[j] * (values[j].abs() + terms[j].abs());
+                }
+            },
+        );
+        spread.clone_from(&errors);
+        spread.update(values.as_ref(), |error, value| error + MARGIN * value.abs());
+        if !moved || !run.ruler.holds(values.as_ref(), spread.as_ref(), run.share) {
+            stopped = Some(moved);
+        }
+    }
+    drift.values.copy_from_slice(values.as_ref());
+    drift.errors.copy_from_slice(errors.as_ref());
+    stopped
+}
+
+/// Takes strides until even the shortest fails. Returns false if it came to the run's end first.
+#[inline(always)]
+fn stride<L: Lanes>(rough: &L, drift: &mut Drift, run: &Run, at: &mut Position) -> bool {
+    let [mut end, mut low, mut high, mut mass, mut errors] = [(); 5].map(|()| rough.clone());
+    let width = rough.as_ref().len();
+    loop {
+        let (length, mut to) = (drift.pace.stride.max(SHORTEST_STRIDE), *at);
+        let (start, mut path) =
+            (&drift.values[..width], Path { end: &mut end, low: &mut low, high: &mut high, mass: &mut mass });
+        path.walk(start, run, &mut to, length);
+        let changes = (to.departed + to.arrived) - (at.departed + at.arrived);
+        if changes == 0 {
+            return false;
+        }
+        // The box becomes its centre and its half-widths.
+        let (centre, spread) = (low.as_mut(), high.as_mut());
+        for j in 0..width {
+            let (low, high) = (centre[j], spread[j]);
+            // This bounds every partial sum, and every product's own rounding.
+            let size = start[j].abs() + low.abs() + high.abs() + mass.as_ref()[j];
+            errors.as_mut()[j] = drift.errors[j] + rough.as_ref()[j] * changes as f64 * size;
+            centre[j] = 0.5 * (low + high);
+            spread[j] = 0.5 * (high - low) + errors.as_ref()[j] + MARGIN * (low.abs() + high.abs());
+        }
+        if run.ruler.holds(centre, spread, run.share) {
+            drift.values.copy_from_slice(end.as_ref());
+            drift.errors.copy_from_slice(errors.as_ref());
+            (*at, drift.pace.stride) = (to, LONGEST_STRIDE.min(length + length / 2));
+        } else if length >= 2 * SHORTEST_STRIDE {
+            drift.pace.stride = length / 4;
+        } else {
+            drift.pace.single_steps = SINGLE_STEPS;
+            return true;
+        }
+    }
+}
+
+impl Run<'_> {
+    /// Applies the next tick, if it is in the run, by visiting the rows that arrive and leave with their signs.
+    #[inline(always)]
+    fn next_tick(&self, at: &mut Position, width: usize, mut visit: impl FnMut(&[f64], f64)) -> bool {
+        let ticks = &self.log.ticks[..];
+        let terms = |place: usize| &self.log.terms[place * self.log.width + self.offset..][..width];
+        let expiry = |at: &Position| match self.window {
+            Window::Span(span) if at.departed < at.arrived => ticks[at.departed].saturating_add(span),
+            _ => Tick::MAX,
+        };
+        let tick = ticks.get(at.arrived).copied().unwrap_or(Tick::MAX).min(expiry(at));
+        if tick >= self.until {
+            return false;
+        }
+        while ticks.get(at.arrived) == Some(&tick) {
+            visit(terms(at.arrived), 1.0);
+            at.arrived += 1;
+        }
+        while (at.arrived - at.departed) as u64 > self.most_rows() || expiry(at) == tick {
+            visit(terms(at.departed), -1.0);
+            at.departed += 1;
+        }
+        at.tick = Some(tick);
+        true
+    }
+
+    #[inline(always)]
+    fn most_rows(&self) -> u64 {
+        if let Window::Rows(size) = self.window { size } else { u64::MAX }
+    }
+}
+
+/// Where the drift ends, the box that holds it at the end of each tick, and the total size of what was added.
+struct Path<'a, L> {
+    end: &'a mut L,
+    low: &'a mut L,
+    high: &'a mut L,
+    mass: &'a mut L,
+}
+
+impl<L: Lanes> Path<'_, L> {
+    /// Takes whole ticks, until about `length` rows have come or gone.
+    #[inline(always)]
+    fn walk(&mut self, start: &[f64], run: &Run, at: &mut Position, length: usize) {
+        self.mass.as_mut().fill(0.0);
+        if (at.arrived - at.departed) as u64 == run.most_rows() {
+            return self.swap_rows(start, run, at, length);
+        }
+        self.end.as_mut().copy_from_slice(start);
+        self.low.as_mut().fill(f64::INFINITY);
+        self.high.as_mut().fill(f64::NEG_INFINITY);
+        let goal = at.departed + at.arrived + length;
+        while at.departed + at.arrived < goal
+            && run.next_tick(
+                at,
+                start.len(),
+                #[inline(always)]
+                |terms, sign| {
+                    self.end.update(terms, |sum, term| sum + sign * term);
+                    self.mass.update(terms, |mass, term| mass + term.abs());
+                },
+            )
+        {
+            self.low.update(self.end.as_ref(), lesser);
+            self.high.update(self.end.as_ref(), greater);
+        }
+    }
+
+    /// In a full window of rows, one leaves for each that arrives, so ticks matter only at the stride's end.
+    #[inline(always)]
+    fn swap_rows(&mut self, start: &[f64], run: &Run, at: &mut Position, length: usize) {
+        let (ticks, width) = (&run.log.ticks[at.arrived..], start.len());
+        let mut count = length.min(ticks.len());
+        if ticks[..count].last().is_some_and(|&last| last >= run.until) {
+            count = ticks[..count].partition_point(|&tick| tick < run.until);
+        }
+        let Some(&tick) = ticks[..count].last() else { return };
+        count += ticks[count..].iter().take_while(|&&next| next == tick).count();
+        let [new, old] = [at.arrived, at.departed].map(|first| run.log.rows(first..first + count, run.offset));
+        in_groups!(width, swap_columns(new, old, start, [self.end.as_mut(), self.low.as_mut(), self.high.as_mut()]));
+        if run.log.has_rounded_products {
+            for terms in new.columns(0, width).chain(old.columns(0, width)) {
+                self.mass.update(terms, |mass, term| mass + term.abs());
+            }
+        }
+        *at = Position { departed: at.departed + count, arrived: at.arrived + count, tick: Some(tick) };
+    }
+}
+
+/// `results` are the ends, the lows and the highs.
+#[inline(always)]
+fn swap_columns<const N: usize>(first: usize, new: Rows, old: Rows, start: &[f64], results: [&mut [f64]; 3]) {
+    let mut sums: [f64; N] = std::array::from_fn(|j| start[first + j]);
+    let (mut least, mut most) = ([f64::INFINITY; N], [f64::NEG_INFINITY; N]);
+    for (new, old) in new.columns(first, N).zip(old.columns(first, N)) {
+        for j in 0..N {
+            sums[j] += new[j] - old[j];
+            if N == 1 {
+                most[j] = greater(most[j], (sums[j] - start[first]).abs());
+            } else {
+                (least[j], most[j]) = (lesser(least[j], sums[j]), greater(most[j], sums[j]));
+            }
+        }
+    }
+    // A lone column gets a wider range, as its least and greatest would be packed into one slow vector.
+    if N == 1 {
+        (least[0], most[0]) = (start[first] - most[0], start[first] + most[0]);
+    }
+    // Through memory, or later uses of single lanes keep the loop above from using whole vectors.
+    for (all, group) in results.into_iter().zip(std::hint::black_box([sums, least, most])) {
+        all[first..][..N].copy_from_slice(&group);
+    }
+}
+
+/// One instruction, where `f64::min` takes several to allow for NaN.
+#[inline(always)]
+fn lesser(a: f64, b: f64) -> f64 {
+    if a < b { a } else { b }
+}
+
+#[inline(always)]
+fn greater(a: f64, b: f64) -> f64 {
+    if a > b { a } else { b }
+}

@@ -1,0 +1,97 @@
+//! One number for each of a rule's sums, for loops that are to compile to vector instructions.
+
+/// An array, which stays in registers, or a `Vec` for any other width.
+pub(super) trait Lanes: AsRef<[f64]> + AsMut<[f64]> + Clone {
+    /// Sets each lane from itself and the same place in `other`.
+    #[inline(always)]
+    fn update(&mut self, other: &[f64], combine: impl Fn(f64, f64) -> f64) {
+        let own = self.as_mut();
+        let other = &other[..own.len()];
+        own.iter_mut().zip(other).for_each(|(own, &other)| *own = combine(*own, other));
+    }
+
+    /// Lanes of the same width that hold these values.
+    #[inline(always)]
+    fn load(&self, values: &[f64]) -> Self {
+        let mut lanes = self.clone();
+        lanes.as_mut().copy_from_slice(values);
+        lanes
+    }
+}
+
+impl<const WIDTH: usize> Lanes for [f64; WIDTH] {}
+impl Lanes for Vec<f64> {}
+
+/// Calls a function with zeroed [`Lanes`] of a width, and then its other arguments.
+macro_rules! with_lanes {
+    ($width:expr, $function:ident($($argument:expr),*)) => {
+        match $width {
+            1 => $function([0.0; 1], $($argument),*),
+            2 => $function([0.0; 2], $($argument),*),
+            3 => $function([0.0; 3], $($argument),*),
+            4 => $function([0.0; 4], $($argument),*),
+            5 => $function([0.0; 5], $($argument),*),
+            6 => $function([0.0; 6], $($argument),*),
+            7 => $function([0.0; 7], $($argument),*),
+            8 => $function([0.0; 8], $($argument),*),
+            9 => $function([0.0; 9], $($argument),*),
+            width => $function(vec![0.0; width], $($argument),*),
+        }
+    };
+}
+pub(super) use with_lanes;
+
+/// Calls `function::<N>(first, ...)` for groups of 8, 4, 2 and 1 columns that make up a width. Only a loop over such a
+/// group compiles to whole vectors with no shuffling.
+macro_rules! in_groups {
+    ($width:expr, $function:ident($($argument:expr),*)) => {{
+        let width: usize = $width;
+        for group in 0..width / 8 {
+            $function::<8>(8 * group, $($argument),*);
+        }
+        if width & 4 != 0 {
+            $function::<4>(width & !7, $($argument),*);
+        }
+        if width & 2 != 0 {
+            $function::<2>(width & !3, $($argument),*);
+        }
+        if width & 1 != 0 {
+            $function::<1>(width & !1, $($argument),*);
+        }
+    }};
+}
+pub(super) use in_groups;
+
+/// Rows that lie `pitch` numbers apart, with a rule's terms from `offset` on.
+#[derive(Clone, Copy)]
+pub(super) struct Rows<'a> {
+    pub(super) numbers: &'a [f64],
+    pub(super) pitch: usize,
+    pub(super) offset: usize,
+}
+
+impl<'a> Rows<'a> {
+    /// Some columns of each row.
+    #[inline(always)]
+    pub(super) fn columns(self, first: usize, count: usize) -> impl Iterator<Item = &'a [f64]> + Clone {
+        let (mut rest, first) = (self.numbers, self.offset + first);
+        // Unlike `chunks_exact`, this needs no division, which would be most of the cost of a few rows.
+        std::iter::from_fn(move || {
+            let row;
+            (row, rest) = rest.split_at_checked(self.pitch)?;
+            Some(&row[first..][..count])
+        })
+    }
+}
+
+/// Asks for the start of some memory to be brought into cache, where the processor takes such requests.
+#[inline(always)]
+pub(super) fn prefetch<T>(values: &[T]) {
+    #[cfg(target_arch = "x86_64")]
+    for offset in (0..size_of_val(values).min(2048)).step_by(64) {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: every x86-64 processor has the instruction, and it neither reads nor writes.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(values.as_ptr().cast::<i8>().wrapping_add(offset)) };
+    }
+    let _ = values;
+}
