@@ -77,7 +77,8 @@ impl Job {
         [self.settings.clone(), self.query.settings()].concat()
     }
 
-    pub(crate) fn run(self) -> Result<(), Failure> {
+    pub(crate) fn run(mut self) -> Result<(), Failure> {
+        self.run.expect_sites(self.query.sites.map_or(self.query.input.files.len(), |sites| sites as usize));
         let cluster = self.run.cluster(&self.all_settings())?;
         let process = Process::new(self, cluster.control())?;
         let shared = process.clone();

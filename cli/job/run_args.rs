@@ -90,9 +90,9 @@ pub(crate) struct RunArgs {
 
 #[derive(clap::Args, Clone, Debug)]
 pub(crate) struct ClusterArgs {
-    /// Worker threads in this process
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=256), help_heading = CLUSTER)]
-    workers: u16,
+    /// Worker threads in this process [default: 1, or more for a lone process that starts with hundreds of sites]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256), help_heading = CLUSTER)]
+    workers: Option<u16>,
     /// Processes in the cluster; set GEOMON_SECRET unless all are on loopback
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..), help_heading = CLUSTER)]
     processes: u16,
@@ -109,6 +109,9 @@ pub(crate) struct ClusterArgs {
     #[arg(long, value_name = "D", default_value = "30s", value_parser = parse_duration, help_heading = CLUSTER)]
     peer_timeout: Duration,
 }
+
+/// With fewer sites each, more workers cost more in rounds than they save.
+const SITES_FOR_A_WORKER: usize = 200;
 
 /// This process's place in the job.
 #[derive(Clone, Copy, Debug)]
@@ -132,6 +135,14 @@ impl RunArgs {
         self.cluster.seat()
     }
 
+    /// Chooses the workers if the user has not. A cluster's processes must all have as many, so they keep to one.
+    pub(crate) fn expect_sites(&mut self, sites: usize) {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        if self.cluster.processes == 1 {
+            self.cluster.workers.get_or_insert((sites / SITES_FOR_A_WORKER).clamp(1, cores.min(256)) as u16);
+        }
+    }
+
     pub(crate) fn cluster(&self, settings: &Settings) -> Result<Cluster, Failure> {
         let saving = setting("--checkpoint-every", self.checkpoint.as_ref().map(|_| self.checkpoint_every));
         self.cluster.launcher(&[&settings[..], &[saving]].concat())
@@ -140,7 +151,11 @@ impl RunArgs {
 
 impl ClusterArgs {
     pub(crate) fn seat(&self) -> Seat {
-        Seat { process: self.process.into(), processes: self.processes.into(), workers: self.workers.into() }
+        Seat {
+            process: self.process.into(),
+            processes: self.processes.into(),
+            workers: self.workers.unwrap_or(1).into(),
+        }
     }
 
     pub(crate) fn launcher(&self, settings: &Settings) -> Result<Cluster, Failure> {

@@ -86,7 +86,7 @@ impl Sink {
         match *event {
             Event::Answer(ref answer) => self.answer(answer)?,
             Event::Sketch(ref answer) => self.sketch_answer(answer)?,
-            Event::Progress { until, cost } => {
+            Event::Progress { until, cost, .. } => {
                 self.cost = cost;
                 metrics.inspect(|metrics| metrics.set_traffic(cost.messages, cost.payload_bytes));
                 self.recorder().into_iter().for_each(|recorder| recorder.reach(until.saturating_sub(1)));

@@ -115,8 +115,13 @@ impl Exact {
 
     /// The fewest doubles that add up to this number, largest first: the same for equal numbers.
     pub(crate) fn parts(&self) -> SmallVec<[f64; 2]> {
-        if self.0.len() <= 1 {
-            return self.0.clone();
+        match self.0[..] {
+            [] | [_] => return SmallVec::from_slice(&self.0),
+            [low, high] => {
+                let (sum, lost) = two_sum(high, low);
+                return SmallVec::from_buf_and_len([sum, lost], 1 + usize::from(lost != 0.0));
+            }
+            _ => {}
         }
         let (mut rest, mut parts) = (self.clone(), SmallVec::new());
         while !rest.is_zero() && parts.len() < Self::MAX_PARTS {

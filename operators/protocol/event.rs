@@ -128,6 +128,7 @@ pub enum Event {
     /// A sketch's answer. They come in order of tick and key.
     Sketch(SketchAnswer),
     /// Every tick before `until` is answered, at this cost so far.
+    #[non_exhaustive]
     Progress { until: Tick, cost: Cost },
     /// When tracing: the coordinator's estimate of a rule's value.
     #[non_exhaustive]

@@ -17,13 +17,15 @@ use crate::synopses::Window;
 const SHORTEST_STRIDE: usize = 8;
 const LONGEST_STRIDE: usize = 256;
 /// How many ticks are tested one by one once the shortest stride has failed.
-const SINGLE_STEPS: usize = 24;
+const SINGLE_STEPS: usize = 16;
 
 /// How a drift is to be followed next. It affects only speed.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Pace {
     stride: usize,
     single_steps: usize,
+    /// The rows that have arrived since the drift was last outside.
+    run: usize,
 }
 
 /// Where to slide, and in which share of which zone.
@@ -65,6 +67,12 @@ fn glide_in<L: Lanes>(zero: L, drift: &mut Drift, run: &Run, window: &mut Cursor
         }
     };
     drift.is_rough |= at.tick.is_some() && drift.errors.iter().any(|&error| error > 0.0);
+    drift.pace.run += at.arrived - arrived;
+    // A report takes the drift back to zero, from where it is likely to last about as long again.
+    if outside {
+        let stride = drift.pace.run.min(LONGEST_STRIDE) / 2;
+        drift.pace = Pace { stride, single_steps: if stride < SHORTEST_STRIDE { SINGLE_STEPS } else { 0 }, run: 0 };
+    }
     *window = run.log.cursor((at.departed, at.arrived));
     (at.tick, outside)
 }
@@ -259,4 +267,85 @@ fn lesser(a: f64, b: f64) -> f64 {
 #[inline(always)]
 fn greater(a: f64, b: f64) -> f64 {
     if a > b { a } else { b }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+
+    use super::*;
+    use crate::geometry::cell_zone::Limit;
+    use crate::geometry::cylinder::{Cylinder, Metric};
+    use crate::geometry::exact::Exact;
+    use crate::testing::{Rng, seeded};
+    use crate::{Monitor, Rule};
+
+    fn cylinder(rng: &mut Rng, width: usize) -> Cylinder {
+        let moving: Vec<usize> = (usize::from(rng.random_bool(0.2))..width).collect();
+        let (rank, radius) = (moving.len(), rng.random_range(2.0..40.0));
+        let metric = if rng.random() {
+            Metric::Diagonal((0..rank).map(|_| rng.random_range(-4..4)).collect())
+        } else {
+            Metric::Triangular((0..rank * (rank + 1) / 2).map(|_| rng.random_range(-1.0..1.0)).collect())
+        };
+        let slopes = (0..rank).map(|_| rng.random_range(-3..4)).collect();
+        Cylinder { moving, metric, slopes, limit: Limit::new(radius * rng.random_range(0.5..3.0), radius) }
+    }
+
+    #[test]
+    fn the_vector_and_portable_paths_stop_alike_and_wherever_the_exact_drift_is_outside() {
+        let (mut outside, mut needless) = (0, 0);
+        for mut rng in seeded(120) {
+            let sums: Vec<_> = (0..rng.random_range(1..12)).map(|column| format!("x{column}")).collect();
+            let means = sums.iter().map(|name| format!("sum({name}) FILTER (WHERE {} IS NOT NULL)", sums.join(" + ")));
+            let sql =
+                if rng.random() { "corr(x, y)".to_owned() } else { means.take(7).collect::<Vec<_>>().join(" + ") };
+            let job = Monitor::builder().rule(Rule::parse(&format!("{sql} > 0")).unwrap()).build().unwrap().job;
+            let (rule, size) = (&job.plan.rules[0], rng.random_range(1..300));
+            let (terms, mut log, mut tick) = (&rule.model.terms[..], Log::new(&job.plan), 0);
+            log.has_rounded_products = true;
+            for _ in 0..1_500 {
+                let (scale, mut row) = (if rng.random_bool(0.003) { 1e12 } else { 1.0 }, Vec::<f64>::new());
+                for &term in terms {
+                    row.push(match term {
+                        Term::Count => 1.0,
+                        Term::Value => rng.random_range(-1.0..1.0) * scale,
+                        Term::Product { a, b, .. } => row[a] * row[b],
+                    });
+                }
+                tick += rng.random_range(0..3);
+                log.push(tick, &row, &[], 1);
+            }
+            let window = [Window::All, Window::Rows(size), Window::Span(size)][rng.random_range(0..3)];
+            let ruler = Ruler::new(&cylinder(&mut rng, terms.len()), terms.len());
+            let run = Run { log: &log, terms, offset: 0, window, until: tick, ruler: &ruler, share: 0.7 };
+            let (mut drift, mut cursor, zero) =
+                (Drift::new(&rule.model), Cursor::default(), vec![Exact::default(); terms.len()]);
+            loop {
+                let (mut slow, mut exact, mut twin, mut twins_cursor) = (cursor, zero.clone(), drift.clone(), cursor);
+                let stop = glide(&mut drift, &run, &mut cursor);
+                assert_eq!(glide_in(vec![0.0; terms.len()], &mut twin, &run, &mut twins_cursor), stop);
+                assert_eq!((&twin.values, &twin.errors, twins_cursor), (&drift.values, &drift.errors, cursor));
+                let mut is_outside = false;
+                while slow != cursor {
+                    assert!(!is_outside, "it passed a tick at which the drift was outside");
+                    let next = log.slide(slow, window, log.tick(slow.arrived).min(log.next_departure(slow, window)));
+                    slow.until(next).into_iter().for_each(|(rows, sign)| log.add_up(rule, rows, sign, &mut exact));
+                    twin.reset(&rule.model, &exact);
+                    (slow, is_outside) = (next, ruler.gauge(&twin.values, |j| twin.error(j)).size() > run.share);
+                }
+                assert!(stop.1 || !is_outside);
+                for (j, sum) in exact.iter_mut().enumerate() {
+                    sum.add(-drift.values[j]);
+                    assert!(sum.value().abs() <= drift.errors[j], "the error's bound does not hold");
+                }
+                (outside, needless) = (outside + u32::from(is_outside), needless + u32::from(stop.1 && !is_outside));
+                drift.reset(&rule.model, &zero);
+                if !stop.1 {
+                    break;
+                }
+            }
+        }
+        assert!(outside > 1_000 && 20 * needless < outside, "{needless} of {outside} stops were needless");
+    }
 }

@@ -1,6 +1,7 @@
 //! The coordinator worker: it orders the rounds, replays the hosts' reports, and puts the answers in order.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -190,11 +191,13 @@ impl Hub {
                 continue;
             }
             // What is scanned beyond the next broadcast is wasted, so look about as far ahead as the last run went.
+            // Plain sums in a zone are so quick to scan that another round would cost more.
             let growth = if broadcast.is_some() { 1 } else { 2 };
             let polls = broadcast.as_ref().is_some_and(|broadcast| broadcast.polls);
             let run = commit.saturating_sub(start).max(1);
-            let stride = if polls { 0 } else { run.saturating_mul(growth) };
-            let allowance = (8 + 2 * reports as u32 * growth as u32).min(1 << 12);
+            let is_quick = self.job.plan.rules[topic.1].feeds.is_empty() && !self.job.settings.strategy.is_papers();
+            let stride = if polls { 0 } else { run.saturating_mul(growth * if is_quick { 4 } else { 1 }) };
+            let allowance = (3 + 2 * reports as u32 * growth as u32).min(1 << 12);
             let (horizon, pending) =
                 (commit.saturating_add(stride).min(self.until), broadcast.as_ref().map(|_| commit - 1));
             self.open
@@ -206,7 +209,7 @@ impl Hub {
     }
 
     /// Replays a topic's reports up to its first broadcast. Returns the first tick that does not stand, the broadcast,
-    /// and the most reports that a site made.
+    /// and the most reports of one site that do.
     fn replay(
         &mut self,
         topic: Topic,
@@ -217,7 +220,7 @@ impl Hub {
         let (settings, rule) = (&job.settings, job.plan.rules.get(topic.1).ok_or(MonitorError::Damaged)?);
         let reached = open.scans.iter().filter_map(|scan| scan.stopped).fold(open.horizon, Tick::min);
         let mut coordinator = self.ledger.coordinators.remove(&topic);
-        let (mut reports, mut order, mut most) = (std::mem::take(&mut self.reports), Vec::new(), 0);
+        let (mut reports, mut order, mut spans) = (std::mem::take(&mut self.reports), Vec::new(), Vec::new());
         for (site, bytes) in open.scans.iter().flat_map(|scan| &scan.reports) {
             let (mut bytes, before) = (&bytes[..], reports.len());
             let mut previous = coordinator.as_ref().and_then(|known| known.last_heard(*site));
@@ -228,7 +231,7 @@ impl Hub {
                 order.push((report.tick, *site, reports.len()));
                 reports.push((size - bytes.len(), report));
             }
-            most = most.max(reports.len() - before);
+            spans.push(before..reports.len());
         }
 
         order.sort_unstable();
@@ -297,6 +300,8 @@ impl Hub {
             }
         };
         self.ledger.coordinators.extend(coordinator.map(|known| (topic, known)));
+        let standing = |own: Range<usize>| reports[own].partition_point(|(_, report)| report.tick < commit);
+        let most = spans.into_iter().map(standing).max().unwrap_or(0);
         reports.clear();
         self.reports = reports;
         Ok((commit, broadcast, most))

@@ -84,14 +84,25 @@ impl<'a> Rows<'a> {
     }
 }
 
-/// Asks for the start of some memory to be brought into cache, where the processor takes such requests.
+/// Asks for the start of some memory to be brought into cache.
 #[inline(always)]
 pub(super) fn prefetch<T>(values: &[T]) {
+    (0..size_of_val(values).min(2048)).step_by(64).for_each(|offset| prefetch_at(values, offset));
+}
+
+/// Asks for the memory that a vector will soon grow into. The processor cannot foresee that for many at once.
+#[inline(always)]
+pub(super) fn prefetch_beyond<T>(values: &[T]) {
+    prefetch_at(values, size_of_val(values) + 192);
+}
+
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+fn prefetch_at<T>(values: &[T], bytes: usize) {
     #[cfg(target_arch = "x86_64")]
-    for offset in (0..size_of_val(values).min(2048)).step_by(64) {
+    // SAFETY: every x86-64 processor has the instruction, and it neither reads nor writes, so any address will do.
+    unsafe {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        // SAFETY: every x86-64 processor has the instruction, and it neither reads nor writes.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(values.as_ptr().cast::<i8>().wrapping_add(offset)) };
+        _mm_prefetch::<_MM_HINT_T0>(values.as_ptr().cast::<i8>().wrapping_add(bytes));
     }
-    let _ = values;
 }

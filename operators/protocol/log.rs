@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::lanes::{Rows, prefetch};
+use super::lanes::{Rows, prefetch, prefetch_beyond};
 use super::summation;
 use crate::Tick;
 use crate::geometry::exact::Exact;
@@ -68,7 +68,7 @@ impl Log {
     /// `terms` are already multiplied by `weight`.
     #[inline(always)]
     pub(crate) fn push(&mut self, tick: Tick, terms: &[f64], items: &[u64], weight: i64) {
-        self.ticks.push(tick);
+        self.push_tick(tick);
         self.terms.extend_from_slice(terms);
         if !items.is_empty() {
             self.items.extend_from_slice(items);
@@ -79,7 +79,7 @@ impl Log {
     /// Adds a row whose terms are 1 and then its values.
     #[inline(always)]
     pub(crate) fn push_plain(&mut self, tick: Tick, values: &[f64]) {
-        self.ticks.push(tick);
+        self.push_tick(tick);
         let length = self.terms.len();
         self.terms.reserve(1 + values.len());
         let room = &mut self.terms.spare_capacity_mut()[..1 + values.len()];
@@ -87,6 +87,13 @@ impl Log {
         room[1..].write_copy_of_slice(values);
         // SAFETY: that many numbers after the old length have just been written.
         unsafe { self.terms.set_len(length + 1 + values.len()) };
+    }
+
+    #[inline(always)]
+    fn push_tick(&mut self, tick: Tick) {
+        self.ticks.push(tick);
+        prefetch_beyond(&self.ticks);
+        prefetch_beyond(&self.terms);
     }
 
     pub(super) fn end(&self) -> u64 {
@@ -114,13 +121,14 @@ impl Log {
         Rows { numbers: &self.terms[places.start * self.width..places.end * self.width], pitch: self.width, offset }
     }
 
-    /// Fetches the rows that are about to leave and to enter a window.
+    /// Fetches the rows around both ends of a window, from about where its change was last added up.
     pub(super) fn prefetch(&self, window: Cursor) {
         let (departed, arrived) = self.places(window);
-        let entering = &self.terms[arrived * self.width..];
+        let behind = departed.min(12);
+        let entering = &self.terms[(arrived - behind) * self.width..];
         prefetch(&self.ticks[arrived..]);
         prefetch(entering);
-        prefetch(&self.terms[departed * self.width..][..entering.len()]);
+        prefetch(&self.terms[(departed - behind) * self.width..][..entering.len()]);
     }
 
     /// The last tick of all, past the last row.

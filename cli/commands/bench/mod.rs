@@ -50,7 +50,7 @@ pub(crate) struct BenchArgs {
     #[arg(long, value_name = "N", default_value = "8", value_parser = PossibleValuesParser::new(["2", "4", "8", "16", "32"]).try_map(|text| text.parse::<u64>()))]
     dimension: u64,
     /// Rows to time in each repeat, over all sites, after those that warm the windows up
-    #[arg(long, value_name = "N", default_value_t = 4_000_000, value_parser = value_parser!(u64).range(1..=MAX_ROWS))]
+    #[arg(long, value_name = "N", default_value_t = 16_000_000, value_parser = value_parser!(u64).range(1..=MAX_ROWS))]
     rows: u64,
     /// Rows in each site's window
     #[arg(long, value_name = "N", default_value_t = 1_000, value_parser = value_parser!(u64).range(1..=MAX_WINDOW_VALUES))]

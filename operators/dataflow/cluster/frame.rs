@@ -14,7 +14,7 @@ pub(super) const MAX_DATA: usize = 48 << 10;
 const MAX_BODY: usize = u16::MAX as usize;
 const TAG_BYTES: usize = 16;
 /// From this size on, speed matters more than the last byte.
-const BULK_BYTES: usize = 16 << 10;
+const BULK_BYTES: usize = 1 << 10;
 /// How many bulk frames go uncompressed after one that hardly shrank.
 const RAW_RUN: u32 = 15;
 /// Every flush of a deflate stream ends so, which is why it need not be sent.
@@ -56,7 +56,7 @@ pub(super) struct Encoder {
 
 impl Encoder {
     pub(super) fn new(keys: Keys) -> Self {
-        let (small, bulk) = (Compress::new(Compression::new(6), false), Compress::new(Compression::fast(), false));
+        let (small, bulk) = (Compress::new(Compression::new(2), false), Compress::new(Compression::fast(), false));
         Self { keys, nonce: 0, small, bulk, raw_frames_left: 0, body: Vec::with_capacity(MAX_BODY) }
     }
 

@@ -4,6 +4,8 @@ mod collection;
 mod config;
 mod operator;
 mod row;
+#[cfg(test)]
+mod tests;
 mod verify;
 
 use std::borrow::Borrow;

@@ -19,7 +19,7 @@ use super::workload::{Record, Share, Workload};
 /// How many timestamps the input may be ahead of the answers.
 const IN_FLIGHT: usize = 4;
 /// A worker steps after about so many rows, so that they are consumed while they are in cache.
-const STEP_ROWS: u64 = 1024;
+const STEP_ROWS: u64 = 1536;
 
 pub type Records<'scope, const D: usize> = Stream<'scope, Tick, Vec<Record<D>>>;
 
