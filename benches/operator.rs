@@ -15,8 +15,15 @@ use geomon::{MonitorStream, Row, Strategy, Window};
 
 use self::contest::{BATCH_ROWS, Contestant, Finding, Lap, Track, USUAL_DIMENSION as D, Workload};
 
-const QUIET: Workload =
-    Workload { sites: 16, rows: 1_000_000, window: 1_000, cross_every: None, strategy: Strategy::Auto, seed: 0 };
+const QUIET: Workload = Workload {
+    sites: 16,
+    rows: 1_000_000,
+    window: 1_000,
+    cross_every: None,
+    spikes: false,
+    strategy: Strategy::Auto,
+    seed: 0,
+};
 
 fn lap(
     workers: usize,

@@ -50,7 +50,7 @@ pub(crate) enum Entry<'a> {
 }
 
 impl Label for Entry<'_> {
-    #[inline]
+    #[inline(always)]
     fn id(&self) -> u64 {
         match *self {
             Self::Number(number) => number,
@@ -181,9 +181,13 @@ impl Batch {
         if !self.is_even() {
             return self.clone();
         }
-        let rows: Vec<usize> =
-            (0..self.ticks.len()).filter(|&row| keep(self.ticks[row], self.sites.get(row).id())).collect();
-        self.pick(&rows)
+        let (mut rows, mut kept) = (vec![0; self.ticks.len()], 0);
+        // With no branch to mispredict.
+        for (row, &tick) in self.ticks.iter().enumerate() {
+            rows[kept] = row;
+            kept += usize::from(keep(tick, self.sites.get(row).id()));
+        }
+        self.pick(&rows[..kept])
     }
 
     /// Some of its rows, which must exist in every column.

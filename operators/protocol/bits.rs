@@ -76,6 +76,13 @@ impl<'a> Writer<'a> {
         self.bits(value.to_bits(), 64);
     }
 
+    /// A double without the zeros that end it, of which a remainder or a round number has many.
+    pub(super) fn trimmed(&mut self, value: f64) {
+        let zeros = value.to_bits().trailing_zeros().min(52) / 4;
+        self.bits(zeros.into(), 4);
+        self.bits(value.to_bits() >> (4 * zeros), 64 - 4 * zeros);
+    }
+
     /// Values of one kind, in the scale that suits their mean.
     pub(super) fn series(&mut self, values: impl Iterator<Item = u64> + Clone) {
         let (count, bits) = values
@@ -188,6 +195,11 @@ impl<'a> Reader<'a> {
 
     pub(super) fn double(&mut self) -> Option<f64> {
         self.bits(64).map(f64::from_bits)
+    }
+
+    pub(super) fn trimmed(&mut self) -> Option<f64> {
+        let zeros = 4 * self.bits(4)? as u32;
+        self.bits(64 - zeros).map(|bits| f64::from_bits(bits << zeros))
     }
 
     pub(super) fn series(&mut self, count: usize) -> Option<Vec<u64>> {

@@ -4,12 +4,13 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use super::alarm::{Alarm, goal, subject};
 use super::auto::Auto;
 use super::event::State;
 use super::job::{LINGER, Settings, Strategy};
-use super::member::Members;
+use super::member::{Member, Members};
 use super::paper::Paper;
 use super::round::Broadcast;
 use super::wire::{Command, Report};
@@ -136,7 +137,7 @@ impl Coordinator {
         }
         let member = self.members.entry(site).or_default();
         (member.last_heard, member.reports, self.last_heard) = (report.tick, member.reports + 1.0, report.tick);
-        self.apply(rule, site, &report.change, 1);
+        apply(rule, &mut self.totals, &mut self.policy, Some(member), &report.change, 1);
         let backdated = report.promises.iter().any(|&(age, _)| age > 0);
         for (age, change) in report.promises.drain(..) {
             self.expiries.push_back((settings.spans_after(report.tick.saturating_sub(age), 1), site, change));
@@ -151,30 +152,6 @@ impl Coordinator {
             Policy::Auto(auto) => auto.learn(settings, site, report, bytes, self.members.len()),
             Policy::Paper(paper) => report.scatter.take().into_iter().for_each(|scatter| paper.hear(site, scatter)),
             Policy::Central => {}
-        }
-    }
-
-    fn apply(&mut self, rule: &RulePlan, site: u64, change: &Change, sign: i64) {
-        let model = &rule.model;
-        let statistics = |totals: &Totals| {
-            (0..model.statistics.len()).map(|index| totals.statistic(model, index)).collect::<Vec<_>>()
-        };
-        let watching = matches!(rule.question, Question::Watch { .. });
-        let before = if watching { statistics(&self.totals) } else { Vec::new() };
-        self.totals.apply(model, change, sign);
-        if let Some(member) = self.members.get_mut(&site).filter(|_| watching) {
-            member.moved.resize(model.width() + before.len(), 0.0);
-            let sums = change.sums.iter().map(|sum| sign as f64 * sum.value());
-            let steps =
-                sums.chain(statistics(&self.totals).into_iter().zip(before).map(|(after, before)| after - before));
-            member
-                .moved
-                .iter_mut()
-                .zip(steps)
-                .for_each(|(moved, step)| *moved += if step.is_nan() { 0.0 } else { step });
-        }
-        if let Policy::Auto(auto) = &mut self.policy {
-            auto.moved(model, change, sign);
         }
     }
 
@@ -199,7 +176,7 @@ impl Coordinator {
         scratch: &mut Scratch,
     ) -> Outcome {
         while let Some((_, site, change)) = self.expiries.pop_front_if(|(due, ..)| *due <= tick) {
-            self.apply(rule, site, &change, -1);
+            apply(rule, &mut self.totals, &mut self.policy, self.members.get_mut(&site), &change, -1);
         }
         // A site that has lapsed may no longer exist, so it must be gone before any broadcast.
         if settings.span().is_some() && tick >= self.next_lapse {
@@ -258,6 +235,33 @@ impl Coordinator {
     pub(super) fn estimate(&self, rule: &RulePlan, scratch: &mut Scratch) -> Option<f64> {
         self.totals.evaluate(&rule.model, &mut scratch.anchor);
         subject(rule, &scratch.anchor).map(|node| scratch.anchor.values[node])
+    }
+}
+
+/// Adds `sign` times a change to the estimate, and notes which site moved it.
+fn apply(
+    rule: &RulePlan,
+    totals: &mut Totals,
+    policy: &mut Policy,
+    member: Option<&mut Member>,
+    change: &Change,
+    sign: i64,
+) {
+    let model = &rule.model;
+    if let Policy::Auto(auto) = policy {
+        auto.moved(model, change, sign);
+    }
+    let Some(member) = member.filter(|_| matches!(rule.question, Question::Watch { .. })) else {
+        return totals.apply(model, change, sign);
+    };
+    member.moved.resize(model.width() + model.statistics.len(), 0.0);
+    let (sums, statistics) = member.moved.split_at_mut(model.width());
+    sums.iter_mut().zip(&change.sums).for_each(|(moved, step)| *moved += sign as f64 * step.value());
+    let before: SmallVec<[f64; 4]> = (0..statistics.len()).map(|index| totals.statistic(model, index)).collect();
+    totals.apply(model, change, sign);
+    for (index, moved) in statistics.iter_mut().enumerate() {
+        let step = totals.statistic(model, index) - before[index];
+        *moved += if step.is_nan() { 0.0 } else { step };
     }
 }
 

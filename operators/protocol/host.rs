@@ -87,6 +87,13 @@ impl Host {
         self.place(key, site).map(|place| self.log_at(place))
     }
 
+    /// The log of a site with no key, if it can be had without a search.
+    #[inline(always)]
+    pub(crate) fn recent_log(&mut self, site: u64) -> Option<&mut Log> {
+        let place = *self.numbered.get(usize::try_from(site).ok()?)?;
+        self.residents.get_mut(place).map(|resident| &mut resident.log)
+    }
+
     #[inline(always)]
     pub(super) fn log_at(&mut self, place: usize) -> &mut Log {
         &mut self.residents[place].log
@@ -305,7 +312,7 @@ impl Host {
             scan.stopped =
                 resident.scan(&self.job, rule, limit, &mut outbox).filter(|&stop| stop < limit).or(scan.stopped);
             if !outbox.bytes.is_empty() {
-                scan.reports.push((resident.site.id, outbox.bytes));
+                scan.reports.push((resident.site.id, outbox.bytes.into()));
             }
         }
         if scan.stopped.is_some() || !scan.reports.is_empty() {

@@ -68,8 +68,9 @@ impl Log {
     /// `terms` are already multiplied by `weight`.
     #[inline(always)]
     pub(crate) fn push(&mut self, tick: Tick, terms: &[f64], items: &[u64], weight: i64) {
-        self.push_tick(tick);
+        self.ticks.push(tick);
         self.terms.extend_from_slice(terms);
+        self.prefetch_room();
         if !items.is_empty() {
             self.items.extend_from_slice(items);
             self.items.push(weight as u64);
@@ -79,21 +80,34 @@ impl Log {
     /// Adds a row whose terms are 1 and then its values.
     #[inline(always)]
     pub(crate) fn push_plain(&mut self, tick: Tick, values: &[f64]) {
-        self.push_tick(tick);
-        let length = self.terms.len();
-        self.terms.reserve(1 + values.len());
-        let room = &mut self.terms.spare_capacity_mut()[..1 + values.len()];
+        if !self.has_room(1 + values.len()) {
+            self.ticks.reserve(1);
+            self.terms.reserve(1 + values.len());
+        }
+        let (rows, length) = (self.ticks.len(), self.terms.len());
+        let (slot, room) =
+            (&mut self.ticks.spare_capacity_mut()[0], &mut self.terms.spare_capacity_mut()[..1 + values.len()]);
+        slot.write(tick);
         room[0].write(1.0);
         room[1..].write_copy_of_slice(values);
-        // SAFETY: that many numbers after the old length have just been written.
-        unsafe { self.terms.set_len(length + 1 + values.len()) };
+        // SAFETY: just so many elements after the old lengths have been written. `push` would check for room again.
+        unsafe {
+            self.ticks.set_len(rows + 1);
+            self.terms.set_len(length + 1 + values.len());
+        }
+        self.prefetch_room();
     }
 
     #[inline(always)]
-    fn push_tick(&mut self, tick: Tick) {
-        self.ticks.push(tick);
+    fn prefetch_room(&self) {
         prefetch_beyond(&self.ticks);
         prefetch_beyond(&self.terms);
+    }
+
+    /// Whether a row of so many terms can be added with no allocation.
+    #[inline(always)]
+    pub(crate) fn has_room(&self, terms: usize) -> bool {
+        self.ticks.len() != self.ticks.capacity() && self.terms.capacity() - self.terms.len() >= terms
     }
 
     pub(super) fn end(&self) -> u64 {

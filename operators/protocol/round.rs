@@ -4,6 +4,7 @@
 //! reports in order of tick. Only when a coordinator has to speak do its sites go back, for another round.
 
 use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
 
 use super::event::MonitorError;
 use super::label::Name;
@@ -45,6 +46,7 @@ pub(crate) struct Directive {
 /// One encoded command, for some sites.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Broadcast {
+    #[serde(with = "serde_bytes")]
     pub(crate) body: Vec<u8>,
     /// In order of site, each with its encoded share.
     pub(crate) sites: Vec<(u64, u16)>,
@@ -81,7 +83,7 @@ pub(crate) struct Scan {
     /// The first tick that was not scanned, if the scan stopped short.
     pub(crate) stopped: Option<Tick>,
     /// For each site, its encoded reports one after another.
-    pub(crate) reports: Vec<(u64, Vec<u8>)>,
+    pub(crate) reports: Vec<(u64, ByteBuf)>,
 }
 
 /// A site's encoded rows, under the strategy that ships them.
@@ -89,5 +91,6 @@ pub(crate) struct Scan {
 pub(crate) struct Shipment {
     pub(crate) key: Name,
     pub(crate) site: u64,
+    #[serde(with = "serde_bytes")]
     pub(crate) rows: Vec<u8>,
 }

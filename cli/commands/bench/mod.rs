@@ -58,6 +58,9 @@ pub(crate) struct BenchArgs {
     /// Cross the threshold about once in so many rows; 0 is a quiet stream
     #[arg(long, value_name = "ROWS", default_value_t = 0, value_parser = value_parser!(u64).range(..=MAX_ROWS))]
     cross_every: u64,
+    /// Whether a shift of level takes the value across over a window's length, or an outlier does at once
+    #[arg(long, value_name = "HOW", default_value = "ramp", value_parser = ["ramp", "spike"])]
+    cross_by: String,
     /// How sites decide when to speak
     #[arg(long, default_value = "auto", value_parser = strategy_parser())]
     strategy: Strategy,
@@ -67,7 +70,7 @@ pub(crate) struct BenchArgs {
     /// How many times to run each contestant
     #[arg(long, value_name = "N", default_value_t = 5, value_parser = value_parser!(u16).range(1..))]
     repeats: u16,
-    /// Rows that each worker sends the operator at one timestamp; baselines get their own best
+    /// Rows that the operator gets at one timestamp, over all workers; baselines get their own best
     #[arg(long, value_name = "ROWS", default_value_t = BATCH_ROWS, value_parser = value_parser!(u64).range(1..=1 << 22))]
     batch: u64,
     /// Picks the synthetic rows
@@ -93,7 +96,7 @@ impl BenchArgs {
             return Err(Failure::Invalid(format!("the {name} baseline needs --dimension {USUAL_DIMENSION}")));
         }
         let cross_every = Some(self.cross_every).filter(|&rows| rows > 0);
-        Ok(Workload { sites, rows, window, cross_every, strategy, seed })
+        Ok(Workload { sites, rows, window, cross_every, spikes: self.cross_by == "spike", strategy, seed })
     }
 
     /// A row is an array, as it would be in a program written for one job, so each dimension is compiled apart.
@@ -131,7 +134,11 @@ impl BenchArgs {
             ("--batch", self.batch),
             ("--seed", self.seed),
         ];
-        let names = [setting("--strategy", Some(self.strategy)), setting("--baselines", Some(baselines))];
+        let names = [
+            setting("--cross-by", Some(&self.cross_by)),
+            setting("--strategy", Some(self.strategy)),
+            setting("--baselines", Some(baselines)),
+        ];
         numbers.into_iter().map(|(flag, number)| setting(flag, Some(number))).chain(names).collect()
     }
 

@@ -117,8 +117,15 @@ mod tests {
 
     use super::*;
 
-    const QUIET: Workload =
-        Workload { sites: 7, rows: 7_000, window: 50, cross_every: None, strategy: Strategy::Auto, seed: 1 };
+    const QUIET: Workload = Workload {
+        sites: 7,
+        rows: 7_000,
+        window: 50,
+        cross_every: None,
+        spikes: false,
+        strategy: Strategy::Auto,
+        seed: 1,
+    };
     const CROSSING: Workload = Workload { cross_every: Some(700), ..QUIET };
 
     fn entries(workers: usize, workload: Workload) -> Vec<Entry> {
@@ -131,7 +138,9 @@ mod tests {
 
     #[test]
     fn all_contestants_find_the_same_crossings() {
-        for (workers, workload, crossings) in [(1, QUIET, 0), (1, CROSSING, 10), (3, CROSSING, 10)] {
+        for (workers, workload, crossings) in
+            [(1, QUIET, 0), (1, CROSSING, 10), (3, CROSSING, 10), (2, Workload { spikes: true, ..CROSSING }, 10)]
+        {
             let standings = standings(&entries(workers, workload), &workload).unwrap();
             let found: Vec<_> = standings.iter().map(|standing| standing.crossings).collect();
             assert_eq!(found, [Some(crossings), Some(crossings), None, Some(crossings), Some(crossings)]);

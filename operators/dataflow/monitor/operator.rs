@@ -13,6 +13,7 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 
 use serde::Serialize;
+use serde_bytes::ByteBuf;
 use timely::dataflow::Stream;
 use timely::dataflow::channels::pact::{Exchange, Pipeline};
 use timely::dataflow::operators::CapabilitySet;
@@ -27,10 +28,10 @@ use crate::protocol::host::Host;
 use crate::protocol::round::{Notice, Order, WIRE_VERSION};
 
 /// A worker, and bytes for it or from it.
-pub(crate) type Packet = (u32, Vec<u8>);
+pub(crate) type Packet = (u32, ByteBuf);
 
 pub(crate) fn pack(worker: usize, message: &impl Serialize) -> Packet {
-    (worker as u32, postcard::to_extend(message, vec![WIRE_VERSION]).unwrap_or_default())
+    (worker as u32, postcard::to_extend(message, vec![WIRE_VERSION]).unwrap_or_default().into())
 }
 
 pub(crate) fn unpack<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Result<T, MonitorError> {

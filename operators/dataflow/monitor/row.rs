@@ -4,12 +4,12 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 
 use crate::Tick;
-use crate::protocol::batch::{Batch, Labels, bad_row, check_tick};
+use crate::protocol::batch::{Batch, Labels, check_tick};
 use crate::protocol::event::MonitorError;
 use crate::protocol::host::Host;
 use crate::protocol::job::Job;
 use crate::protocol::label::{Label, Name};
-use crate::query::plan::{LARGEST, RowFault};
+use crate::query::plan::LARGEST;
 use crate::query::table::{Column, Kind};
 
 /// One cell of a row. NaN, the empty text and `None` are NULL.
@@ -135,22 +135,29 @@ impl<S: Label, V: Values, K: Label> Row<S, V, K> {
         timestamp: Tick,
         floor: Tick,
     ) -> Result<(), MonitorError> {
-        // Taken apart, the values can stay in registers.
+        // Taken apart, and with no call on the way, the values can stay in registers.
         let Self { site, values, key, tick } = self;
         let (tick, numbers) = (check_tick(tick.unwrap_or(timestamp), floor)?, values.numbers());
-        if numbers.len() == width && total_size(numbers) <= LARGEST {
-            host.log(key.as_ref(), &site)?.push_plain(tick, numbers);
+        if key.is_none()
+            && numbers.len() == width
+            && total_size(numbers) <= LARGEST
+            && let Some(log) = host.recent_log(site.id()).filter(|log| log.has_room(1 + numbers.len()))
+        {
+            log.push_plain(tick, numbers);
             return Ok(());
         }
-        Self { site, values, key, tick: Some(tick) }.enter_unusual(job, host, timestamp)
+        Self { site, values, key, tick: Some(tick) }.enter_with_care(job, host, tick)
     }
 
     #[cold]
-    fn enter_unusual(self, job: &Job, host: &mut Host, timestamp: Tick) -> Result<(), MonitorError> {
-        match self.values.numbers().iter().find(|x| x.abs() > LARGEST) {
-            Some(&large) => Err(bad_row(self.tick.unwrap_or(timestamp), &self.site, RowFault::TooLarge(large))),
-            None => batch(&job.plan.columns, std::iter::once(self), timestamp).enter(job, host, timestamp),
+    #[inline(never)]
+    fn enter_with_care(self, job: &Job, host: &mut Host, tick: Tick) -> Result<(), MonitorError> {
+        let numbers = self.values.numbers();
+        if numbers.len() == job.plan.columns.len() && total_size(numbers) <= LARGEST {
+            host.log(self.key.as_ref(), &self.site)?.push_plain(tick, numbers);
+            return Ok(());
         }
+        batch(&job.plan.columns, std::iter::once(self), tick).enter(job, host, tick)
     }
 }
 

@@ -16,7 +16,7 @@ pub(super) fn write_exact(out: &mut Writer, sum: &Exact) {
         let parts = sum.parts();
         out.bits(0b01, 2);
         out.small(parts.len() as u64 - 1);
-        parts.iter().for_each(|&part| out.double(part));
+        parts.iter().for_each(|&part| out.trimmed(part));
     }
 }
 
@@ -29,7 +29,7 @@ pub(super) fn read_exact(from: &mut Reader) -> Option<Exact> {
         return Some((sign * from.wide()?.checked_add(1)? as f64).into());
     }
     for _ in 0..=from.small().filter(|&more| more < Exact::MAX_PARTS as u64)? {
-        sum.add(from.double().filter(|part| part.abs() < 1e300)?);
+        sum.add(from.trimmed().filter(|part| part.abs() < 1e300)?);
     }
     Some(sum)
 }

@@ -12,7 +12,7 @@ use geomon::{MonitorStream, Row};
 pub use self::track::{Finding, Lap, Track};
 pub use self::workload::Workload;
 
-/// The rows that a worker sends the operator at one timestamp, by default.
+/// The rows that the operator gets at one timestamp, by default.
 pub const BATCH_ROWS: u64 = 16_384;
 /// The only dimension that differential runs at, because each one adds much to the time that geomon takes to compile.
 pub const USUAL_DIMENSION: usize = 8;
@@ -46,7 +46,7 @@ impl Contestant {
 
     /// The batch sizes to try, for a baseline whose speed depends on that.
     pub fn batch_choices(self) -> &'static [u64] {
-        if matches!(self, Self::Exchange | Self::Differential) { &[1_024, 4_096, 16_384, 65_536] } else { &[] }
+        if matches!(self, Self::Exchange | Self::Differential) { &[1_024, 4_096, 16_384, 65_536, 262_144] } else { &[] }
     }
 
     /// Only for a dimension that it [takes](Self::takes).

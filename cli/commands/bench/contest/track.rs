@@ -62,7 +62,7 @@ pub struct Lap {
 pub struct Track<'a> {
     pub worker: &'a mut Worker,
     pub workload: Workload,
-    /// About how many rows each worker sends at one timestamp.
+    /// About how many rows have one timestamp, over all workers.
     pub batch_rows: u64,
     /// Given to one worker in each process, which counts its bytes.
     pub sockets: Option<&'a ClusterControl>,
@@ -144,7 +144,8 @@ impl Track<'_> {
         probe: &ProbeHandle<Tick>,
     ) -> Vec<Duration> {
         let sites_each = u64::from(self.workload.sites).div_ceil(self.worker.peers() as u64);
-        let (batch_ticks, step_ticks) = (self.batch_rows.div_ceil(sites_each), STEP_ROWS.div_ceil(sites_each));
+        let (batch_ticks, step_ticks) =
+            (self.batch_rows.div_ceil(self.workload.sites.into()), STEP_ROWS.div_ceil(sites_each));
         let (mut tick, mut unanswered, mut delays) = (ticks.start, VecDeque::new(), Vec::new());
         while tick < ticks.end || !unanswered.is_empty() {
             if tick == *input.time() && tick < ticks.end && unanswered.len() < IN_FLIGHT {

@@ -30,6 +30,8 @@ pub struct Workload {
     pub window: u64,
     /// After each so many rows, the first column rises by 1 or falls back.
     pub cross_every: Option<u64>,
+    /// It rises for one tick only, by as much as it would have over a window. Its leaving is the next crossing.
+    pub spikes: bool,
     pub strategy: Strategy,
     pub seed: u64,
 }
@@ -59,12 +61,14 @@ impl Workload {
         let mut value = || f64::from(random.random_range(0..=UNITS as u32)) / UNITS;
         let low: Vec<[f64; D]> = (0..POOL_ROWS).map(|_| std::array::from_fn(|_| value())).collect();
         let mut high = low.clone();
-        high.iter_mut().for_each(|row| row[0] += 1.0);
+        high.iter_mut().for_each(|row| row[0] += if self.spikes { self.window as f64 } else { 1.0 });
         let sites = (0..self.sites).map(|site| (site, random.random_range(0..POOL_ROWS as u32)));
+        let level_ticks = self.cross_every.map_or(Tick::MAX, |rows| rows.div_ceil(self.sites.into()));
         Share {
             pools: [low, high],
             sites: sites.skip(worker).step_by(peers).collect(),
-            level_ticks: self.cross_every.map_or(Tick::MAX, |rows| rows.div_ceil(self.sites.into())),
+            level_ticks,
+            high_ticks: if self.spikes { 1 } else { level_ticks },
         }
     }
 }
@@ -85,6 +89,8 @@ pub struct Share<const D: usize> {
     pools: [Vec<[f64; D]>; 2],
     sites: Vec<(u32, u32)>,
     level_ticks: Tick,
+    /// How many ticks of every other level are high.
+    high_ticks: Tick,
 }
 
 impl<const D: usize> Share<D> {
@@ -104,7 +110,12 @@ impl<const D: usize> Share<D> {
         let mut tick = ticks.start;
         while tick < ticks.end {
             let level = tick / self.level_ticks;
-            let (pool, end) = (&self.pools[level as usize % 2], ticks.end.min((level + 1) * self.level_ticks));
+            let start = level * self.level_ticks;
+            let is_high = level % 2 == 1 && tick - start < self.high_ticks;
+            let (pool, end) = (
+                &self.pools[usize::from(is_high)],
+                ticks.end.min(start + if is_high { self.high_ticks } else { self.level_ticks }),
+            );
             for tick in tick..end {
                 visit(tick, pool, (tick % POOL_ROWS as u64) as usize);
             }
