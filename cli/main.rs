@@ -74,10 +74,6 @@ fn run() -> Result<(), Failure> {
     }
 }
 
-/// Batches are made on one thread and freed on another, for which the system's allocator keeps asking the kernel.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> ExitCode {
     match run() {
         Ok(()) | Err(Failure::OutputClosed) => ExitCode::SUCCESS,

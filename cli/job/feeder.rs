@@ -12,6 +12,9 @@ use crate::input::Clock;
 
 /// How many batches may wait for a worker. With the workers' own limit, this is what keeps memory flat.
 const QUEUE: usize = 2;
+/// Finished files are read further ahead, so that reading goes on through a busy spell. A checkpoint would have to hold
+/// all those rows, and on live input they would only be delay.
+const LONG_QUEUE: usize = 24;
 
 pub(super) enum Parcel {
     /// `rows` counts all workers' rows, and `frontier` is the least tick of any later one.
@@ -23,19 +26,21 @@ pub(super) enum Parcel {
     End,
     /// The input has not ended, but no more is read.
     Halt,
+    /// No more can be read. The rows so far are answered before the job fails.
+    Failed(Failure),
 }
 
 /// `backlog` holds the rows that a checkpoint had read and not answered.
 pub(super) fn spawn(process: Arc<Process>, source: Source, backlog: Vec<Batch>) -> Vec<Receiver<Parcel>> {
-    let (senders, receivers) = (0..process.seat.workers).map(|_| sync_channel(QUEUE)).unzip();
+    let queue = if source.reader.is_live() || process.checkpoints.is_some() { QUEUE } else { LONG_QUEUE };
+    let (senders, receivers) = (0..process.seat.workers).map(|_| sync_channel(queue)).unzip();
     let (mut feeder, backlog) =
         (Feeder { process, source, senders }, Vec::from_iter(backlog.into_iter().map(Arc::new)));
     // A peer's halt can ask for a checkpoint before the thread has run, and that must not lose our place.
     feeder.note(&backlog);
     std::thread::spawn(move || {
-        // The workers must hear of a failure before their queues close.
         if let Err(failure) = feeder.run(backlog) {
-            feeder.process.fail(failure);
+            feeder.send(|_| Parcel::Failed(failure.clone()));
         }
     });
     receivers

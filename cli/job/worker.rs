@@ -25,7 +25,7 @@ use crate::serve::metrics::Metrics;
 const LEAD: usize = 4;
 /// Live input is checked in without delay once it has this many rows.
 const FULL_BATCH: usize = 16_384;
-/// How long a halt waits for the rows already read to be answered, which a silent peer can prevent.
+/// How long a halt or a failure waits for the rows already read to be answered, which a silent peer can prevent.
 const HALT_GRACE: Duration = Duration::from_secs(1);
 
 /// Returns the sink on the worker that has one.
@@ -51,11 +51,13 @@ pub(super) fn run(process: &Arc<Process>, timely: &mut Worker) -> Result<Option<
     while !finished || timely.has_dataflows() {
         let answered = probe.with_frontier(|frontier| frontier.first().copied()).unwrap_or(Tick::MAX);
         let wait = inlet.as_mut().and_then(|inlet| inlet.feed(answered, process.is_halting()));
+        // The first worker is the one that prints, so it knows when that is done.
+        let failure = inlet.as_mut().filter(|_| local == 0).and_then(Inlet::due_failure);
         if let Some(&clock) = process.clock.get().filter(|_| clock_unsaid) {
             notes.say(Note::Clock(clock));
             clock_unsaid = false;
         }
-        timely.step_or_park(wait);
+        timely.step_or_park(if failure.is_some() { Some(Duration::ZERO) } else { wait });
 
         for note in notes.take(|_| true) {
             match (note, &process.checkpoints, &mut sink) {
@@ -95,6 +97,7 @@ pub(super) fn run(process: &Arc<Process>, timely: &mut Worker) -> Result<Option<
             }
         }
         sink.iter_mut().try_for_each(Sink::flush)?;
+        failure.map_or(Ok(()), Err)?;
         if let Some(checkpoints) = process.checkpoints.as_ref().filter(|_| said.borrow().is_empty()) {
             checkpoints.answered(local, answered);
         }
@@ -137,6 +140,7 @@ struct Inlet {
     checked_in: Option<Instant>,
     unanswered: VecDeque<Tick>,
     halt_by: Option<Instant>,
+    failure: Option<Failure>,
 }
 
 impl Inlet {
@@ -156,7 +160,12 @@ impl Inlet {
             checked_in: None,
             unanswered: VecDeque::new(),
             halt_by: None,
+            failure: None,
         }
+    }
+
+    fn due_failure(&mut self) -> Option<Failure> {
+        self.failure.take_if(|_| self.halt_by.is_none())
     }
 
     /// Returns how long it can wait before it is called again, if not for ever.
@@ -175,6 +184,9 @@ impl Inlet {
                 return Some(Duration::ZERO);
             }
             Some(Parcel::Halt) => self.halt_by = Some(Instant::now() + HALT_GRACE),
+            Some(Parcel::Failed(failure)) => {
+                (self.halt_by, self.failure) = (Some(Instant::now() + HALT_GRACE), Some(failure))
+            }
             None => {}
         }
         let mut wait = None;
@@ -182,7 +194,7 @@ impl Inlet {
             wait = self
                 .checked_in
                 .and_then(|at| self.delay.checked_sub(at.elapsed()))
-                .filter(|_| self.gathered < FULL_BATCH && !halting);
+                .filter(|_| self.gathered < FULL_BATCH && !halting && self.failure.is_none());
             if wait.is_none() {
                 input.advance_to(self.frontier);
                 self.unanswered.push_back(self.frontier);
@@ -192,7 +204,9 @@ impl Inlet {
         if let Some(deadline) = self.halt_by {
             wait = deadline.checked_duration_since(Instant::now()).filter(|_| !self.unanswered.is_empty());
             if wait.is_none() {
-                input.send_batch(&mut vec![Arc::new(Batch::halt())]);
+                if self.failure.is_none() {
+                    input.send_batch(&mut vec![Arc::new(Batch::halt())]);
+                }
                 (self.halt_by, busy) = (None, true);
             }
         }

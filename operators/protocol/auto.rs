@@ -121,7 +121,8 @@ impl Auto {
         if self.samples.len() == SAMPLES {
             self.samples.pop_front();
         }
-        self.samples.push_back(Sample { site, change: std::mem::take(&mut report.change), steps });
+        let sample = self.samples.push_back_mut(Sample { site, change: Change::default(), steps });
+        std::mem::swap(&mut sample.change, &mut report.change);
     }
 
     /// The goal's span over every vector that the sites' silence allows, or the broadcast that is needed first.

@@ -54,6 +54,8 @@ pub(crate) struct Hub {
     scheduled: HashMap<Topic, Tick>,
     /// The host of each site.
     homes: HashMap<u64, usize>,
+    /// There is more than one host.
+    is_spread: bool,
     /// The sites' stand-ins, when they ship their rows.
     replica: Option<Host>,
     scratch: Scratch,
@@ -75,6 +77,7 @@ impl Hub {
             agenda: BTreeSet::new(),
             scheduled: HashMap::default(),
             homes: HashMap::default(),
+            is_spread: false,
             scratch: Scratch::default(),
             reports: Vec::new(),
             answers: Vec::new(),
@@ -127,6 +130,7 @@ impl Hub {
 
     /// Takes in one host's part of a round.
     pub(crate) fn handle(&mut self, host: usize, check_in: CheckIn) -> Result<(), MonitorError> {
+        self.is_spread |= host > 0;
         let ledger = &mut self.ledger;
         for Name { id, text } in check_in.new_sites {
             if self.homes.insert(id, host).is_some_and(|other| other != host) {
@@ -191,11 +195,13 @@ impl Hub {
                 continue;
             }
             // What is scanned beyond the next broadcast is wasted, so look about as far ahead as the last run went.
-            // Plain sums in a zone are so quick to scan that another round would cost more.
+            // Plain sums in a zone are so quick to scan that another round between workers would cost more.
             let growth = if broadcast.is_some() { 1 } else { 2 };
             let polls = broadcast.as_ref().is_some_and(|broadcast| broadcast.polls);
             let run = commit.saturating_sub(start).max(1);
-            let is_quick = self.job.plan.rules[topic.1].feeds.is_empty() && !self.job.settings.strategy.is_papers();
+            let is_quick = self.is_spread
+                && self.job.plan.rules[topic.1].feeds.is_empty()
+                && !self.job.settings.strategy.is_papers();
             let stride = if polls { 0 } else { run.saturating_mul(growth * if is_quick { 4 } else { 1 }) };
             let allowance = (3 + 2 * reports as u32 * growth as u32).min(1 << 12);
             let (horizon, pending) =
@@ -225,11 +231,11 @@ impl Hub {
             let (mut bytes, before) = (&bytes[..], reports.len());
             let mut previous = coordinator.as_ref().and_then(|known| known.last_heard(*site));
             while !bytes.is_empty() && previous.is_none_or(|tick| tick < reached) {
-                let size = bytes.len();
-                let report = Report::decode(&rule.model, previous, &mut bytes).ok_or(MonitorError::Damaged)?;
-                previous = Some(report.tick);
-                order.push((report.tick, *site, reports.len()));
-                reports.push((size - bytes.len(), report));
+                let (index, length) = (reports.len(), bytes.len());
+                let (size, report) = reports.push_mut(Default::default());
+                report.decode(&rule.model, previous, &mut bytes).ok_or(MonitorError::Damaged)?;
+                (*size, previous) = (length - bytes.len(), Some(report.tick));
+                order.push((report.tick, *site, index));
             }
             spans.push(before..reports.len());
         }

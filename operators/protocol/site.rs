@@ -314,6 +314,7 @@ impl Site {
         if let Some(allowance) = &mut outbox.allowance {
             // Under the paper's strategies every report is answered, so there is no point in going on.
             *allowance = if report.scatter.is_some() { 0 } else { allowance.saturating_sub(1) };
+            outbox.bytes.reserve(128);
             report.encode(&at.rule.model, previous, &mut outbox.bytes);
         }
     }

@@ -61,9 +61,9 @@ impl Report {
         write_change(out, model, &self.change);
     }
 
-    /// Reads the first report of `bytes`, and moves past it.
-    pub(crate) fn decode(model: &Model, previous: Option<Tick>, bytes: &mut &[u8]) -> Option<Self> {
-        let (from, mut report) = (&mut Reader::new(bytes), Self::default());
+    /// Reads the first report of `bytes` into an empty one, which is too large to move about, and moves past it.
+    pub(crate) fn decode(&mut self, model: &Model, previous: Option<Tick>, bytes: &mut &[u8]) -> Option<()> {
+        let (from, report) = (&mut Reader::new(bytes), self);
         let echoes = from.flag()?;
         if from.flag()? {
             report.leaves = from.flag()?;
@@ -72,7 +72,9 @@ impl Report {
                 report.joins = Some(String::from_utf8(key).ok()?.into());
             }
             for _ in 0..from.length()? {
-                report.promises.push((from.round()?, read_change(from, model)?));
+                let (age, mut change) = (from.round()?, Change::default());
+                read_change(from, model, &mut change)?;
+                report.promises.push((age, change));
             }
             if from.flag()? {
                 report.scatter =
@@ -81,12 +83,12 @@ impl Report {
         }
         report.tick = from.round()?.checked_add(if report.joins.is_some() { 0 } else { previous? })?;
         report.rows = from.wide()?;
-        report.change = read_change(from, model)?;
+        read_change(from, model, &mut report.change)?;
         if echoes {
             report.promises.push((0, report.change.clone()));
         }
         *bytes = from.rest();
-        Some(report)
+        Some(())
     }
 }
 

@@ -50,6 +50,11 @@ fn grant(rng: &mut Rng, model: &Model) -> Command {
     )
 }
 
+fn decode(model: &Model, previous: Option<u64>, bytes: &mut &[u8]) -> Option<Report> {
+    let mut report = Report::default();
+    report.decode(model, previous, bytes).map(|()| report)
+}
+
 #[test]
 fn messages_come_back_as_they_were_sent_and_damage_causes_no_panic() {
     let model = model("corr(x, y) > entropy(p)");
@@ -68,14 +73,14 @@ fn messages_come_back_as_they_were_sent_and_damage_causes_no_panic() {
         let (command, mut bytes) = (grant(&mut rng, &model), Vec::new());
         report.encode(&model, 7, &mut bytes);
         let mut rest = &bytes[..];
-        assert_eq!((Report::decode(&model, Some(7), &mut rest), rest.len()), (Some(report), 0));
+        assert_eq!((decode(&model, Some(7), &mut rest), rest.len()), (Some(report), 0));
         assert_eq!(Command::decode(&model, &command.encode()), Some(command.clone()));
 
-        assert_eq!(Report::decode(&model, Some(7), &mut &bytes[..bytes.len() - 1]), None);
+        assert_eq!(decode(&model, Some(7), &mut &bytes[..bytes.len() - 1]), None);
         for mut damaged in [bytes, command.encode()] {
             let place = rng.random_range(0..damaged.len());
             damaged[place] = rng.random();
-            let _ = (Report::decode(&model, Some(7), &mut &damaged[..]), Command::decode(&model, &damaged));
+            let _ = (decode(&model, Some(7), &mut &damaged[..]), Command::decode(&model, &damaged));
         }
     }
 }

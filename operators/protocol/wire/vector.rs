@@ -65,8 +65,8 @@ pub(super) fn write_change(out: &mut Writer, model: &Model, change: &Change) {
     }
 }
 
-pub(super) fn read_change(from: &mut Reader, model: &Model) -> Option<Change> {
-    let mut change = Change::default();
+/// Fills an empty change.
+pub(super) fn read_change(from: &mut Reader, model: &Model, change: &mut Change) -> Option<()> {
     for _ in &model.terms {
         change.sums.push(read_exact(from)?);
     }
@@ -78,7 +78,7 @@ pub(super) fn read_change(from: &mut Reader, model: &Model) -> Option<Change> {
             change.cells.push(((lane, name), if from.flag()? { size.wrapping_neg() } else { size }));
         }
     }
-    Some(change)
+    Some(())
 }
 
 pub(super) fn write_integers(out: &mut Writer, values: impl Iterator<Item = i32> + Clone) {
