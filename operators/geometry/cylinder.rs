@@ -8,6 +8,9 @@ use super::interval::ROUNDING;
 use super::region::{Frame, SLACK, Shape, norm};
 use super::traffic::WIDEST_COVARIANCE;
 
+/// How many drifts a ruler tests at once.
+pub(crate) const ABREAST: usize = 8;
+
 /// The map `W` that turns the ellipsoid into a ball, as it is sent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Metric {
@@ -100,6 +103,51 @@ impl Ruler {
         self.measure(drift, |j| errors[j]).is_some_and(|(along, squared, doubt)| {
             let room = share * f64::from(self.limit.radius) - doubt;
             (along <= share * f64::from(self.limit.half_width)) & (room >= 0.0) & (squared <= room * room)
+        })
+    }
+
+    /// As [`Self::holds`] for several drifts, given coordinate by coordinate, none of which exceeds `sizes`.
+    /// Each may be off by `errors`, and by `margin` times itself.
+    #[inline(always)]
+    pub(crate) fn holds_each(
+        &self,
+        drifts: &[[f64; ABREAST]],
+        errors: &[f64],
+        sizes: &[f64],
+        margin: f64,
+        share: f64,
+    ) -> [bool; ABREAST] {
+        let width = drifts.len();
+        let (lengths, slopes, errors, sizes) =
+            (&self.lengths[..width], &self.slopes[..width], &errors[..width], &sizes[..width]);
+        let [mut along, mut squared, mut thawed] = [[0.0; ABREAST]; 3];
+        let add = |sums: &mut [f64; ABREAST], factor: f64, terms: &[f64; ABREAST]| {
+            (0..ABREAST).for_each(|i| sums[i] += factor * terms[i])
+        };
+        let mut doubt = 0.0;
+        for j in 0..width {
+            doubt += lengths[j] * (errors[j] + (margin + 2.0 * ROUNDING) * (sizes[j] + errors[j]));
+            add(&mut along, slopes[j], &drifts[j]);
+            if lengths[j] == 0.0 {
+                add(&mut thawed, 1.0, &drifts[j].map(|drift| drift.abs() + errors[j]));
+            }
+        }
+        for row in 0..width {
+            let mut image = [0.0; ABREAST];
+            if self.columns.is_empty() {
+                add(&mut image, lengths[row], &drifts[row]);
+            } else {
+                // The matrix is triangular, and frozen coordinates only move its entries to later columns.
+                let columns = &self.columns[..width * width];
+                (row..width).for_each(|j| add(&mut image, columns[j * width + row], &drifts[j]));
+            }
+            (0..ABREAST).for_each(|i| squared[i] += image[i] * image[i]);
+        }
+        let share = share * (1.0 - 2.0 * SLACK);
+        let half_width = share * f64::from(self.limit.half_width) - doubt * self.normal_length;
+        let radius = share * f64::from(self.limit.radius) - doubt;
+        std::array::from_fn(|i| {
+            (along[i].abs() <= half_width) & (squared[i] <= radius * radius.abs()) & (thawed[i] == 0.0)
         })
     }
 

@@ -283,7 +283,7 @@ impl Batch {
                     let problem = "a row's multiplicity is above the limit of 2^31".into();
                     return Err(MonitorError::BadRow { tick, site: self.sites.get(row).to_string(), problem });
                 }
-                log.has_rounded_products |= prepared.has_rounded_products;
+                log.is_whole &= prepared.is_whole && copies.abs() <= 1;
                 // Only a power of two multiplies exactly.
                 let bits = (0..=copies.abs().max(1).ilog2()).filter(|bit| copies.abs() >> bit & 1 == 1);
                 for weight in bits.map(|bit| copies.signum() << bit) {
@@ -330,7 +330,7 @@ fn append(lanes: impl Lanes, host: &mut Host, places: &[Option<usize>], ticks: &
     let width = lanes.as_ref().len();
     for (index, (place, &tick)) in places.iter().zip(ticks).enumerate() {
         let Some(log) = place.map(|place| host.log_at(place)) else { continue };
-        log.has_rounded_products |= rows.has_rounded_products;
+        log.is_whole &= rows.is_whole;
         log.push(tick, &rows.terms[index * width..][..width], &rows.items[index * slots..][..slots], 1);
     }
 }

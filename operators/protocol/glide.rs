@@ -9,15 +9,15 @@ use super::drift::{Drift, MARGIN, roughness};
 use super::lanes::{Lanes, Rows, in_groups, with_lanes};
 use super::log::{Cursor, Log};
 use crate::Tick;
-use crate::geometry::cylinder::Ruler;
+use crate::geometry::cylinder::{ABREAST, Ruler};
 use crate::geometry::model::Term;
 use crate::synopses::Window;
 
 /// The fewest and the most rows in a stride.
-const SHORTEST_STRIDE: usize = 8;
+const SHORTEST_STRIDE: usize = 16;
 const LONGEST_STRIDE: usize = 256;
 /// How many ticks are tested one by one once the shortest stride has failed.
-const SINGLE_STEPS: usize = 16;
+const SINGLE_STEPS: usize = 32;
 
 /// How a drift is to be followed next. It affects only speed.
 #[derive(Clone, Copy, Debug, Default)]
@@ -80,31 +80,46 @@ fn glide_in<L: Lanes>(zero: L, drift: &mut Drift, run: &Run, window: &mut Cursor
 /// Takes the single steps that are due. Returns whether the drift may be outside, if that or the run's end stopped it.
 #[inline(always)]
 fn step<L: Lanes>(rough: &L, drift: &mut Drift, run: &Run, at: &mut Position) -> Option<bool> {
-    let (mut values, mut errors, mut spread) = (rough.load(&drift.values), rough.load(&drift.errors), rough.clone());
-    let (width, mut stopped) = (rough.as_ref().len(), None);
-    while stopped.is_none() && drift.pace.single_steps > 0 {
-        drift.pace.single_steps -= 1;
-        let moved = run.next_tick(
-            at,
-            width,
-            #[inline(always)]
-            |terms, sign| {
-                let (values, errors) = (values.as_mut(), errors.as_mut());
-                for j in 0..width {
-                    values[j] += sign * terms[j];
-                    errors[j] += rough.as_ref()[j] * (values[j].abs() + terms[j].abs());
-                }
-            },
-        );
-        spread.clone_from(&errors);
-        spread.update(values.as_ref(), |error, value| error + MARGIN * value.abs());
-        if !moved || !run.ruler.holds(values.as_ref(), spread.as_ref(), run.share) {
-            stopped = Some(moved);
+    let (width, mut trail) = (rough.as_ref().len(), rough.trail());
+    let trail = &mut trail.as_mut()[..width];
+    while drift.pace.single_steps > 0 {
+        drift.pace.single_steps = drift.pace.single_steps.saturating_sub(ABREAST);
+        let (mut values, mut sizes) = (rough.load(&drift.values), rough.load(&drift.values));
+        sizes.as_mut().iter_mut().for_each(|size| *size = size.abs());
+        let (mut to, mut positions, mut count) = (*at, [*at; ABREAST], 0);
+        while count < ABREAST
+            && run.next_tick(
+                &mut to,
+                width,
+                #[inline(always)]
+                |terms, sign| {
+                    values.update(terms, |sum, term| sum + sign * term);
+                    sizes.update(terms, |size, term| size + term.abs());
+                },
+            )
+        {
+            trail.iter_mut().zip(values.as_ref()).for_each(|(column, &value)| column[count] = value);
+            (positions[count], count) = (to, count + 1);
+        }
+        if count == 0 {
+            return Some(false);
+        }
+        let changes = ((to.departed + to.arrived) - (at.departed + at.arrived)) as f64;
+        let mut errors = rough.load(&drift.errors);
+        for j in 0..width {
+            errors.as_mut()[j] += rough.as_ref()[j] * (changes + 1.0) * sizes.as_ref()[j];
+        }
+        let holds = run.ruler.holds_each(trail, errors.as_ref(), sizes.as_ref(), MARGIN, run.share);
+        let outside = holds[..count].iter().position(|holds| !holds);
+        let last = outside.unwrap_or(count - 1);
+        drift.values.iter_mut().zip(&*trail).for_each(|(value, column)| *value = column[last]);
+        drift.errors.copy_from_slice(errors.as_ref());
+        *at = positions[last];
+        if outside.is_some() || count < ABREAST {
+            return Some(outside.is_some());
         }
     }
-    drift.values.copy_from_slice(values.as_ref());
-    drift.errors.copy_from_slice(errors.as_ref());
-    stopped
+    None
 }
 
 /// Takes strides until even the shortest fails. Returns false if it came to the run's end first.
@@ -224,7 +239,7 @@ impl<L: Lanes> Path<'_, L> {
         count += ticks[count..].iter().take_while(|&&next| next == tick).count();
         let [new, old] = [at.arrived, at.departed].map(|first| run.log.rows(first..first + count, run.offset));
         in_groups!(width, swap_columns(new, old, start, [self.end.as_mut(), self.low.as_mut(), self.high.as_mut()]));
-        if run.log.has_rounded_products {
+        if !run.log.is_whole && run.terms.iter().any(|term| matches!(term, Term::Product { .. })) {
             for terms in new.columns(0, width).chain(old.columns(0, width)) {
                 self.mass.update(terms, |mass, term| mass + term.abs());
             }
@@ -303,7 +318,7 @@ mod tests {
             let job = Monitor::builder().rule(Rule::parse(&format!("{sql} > 0")).unwrap()).build().unwrap().job;
             let (rule, size) = (&job.plan.rules[0], rng.random_range(1..300));
             let (terms, mut log, mut tick) = (&rule.model.terms[..], Log::new(&job.plan), 0);
-            log.has_rounded_products = true;
+            log.is_whole = false;
             for _ in 0..1_500 {
                 let (scale, mut row) = (if rng.random_bool(0.003) { 1e12 } else { 1.0 }, Vec::<f64>::new());
                 for &term in terms {

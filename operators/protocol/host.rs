@@ -335,7 +335,7 @@ impl Host {
             tick =
                 gap.and_then(|gap| tick.checked_add(gap)).filter(|&tick| tick >= floor).ok_or(MonitorError::Damaged)?;
             let log = self.log(key, site)?;
-            log.has_rounded_products = true;
+            log.is_whole = false;
             log.push(tick, &terms, &items[..slots], items.last().map_or(1, |&weight| weight as i64));
             shipped(tick);
         }

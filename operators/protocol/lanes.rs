@@ -1,7 +1,14 @@
 //! One number for each of a rule's sums, for loops that are to compile to vector instructions.
 
+use crate::geometry::cylinder::ABREAST;
+
 /// An array, which stays in registers, or a `Vec` for any other width.
 pub(super) trait Lanes: AsRef<[f64]> + AsMut<[f64]> + Clone {
+    type Trail: AsMut<[[f64; ABREAST]]>;
+
+    /// Room for each lane's values at several ticks.
+    fn trail(&self) -> Self::Trail;
+
     /// Sets each lane from itself and the same place in `other`.
     #[inline(always)]
     fn update(&mut self, other: &[f64], combine: impl Fn(f64, f64) -> f64) {
@@ -19,8 +26,22 @@ pub(super) trait Lanes: AsRef<[f64]> + AsMut<[f64]> + Clone {
     }
 }
 
-impl<const WIDTH: usize> Lanes for [f64; WIDTH] {}
-impl Lanes for Vec<f64> {}
+impl<const WIDTH: usize> Lanes for [f64; WIDTH] {
+    type Trail = [[f64; ABREAST]; WIDTH];
+
+    #[inline(always)]
+    fn trail(&self) -> Self::Trail {
+        [[0.0; ABREAST]; WIDTH]
+    }
+}
+
+impl Lanes for Vec<f64> {
+    type Trail = Vec<[f64; ABREAST]>;
+
+    fn trail(&self) -> Self::Trail {
+        vec![[0.0; ABREAST]; self.len()]
+    }
+}
 
 /// Calls a function with zeroed [`Lanes`] of a width, and then its other arguments.
 macro_rules! with_lanes {

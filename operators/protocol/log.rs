@@ -23,8 +23,8 @@ pub(crate) struct Log {
     /// `slots` for each row: its items, then how many copies of the row it stands for.
     items: Vec<u64>,
     slots: usize,
-    /// Some product among the terms may not be exact.
-    pub(super) has_rounded_products: bool,
+    /// Every value has been a small integer, so products and short sums are exact.
+    pub(super) is_whole: bool,
 }
 
 /// The rows in a window.
@@ -54,7 +54,8 @@ impl Log {
             width,
             items: Vec::new(),
             slots: items + usize::from(items > 0),
-            has_rounded_products: false,
+            // Rows that come one by one are not looked at for this.
+            is_whole: !plan.is_plain,
         }
     }
 
@@ -213,7 +214,7 @@ impl Log {
     pub(super) fn add_up(&self, rule: &RulePlan, rows: Range<u64>, sign: f64, sums: &mut [Exact]) {
         if !rows.is_empty() && !sums.is_empty() {
             let rows = self.rows(self.place(rows.start)..self.place(rows.end), rule.offset);
-            summation::add_up(rows, &rule.model.terms, self.has_rounded_products, sign, sums);
+            summation::add_up(rows, &rule.model.terms, self.is_whole, sign, sums);
         }
     }
 

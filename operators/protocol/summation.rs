@@ -9,19 +9,23 @@ use crate::geometry::model::Term;
 /// So few rows stay in cache from one pass to the next, and their rounding errors nearly always add up exactly.
 const BLOCK_ROWS: usize = 256;
 
-/// Adds `sign` times the rows to `sums`. A product counts in full, even if the rows hold it `rounded`.
+/// Adds `sign` times the rows to `sums`. A product counts in full, although the row holds it rounded.
 #[multiversion(targets("x86_64+avx2+fma", "aarch64+neon"))]
-pub(super) fn add_up(rows: Rows, terms: &[Term], rounded: bool, sign: f64, sums: &mut [Exact]) {
-    add_blocks(rows, terms, rounded, sign, sums);
+pub(super) fn add_up(rows: Rows, terms: &[Term], is_whole: bool, sign: f64, sums: &mut [Exact]) {
+    add_blocks(rows, terms, is_whole, sign, sums);
 }
 
 #[inline(always)]
-fn add_blocks(mut rest: Rows, terms: &[Term], rounded: bool, sign: f64, sums: &mut [Exact]) {
+fn add_blocks(mut rest: Rows, terms: &[Term], is_whole: bool, sign: f64, sums: &mut [Exact]) {
     while !rest.numbers.is_empty() {
         let mut block = rest;
         (block.numbers, rest.numbers) = rest.numbers.split_at(rest.numbers.len().min(BLOCK_ROWS * rest.pitch));
+        if is_whole {
+            in_groups!(terms.len(), add_whole_columns(block, sign, sums));
+            continue;
+        }
         in_groups!(terms.len(), add_columns(block, sign, sums));
-        for (j, (sum, &term)) in sums.iter_mut().zip(terms).enumerate().filter(|_| rounded) {
+        for (j, (sum, &term)) in sums.iter_mut().zip(terms).enumerate() {
             let Term::Product { count, a, b } = term else { continue };
             // A row's terms are all multiplied by its count, which is 0 or a power of two.
             let (mut high, mut low) = (0.0, 0.0);
@@ -54,6 +58,15 @@ fn add_columns<const N: usize>(first: usize, rows: Rows, sign: f64, sums: &mut [
     }
 }
 
+#[inline(always)]
+fn add_whole_columns<const N: usize>(first: usize, rows: Rows, sign: f64, sums: &mut [Exact]) {
+    let mut totals = [0.0; N];
+    for row in rows.columns(first, N) {
+        (0..N).for_each(|j| totals[j] += row[j]);
+    }
+    sums[first..][..N].iter_mut().zip(std::hint::black_box(totals)).for_each(|(sum, total)| sum.add(sign * total));
+}
+
 /// Adds a value to `high + low`, and returns what the two could not hold.
 #[inline(always)]
 fn cascade(high: &mut f64, low: &mut f64, value: f64) -> f64 {
@@ -77,6 +90,7 @@ mod tests {
             let mut terms = vec![Term::Value; width];
             (terms[0], terms[3]) = (Term::Count, Term::Product { count: 0, a: 1, b: 2 });
             let (octaves, unit) = ([1, 20, 200][rng.random_range(0..3)], [1.0, 0.001][rng.random_range(0..2)]);
+            let is_whole = (octaves, unit) == (1, 1.0);
             let (mut numbers, mut expected) = (Vec::new(), vec![Exact::default(); width]);
             for _ in 0..rng.random_range(0..700) {
                 let count = [1.0, 1.0, 0.0, -1.0, 4.0][rng.random_range(0..5)];
@@ -90,8 +104,8 @@ mod tests {
             }
             let rows = Rows { numbers: &numbers, pitch: offset + width, offset };
             let (mut vector, mut portable) = (vec![Exact::default(); width], vec![Exact::default(); width]);
-            add_up(rows, &terms, true, -1.0, &mut vector);
-            add_blocks(rows, &terms, true, -1.0, &mut portable);
+            add_up(rows, &terms, is_whole, -1.0, &mut vector);
+            add_blocks(rows, &terms, is_whole, -1.0, &mut portable);
             assert_eq!((&vector, &portable), (&expected, &expected));
         }
     }

@@ -146,8 +146,7 @@ pub(crate) struct Plan {
     pub(crate) rules: Vec<RulePlan>,
     program: Program,
     terms: Vec<(Register, Term)>,
-    /// The terms that others are products of.
-    factors: Vec<Register>,
+
     slots: Vec<Slot>,
     keep: Option<Register>,
     /// A row's terms are 1 and then its columns, or all zero if one is NULL.
@@ -161,8 +160,8 @@ pub(crate) struct Prepared {
     pub(crate) items: Vec<u64>,
     /// For each row, 1 if it passes the job's filter. Empty if there is none.
     pub(crate) kept: Vec<f64>,
-    /// Some product among the terms may not be exact.
-    pub(crate) has_rounded_products: bool,
+    /// Every value is a small integer.
+    pub(crate) is_whole: bool,
 }
 
 impl Prepared {
@@ -191,15 +190,11 @@ impl Plan {
         sketching: &Sketching,
         mut rows: RowCompiler,
     ) -> Result<Self, QueryError> {
-        let (mut plans, mut terms, mut factors, mut slots) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let (mut plans, mut terms, mut slots) = (Vec::new(), Vec::new(), Vec::new());
         for rule in rules {
             let (mut plan, registers) = RuleCompiler::new(&mut rows, &mut slots, sketching).compile(rule)?;
             let own: Vec<_> = registers.into_iter().zip(plan.model.terms.iter().copied()).collect();
-            for &(_, term) in &own {
-                if let Term::Product { a, b, .. } = term {
-                    factors.extend([own[a].0, own[b].0]);
-                }
-            }
+
             // Rules that sum the same terms, as those that differ in a threshold do, share them.
             plan.offset = terms.windows(own.len().max(1)).position(|known| known == own).unwrap_or_else(|| {
                 terms.extend(&own);
@@ -207,19 +202,10 @@ impl Plan {
             });
             plans.push(plan);
         }
-        factors.sort_unstable();
-        factors.dedup();
+
         let keep = filter.map(|filter| rows.gate(&[], Some(filter))).transpose()?;
-        let mut plan = Self {
-            columns: rows.columns,
-            rules: plans,
-            program: rows.program,
-            terms,
-            factors,
-            slots,
-            keep,
-            is_plain: false,
-        };
+        let mut plan =
+            Self { columns: rows.columns, rules: plans, program: rows.program, terms, slots, keep, is_plain: false };
         plan.is_plain = plan.sums_its_columns();
         Ok(plan)
     }
@@ -258,12 +244,13 @@ impl Plan {
         prepared.kept.extend(self.keep.map_or(&[][..], |keep| registers.numbers(keep)));
         let is_kept = |row: usize| prepared.kept.get(row) != Some(&0.0);
         prepared.terms.resize(count * width, 0.0);
-        prepared.has_rounded_products =
-            !self.factors.iter().all(|&factor| are_small_integers(registers.numbers(factor)));
+        prepared.is_whole = true;
         for (index, &(register, term)) in self.terms.iter().enumerate() {
             let values = registers.numbers(register);
             let fits = |value: f64| value.abs() <= LARGEST;
+            prepared.is_whole = prepared.is_whole && (term != Term::Value || are_small_integers(values));
             if term == Term::Value
+                && !prepared.is_whole
                 && !values.iter().fold(true, |all, &value| all & fits(value))
                 && let Some(row) = (0..count).find(|&row| is_kept(row) && !fits(values[row]))
             {
@@ -283,10 +270,10 @@ impl Plan {
     }
 }
 
-/// Whether any two of them multiply exactly.
+/// Whether they are so small that 256 products of them add up exactly.
 fn are_small_integers(values: &[f64]) -> bool {
     const ROUNDER: f64 = 3.0 * (1u64 << 51) as f64;
-    values.iter().fold(true, |all, &value| all & (value.abs() < 6e7) & (value + ROUNDER - ROUNDER == value))
+    values.iter().fold(true, |all, &value| all & (value.abs() < 4e6) & (value + ROUNDER - ROUNDER == value))
 }
 
 impl Slot {

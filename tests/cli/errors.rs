@@ -97,3 +97,14 @@ fn a_full_disk_is_a_failure() {
         scratch.run(&format!("watch in.csv --when 'avg(load) > 1' {sink}")).says(1, &["cannot write", "No space left"]);
     }
 }
+
+#[test]
+fn the_rows_before_a_bad_one_are_answered() {
+    let rows: String = (1..=200_000).map(|row| format!("{}\n", row / 50_001 % 2)).collect();
+    let scratch = Scratch::with("in.csv", &format!("x\n{rows}many\n"));
+    for workers in [1, 3] {
+        let job = format!("watch in.csv --sites 3 --window 1 --when 'sum(x) > 0' --workers {workers}");
+        let lines = scratch.run(&job).says(2, &["200002", "many"]).stdout;
+        assert_eq!(lines.lines().count(), 4, "{lines}");
+    }
+}
