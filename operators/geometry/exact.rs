@@ -105,12 +105,16 @@ impl Exact {
         total
     }
 
+    #[inline]
+    pub(crate) fn fits_a_double(&self) -> bool {
+        self.0.len() <= 1 || self.parts().len() == 1
+    }
+
     /// The number, if it is whole and a single double holds it.
     #[inline]
     pub(crate) fn to_integer(&self) -> Option<i64> {
         let value = self.value();
-        (value.abs() < 9e18 && value as i64 as f64 == value && (self.0.len() <= 1 || self.parts().len() == 1))
-            .then_some(value as i64)
+        (value.abs() < 9e18 && value as i64 as f64 == value && self.fits_a_double()).then_some(value as i64)
     }
 
     /// The fewest doubles that add up to this number, largest first: the same for equal numbers.

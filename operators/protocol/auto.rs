@@ -67,6 +67,8 @@ pub(super) struct Auto {
     daring: f64,
     traffic: Traffic,
     samples: VecDeque<Sample>,
+    /// How many were taken since the last broadcast.
+    sampled: usize,
     credit: Credit,
     /// Reports since the last broadcast: their number, their bytes, and the number at which to look for a better zone.
     reports: f64,
@@ -89,6 +91,7 @@ impl Auto {
             daring: DARING.1,
             traffic: Traffic::new(model.width()),
             samples: VecDeque::new(),
+            sampled: 0,
             credit: Credit::default(),
             reports: 0.0,
             bytes: 0.0,
@@ -116,8 +119,13 @@ impl Auto {
         }
         let steps =
             report.rows.max(1) as f64 * if settings.span().is_some() && self.zone.is_some() { 2.0 } else { 1.0 };
-        self.traffic.observe(&report.change.rounded(), steps);
         (self.reports, self.bytes) = (self.reports + 1.0, self.bytes + bytes as f64);
+        // Among many sites, the latest few reports would all be of one moment.
+        if !(self.reports as usize).is_multiple_of(1 + sites / (4 * SAMPLES)) {
+            return;
+        }
+        self.sampled += 1;
+        self.traffic.observe(&report.change.rounded(), steps);
         if self.samples.len() == SAMPLES {
             self.samples.pop_front();
         }
@@ -236,7 +244,7 @@ impl Auto {
 
     /// The samples that were made under the zone in force.
     fn fresh(&self) -> impl ExactSizeIterator<Item = &Sample> {
-        self.samples.iter().rev().take(self.reports as usize)
+        self.samples.iter().rev().take(self.sampled)
     }
 
     /// How many reports the sampled changes would have taken under another zone.
@@ -277,6 +285,7 @@ impl Auto {
         self.credit.spend(sites);
         self.broadcasts = (tick, if self.broadcasts.0 == tick { self.broadcasts.1.saturating_add(1) } else { 1 });
         (self.zone, self.cover, self.proof, self.spare) = (zone, None, None, self.spare.min(0.3));
+        self.sampled = 0;
         (self.reports, self.bytes, self.reviewed, self.review_at) = (0.0, 0.0, 0.0, self.patience * sites as f64);
     }
 }

@@ -38,13 +38,23 @@ impl Drift {
         Self { values: SmallVec::clone(&zero), errors: zero, is_rough: false, pace: Pace::default() }
     }
 
-    pub(super) fn reset(&mut self, model: &Model, exact: &[Exact]) {
-        for (((value, error), exact), term) in self.values.iter_mut().zip(&mut self.errors).zip(exact).zip(&model.terms)
-        {
+    pub(super) fn reset(&mut self, exact: &[Exact]) {
+        for ((value, error), exact) in self.values.iter_mut().zip(&mut self.errors).zip(exact) {
             *value = exact.value();
-            *error = value.abs() * roughness(term);
+            *error = if exact.fits_a_double() { 0.0 } else { value.abs() * f64::EPSILON };
         }
         self.is_rough = false;
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.values.fill(0.0);
+        self.errors.fill(0.0);
+        self.is_rough = false;
+    }
+
+    /// Whether nothing has been rounded, as with counts and small integers.
+    pub(super) fn is_exact(&self) -> bool {
+        self.errors.iter().all(|&error| error == 0.0)
     }
 
     /// How far a value can be from the exact drift.

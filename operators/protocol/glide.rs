@@ -66,7 +66,7 @@ fn glide_in<L: Lanes>(zero: L, drift: &mut Drift, run: &Run, window: &mut Cursor
             break outside;
         }
     };
-    drift.is_rough |= at.tick.is_some() && drift.errors.iter().any(|&error| error > 0.0);
+    drift.is_rough |= at.tick.is_some() && !drift.is_exact();
     drift.pace.run += at.arrived - arrived;
     // A report takes the drift back to zero, from where it is likely to last about as long again.
     if outside {
@@ -107,7 +107,7 @@ fn step<L: Lanes>(rough: &L, drift: &mut Drift, run: &Run, at: &mut Position) ->
         let changes = ((to.departed + to.arrived) - (at.departed + at.arrived)) as f64;
         let mut errors = rough.load(&drift.errors);
         for j in 0..width {
-            errors.as_mut()[j] += rough.as_ref()[j] * (changes + 1.0) * sizes.as_ref()[j];
+            errors.as_mut()[j] += run.rounding(rough.as_ref()[j], changes + 1.0, sizes.as_ref()[j]);
         }
         let holds = run.ruler.holds_each(trail, errors.as_ref(), sizes.as_ref(), MARGIN, run.share);
         let outside = holds[..count].iter().position(|holds| !holds);
@@ -142,7 +142,7 @@ fn stride<L: Lanes>(rough: &L, drift: &mut Drift, run: &Run, at: &mut Position) 
             let (low, high) = (centre[j], spread[j]);
             // This bounds every partial sum, and every product's own rounding.
             let size = start[j].abs() + low.abs() + high.abs() + mass.as_ref()[j];
-            errors.as_mut()[j] = drift.errors[j] + rough.as_ref()[j] * changes as f64 * size;
+            errors.as_mut()[j] = drift.errors[j] + run.rounding(rough.as_ref()[j], changes as f64, size);
             centre[j] = 0.5 * (low + high);
             spread[j] = 0.5 * (high - low) + errors.as_ref()[j] + MARGIN * (low.abs() + high.abs());
         }
@@ -183,6 +183,12 @@ impl Run<'_> {
         }
         at.tick = Some(tick);
         true
+    }
+
+    /// How much so many additions can lose, if no partial sum is above `size`.
+    #[inline(always)]
+    fn rounding(&self, roughness: f64, additions: f64, size: f64) -> f64 {
+        if self.log.is_whole && size < 4e15 { 0.0 } else { roughness * additions * size }
     }
 
     #[inline(always)]
@@ -318,12 +324,14 @@ mod tests {
             let job = Monitor::builder().rule(Rule::parse(&format!("{sql} > 0")).unwrap()).build().unwrap().job;
             let (rule, size) = (&job.plan.rules[0], rng.random_range(1..300));
             let (terms, mut log, mut tick) = (&rule.model.terms[..], Log::new(&job.plan), 0);
-            log.is_whole = false;
+            log.is_whole = rng.random_bool(0.3);
+            let is_whole = log.is_whole;
             for _ in 0..1_500 {
                 let (scale, mut row) = (if rng.random_bool(0.003) { 1e12 } else { 1.0 }, Vec::<f64>::new());
                 for &term in terms {
                     row.push(match term {
                         Term::Count => 1.0,
+                        Term::Value if is_whole => f64::from(rng.random_range(-1..=1)),
                         Term::Value => rng.random_range(-1.0..1.0) * scale,
                         Term::Product { a, b, .. } => row[a] * row[b],
                     });
@@ -346,7 +354,7 @@ mod tests {
                     assert!(!is_outside, "it passed a tick at which the drift was outside");
                     let next = log.slide(slow, window, log.tick(slow.arrived).min(log.next_departure(slow, window)));
                     slow.until(next).into_iter().for_each(|(rows, sign)| log.add_up(rule, rows, sign, &mut exact));
-                    twin.reset(&rule.model, &exact);
+                    twin.reset(&exact);
                     (slow, is_outside) = (next, ruler.gauge(&twin.values, |j| twin.error(j)).size() > run.share);
                 }
                 assert!(stop.1 || !is_outside);
@@ -355,7 +363,7 @@ mod tests {
                     assert!(sum.value().abs() <= drift.errors[j], "the error's bound does not hold");
                 }
                 (outside, needless) = (outside + u32::from(is_outside), needless + u32::from(stop.1 && !is_outside));
-                drift.reset(&rule.model, &zero);
+                drift.clear();
                 if !stop.1 {
                     break;
                 }

@@ -139,7 +139,7 @@ impl Log {
     /// Fetches the rows around both ends of a window, from about where its change was last added up.
     pub(super) fn prefetch(&self, window: Cursor) {
         let (departed, arrived) = self.places(window);
-        let behind = departed.min(12);
+        let behind = if self.is_whole { 0 } else { departed.min(12) };
         let entering = &self.terms[(arrived - behind) * self.width..];
         prefetch(&self.ticks[arrived..]);
         prefetch(entering);

@@ -285,7 +285,7 @@ impl Site {
         let was_rough = self.drift.is_rough;
         if was_rough {
             self.fold(at);
-            self.drift.reset(&at.rule.model, &self.carry);
+            self.drift.reset(&self.carry);
         }
         was_rough
     }
@@ -299,9 +299,13 @@ impl Site {
 
     /// The exact change since it was last taken.
     pub(super) fn take_change(&mut self, at: Context) -> Change {
+        if matches!(self.mode, Mode::Zoned { .. }) && self.drift.is_exact() {
+            self.carry.iter_mut().zip(&self.drift.values).for_each(|(sum, &value)| *sum = value.into());
+            self.base = self.window;
+        }
         self.fold(at);
         let sums = self.carry.iter_mut().map(std::mem::take::<Exact>).collect();
-        self.drift.reset(&at.rule.model, &self.carry);
+        self.drift.clear();
         Change { sums, cells: self.cells.take(&at.rule.model, self.mode.cells()) }
     }
 
