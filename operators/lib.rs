@@ -2,8 +2,6 @@
 
 pub mod dataflow;
 mod geometry;
-#[cfg(feature = "abomonation")]
-mod plain_data;
 mod protocol;
 mod query;
 pub mod synopses;

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 
+use clap::builder::ArgPredicate;
 use geomon::dataflow::diffusion::{Delivery, Diffuse, Field, Network, Scheme};
 use geomon::synopses::{Accuracy, DistinctSum, FlajoletMartin, Fuse, Item, SynopsisError, UniformSample};
 use geomon::timely::dataflow::operators::{Input, Inspect, Probe};
@@ -27,8 +28,8 @@ pub(crate) struct DiffuseArgs {
     /// The routing schemes to compare
     #[arg(long, value_delimiter = ',', default_value = "tree,rings,adaptive-rings,flood")]
     schemes: Vec<SchemeName>,
-    /// The probability that a listener misses a transmission; several give a line each
-    #[arg(long, value_name = "P", value_delimiter = ',', default_value = "0.3")]
+    /// The probability that a listener misses a transmission; several give a line each, and --report makes the default a range
+    #[arg(long, value_name = "P", value_delimiter = ',', default_value = "0.3", default_values_if("report", ArgPredicate::IsPresent, ["0", "0.1", "0.2", "0.3", "0.4", "0.5"]))]
     loss: Vec<f64>,
     /// The probability that a sensor has failed
     #[arg(long, value_name = "P", default_value_t = 0.0)]

@@ -140,13 +140,16 @@ impl Sink {
             .iter()
             .for_each(|metrics| metrics.set_answer(name, key, watches.then_some(&state), answer.value));
         if let Some(recorder) = self.recorder() {
-            recorder.estimate(answer.rule, key, answer.tick, answer.value);
             let state = match answer.state {
                 State::Ok => report::recorder::State::Ok,
                 State::Firing => report::recorder::State::Firing,
                 State::Undefined => report::recorder::State::Undefined,
             };
-            watches.then(|| recorder.change(answer.rule, key, answer.tick, state, answer.value));
+            if watches {
+                recorder.change(answer.rule, key, answer.tick, state, answer.value);
+            } else {
+                recorder.estimate(answer.rule, key, answer.tick, answer.value);
+            }
         }
         Ok(())
     }

@@ -65,7 +65,8 @@ impl Stats {
         let figures = [
             ("Rows", grouped(self.rows)),
             ("Sites", grouped(self.sites)),
-            ("Messages", format!("{}, {}", grouped(self.messages), self.saving())),
+            ("Messages", grouped(self.messages)),
+            ("Shipping every row", grouped(self.windowed_rows)),
             ("Payload bytes", grouped(self.payload_bytes)),
         ];
         let chosen =

@@ -130,7 +130,7 @@ pub enum Event {
     /// Every tick before `until` is answered, at this cost so far.
     #[non_exhaustive]
     Progress { until: Tick, cost: Cost },
-    /// When tracing: the coordinator's estimate of a rule's value.
+    /// When tracing: the coordinator's estimate of a rule's value, in order among the answers.
     #[non_exhaustive]
     Estimate { tick: Tick, rule: usize, key: Option<Arc<str>>, value: Option<f64> },
     /// When tracing: a message to or from a site.
@@ -148,4 +148,4 @@ pub enum Event {
 }
 
 #[cfg(feature = "abomonation")]
-crate::plain_data::abomonate!(Cost { rows: u64, sites: u64, messages: u64, payload_bytes: u64 });
+crate::synopses::plain_data::abomonate!(Cost { rows: u64, sites: u64, messages: u64, payload_bytes: u64 });

@@ -19,6 +19,9 @@ use crate::Tick;
 /// At least this many forgotten keys are known to have had their first answer, and at most twice as many.
 const REMEMBERED_KEYS: usize = 100_000;
 
+/// A tick, a rule and a key.
+type Place = (Tick, usize, Option<Arc<str>>);
+
 /// What a snapshot keeps.
 #[derive(Default, Serialize, Deserialize)]
 struct Ledger {
@@ -61,7 +64,8 @@ pub(crate) struct Hub {
     scratch: Scratch,
     /// Room for the reports of one replay, each with its size.
     reports: Vec<(usize, Report)>,
-    answers: Vec<Answer>,
+    /// What the open epoch has to say of each rule and key, which is put in order at its end.
+    findings: Vec<(Place, Event)>,
     /// For the owner to take.
     pub(crate) events: Vec<Event>,
 }
@@ -80,7 +84,7 @@ impl Hub {
             is_spread: false,
             scratch: Scratch::default(),
             reports: Vec::new(),
-            answers: Vec::new(),
+            findings: Vec::new(),
             events: Vec::new(),
         }
     }
@@ -176,8 +180,8 @@ impl Hub {
             directives = self.replay_all(true)?;
         }
         if directives.is_empty() {
-            self.answers.sort_by(|a, b| (a.tick, a.rule, &a.key).cmp(&(b.tick, b.rule, &b.key)));
-            self.events.extend(self.answers.drain(..).map(Event::Answer));
+            self.findings.sort_by(|a, b| a.0.cmp(&b.0));
+            self.events.extend(self.findings.drain(..).map(|(_, event)| event));
             self.ledger.now = self.until;
             self.ledger.assumed.retain(|&(_, until)| until > self.until);
             self.events.push(Event::Progress { until: self.until, cost: self.ledger.cost });
@@ -250,7 +254,7 @@ impl Hub {
             let tick = pending.take().unwrap_or(report.min(timer));
             if let Some(gone) = coordinator.take_if(|known| known.forgettable_from(settings, rule) < tick.min(reached))
             {
-                self.forget(topic, gone.key);
+                self.forget(topic, gone.key, tick.min(reached));
             }
             if tick >= reached {
                 break (reached, None);
@@ -276,16 +280,9 @@ impl Hub {
                 Outcome::Answer { state, value, sites } => {
                     let sites = sites.iter().filter_map(|site| self.ledger.names.get(site).cloned()).collect();
                     let partial = self.ledger.assumed.iter().any(|&(from, until)| (from..until).contains(&tick));
-                    self.answers.push(Answer {
-                        tick,
-                        rule: topic.1,
-                        key: key.clone(),
-                        key_id: topic.0,
-                        state,
-                        value,
-                        sites,
-                        partial,
-                    });
+                    let answer =
+                        Answer { tick, rule: topic.1, key: key.clone(), key_id: topic.0, state, value, sites, partial };
+                    self.findings.push(((tick, topic.1, key.clone()), Event::Answer(answer)));
                 }
                 Outcome::Broadcast(broadcast) => {
                     // Each site gets the command and two bytes for its share.
@@ -297,12 +294,8 @@ impl Hub {
                 }
             }
             if settings.traced {
-                self.events.push(Event::Estimate {
-                    tick,
-                    rule: topic.1,
-                    key,
-                    value: known.estimate(rule, &mut self.scratch),
-                });
+                let (value, rule) = (known.estimate(rule, &mut self.scratch), topic.1);
+                self.findings.push(((tick, rule, key.clone()), Event::Estimate { tick, rule, key, value }));
             }
         };
         self.ledger.coordinators.extend(coordinator.map(|known| (topic, known)));
@@ -322,9 +315,11 @@ impl Hub {
         }
     }
 
-    fn forget(&mut self, topic: Topic, key: Arc<str>) {
+    fn forget(&mut self, topic: Topic, key: Arc<str>, tick: Tick) {
         self.ledger.forgotten[0].insert(topic);
-        self.events.extend(self.job.settings.traced.then_some(Event::Forgotten { rule: topic.1, key }));
+        if self.job.settings.traced {
+            self.findings.push(((tick, topic.1, Some(key.clone())), Event::Forgotten { rule: topic.1, key }));
+        }
     }
 
     fn schedule(&mut self, topic: Topic) {

@@ -48,7 +48,8 @@ macro_rules! labels {
     )*};
 }
 labels!(String, Arc<str> => |text| str::id(text));
-labels!(u8, u16, u32, u64 => |number| (*number).into());
+labels!(u64 => |number| *number);
+labels!(u8, u16, u32 => |number| (*number).into());
 labels!(usize, i32, i64 => |number| *number as u64);
 
 impl Name {

@@ -144,7 +144,7 @@ pub(super) fn bisect(mut low: f64, mut high: f64, below: impl Fn(f64) -> bool) -
 }
 
 #[cfg(feature = "abomonation")]
-crate::plain_data::abomonate!(Accuracy { error: f64, confidence: f64, seed: u64 });
+crate::synopses::plain_data::abomonate!(Accuracy { error: f64, confidence: f64, seed: u64 });
 
 #[cfg(test)]
 mod tests {

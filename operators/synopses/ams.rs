@@ -182,7 +182,7 @@ impl Synopsis for Ams {
 serde_through_bytes!(Ams);
 
 #[cfg(feature = "abomonation")]
-crate::plain_data::abomonate!(Ams { accuracy: Accuracy, hasher: AmsHasher, counters: Vec<i64> });
+crate::synopses::plain_data::abomonate!(Ams { accuracy: Accuracy, hasher: AmsHasher, counters: Vec<i64> });
 
 #[cfg(test)]
 mod tests {

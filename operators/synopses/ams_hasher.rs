@@ -180,7 +180,7 @@ fn reduce(number: u64) -> u32 {
 }
 
 #[cfg(feature = "abomonation")]
-crate::plain_data::abomonate!(AmsHasher { rows: Vec<Cubic>, transposed: Vec<[[u32; LANES]; 7]>, width: usize, seed: u64 });
+crate::synopses::plain_data::abomonate!(AmsHasher { rows: Vec<Cubic>, transposed: Vec<[[u32; LANES]; 7]>, width: usize, seed: u64 });
 
 #[cfg(test)]
 mod tests {

@@ -215,4 +215,4 @@ impl Synopsis for CountingSample {
 serde_through_bytes!(CountingSample);
 
 #[cfg(feature = "abomonation")]
-crate::plain_data::abomonate!(HotItem { item: Item, text: String, count: Estimate });
+crate::synopses::plain_data::abomonate!(HotItem { item: Item, text: String, count: Estimate });

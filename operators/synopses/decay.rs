@@ -132,4 +132,4 @@ impl Synopsis for ExponentialSum {
 serde_through_bytes!(ExponentialSum);
 
 #[cfg(feature = "abomonation")]
-crate::plain_data::abomonate!(ExponentialSum { half_life: f64, sum: f64, updated: Tick, now: Tick });
+crate::synopses::plain_data::abomonate!(ExponentialSum { half_life: f64, sum: f64, updated: Tick, now: Tick });

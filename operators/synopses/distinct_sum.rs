@@ -116,4 +116,8 @@ impl Synopsis for DistinctSum {
 serde_through_bytes!(DistinctSum);
 
 #[cfg(feature = "abomonation")]
-crate::plain_data::abomonate!(DistinctSum { units: FlajoletMartin, full_levels: u64, draws_since_check: usize });
+crate::synopses::plain_data::abomonate!(DistinctSum {
+    units: FlajoletMartin,
+    full_levels: u64,
+    draws_since_check: usize
+});

@@ -65,4 +65,4 @@ pub(crate) fn median(values: &mut [f64]) -> f64 {
 }
 
 #[cfg(feature = "abomonation")]
-crate::plain_data::abomonate!(Estimate { value: f64, low: f64, high: f64 });
+crate::synopses::plain_data::abomonate!(Estimate { value: f64, low: f64, high: f64 });

@@ -129,4 +129,4 @@ impl Synopsis for FlajoletMartin {
 serde_through_bytes!(FlajoletMartin);
 
 #[cfg(feature = "abomonation")]
-crate::plain_data::abomonate!(FlajoletMartin { accuracy: Accuracy, bitmaps: Vec<u64> });
+crate::synopses::plain_data::abomonate!(FlajoletMartin { accuracy: Accuracy, bitmaps: Vec<u64> });

@@ -129,4 +129,4 @@ impl Random {
 }
 
 #[cfg(feature = "abomonation")]
-crate::plain_data::abomonate!(Item { 0: u64 });
+crate::synopses::plain_data::abomonate!(Item { 0: u64 });

@@ -43,6 +43,8 @@ mod flajolet_martin;
 mod highest_bit;
 mod item;
 mod likelihood;
+#[cfg(feature = "abomonation")]
+pub(crate) mod plain_data;
 mod randomized_wave;
 mod uniform_sample;
 mod wave;

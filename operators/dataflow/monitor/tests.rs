@@ -148,6 +148,33 @@ fn a_probe_passes_a_tick_once_the_input_has_and_it_is_answered() {
 }
 
 #[test]
+fn a_trace_keeps_each_keys_events_in_order() {
+    let rule = Rule::parse("avg(x) > 0").unwrap();
+    let monitor = Monitor::builder().rule(rule).window(Window::Span(1)).keyed().traced().build().unwrap();
+    let events = timely::execute_directly(move |worker| {
+        let heard = Rc::new(RefCell::new(Vec::new()));
+        let inbox = heard.clone();
+        worker.dataflow(|scope| {
+            let rows = [(1, -1.0), (2, 1.0), (3, 2.0), (50, -3.0)].to_stream(scope).container::<Vec<_>>();
+            let events = rows.monitor_events(&monitor, |(tick, x)| Row::new(0, [x]).keyed(0).at(tick));
+            events.inspect(move |event| {
+                inbox.borrow_mut().extend(match event {
+                    Event::Answer(answer) => Some(format!("{} {}", answer.tick, answer.state)),
+                    Event::Estimate { tick: tick @ ..=3, .. } => Some(tick.to_string()),
+                    Event::Forgotten { .. } => Some("forgotten".to_owned()),
+                    _ => None,
+                })
+            });
+        });
+        while worker.has_dataflows() {
+            worker.step();
+        }
+        heard.take()
+    });
+    assert_eq!(events, ["1 ok", "1", "2 firing", "2", "3", "4 undefined", "forgotten", "50 ok"]);
+}
+
+#[test]
 fn answers_can_feed_the_monitor_in_a_loop() {
     // A thermostat: each answer brings about the next tick's reading, which undoes it.
     let states = timely::execute_directly(|worker| {
@@ -174,11 +201,11 @@ fn a_collections_alerts_follow_its_retractions_and_can_be_joined() {
     for mut rng in seeded(12) {
         // A row is a key, a site and a value. Each is there, in some copies, from one time to another.
         let life = |_| {
-            let (start, copies) = (rng.random_range(0..60), rng.random_range(1..6u8).into());
-            let row = (rng.random_range(0..2u32), rng.random_range(0..3u32), rng.random_range(0..20));
+            let (start, copies) = (rng.random_range(0..60u64), isize::from(rng.random_range(1..6u8)));
+            let row = (rng.random_range(0..2u32), rng.random_range(0..3u32), rng.random_range(0..20i32));
             (row, start..start + rng.random_range(1..25), copies)
         };
-        let lives: Arc<Vec<((u32, u32, i32), _, isize)>> = Arc::new((0..80).map(life).collect());
+        let lives = Arc::new((0..80).map(life).collect::<Vec<_>>());
         let monitor = Monitor::builder().rule(Rule::parse("var_pop(x) > 30.0001").unwrap()).keyed().build().unwrap();
         let fed = lives.clone();
         let found = Cluster::new(rng.random_range(1..=3)).execute(move |worker| {

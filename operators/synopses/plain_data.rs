@@ -17,7 +17,7 @@ macro_rules! abomonate {
         const _: () = {
             use abomonation::Abomonation;
 
-            use crate::plain_data::{ALIGNMENT, filler};
+            use crate::synopses::plain_data::{ALIGNMENT, filler};
 
             // These are the fields' types, and they fill the struct: so none is left out, and there is no padding.
             const _: fn(&$name) = |value| { $(let _: &$kind = &value.$field;)* };
