@@ -8,7 +8,8 @@ use crate::output::Line;
 
 /// Plots the `threshold`, `strategy` and `messages` of the command's lines, and lists all their fields.
 pub(crate) fn page(title: &str, facts: &Facts, lines: &[Line]) -> String {
-    let points: Vec<_> = lines.iter().filter_map(point).collect();
+    // Periodic reports are given as many messages as `auto`, whose line they would hide.
+    let points: Vec<_> = lines.iter().filter_map(point).filter(|point| point.0 != "periodic").collect();
     let mut page = Page::new(title, facts);
     page.section("Messages by threshold");
     let zeros =
