@@ -52,9 +52,8 @@ impl Stats {
         let ratio = self.windowed_rows as f64 / self.messages.max(1) as f64;
         let all = grouped(self.windowed_rows);
         match ratio {
-            1.5.. => {
-                format!("{:.*} times fewer than the {all} of shipping every row", usize::from(ratio < 10.0), ratio)
-            }
+            10.0.. => format!("{} times fewer than the {all} of shipping every row", grouped(ratio.round() as u64)),
+            1.5.. => format!("{ratio:.1} times fewer than the {all} of shipping every row"),
             _ => format!("against {all} for shipping every row"),
         }
     }

@@ -155,7 +155,7 @@ fn a_trace_keeps_each_keys_events_in_order() {
         let heard = Rc::new(RefCell::new(Vec::new()));
         let inbox = heard.clone();
         worker.dataflow(|scope| {
-            let rows = [(1, -1.0), (2, 1.0), (3, 2.0), (50, -3.0)].to_stream(scope).container::<Vec<_>>();
+            let rows = [(1, 1.0), (2, -1.0), (3, -2.0), (50, -3.0)].to_stream(scope).container::<Vec<_>>();
             let events = rows.monitor_events(&monitor, |(tick, x)| Row::new(0, [x]).keyed(0).at(tick));
             events.inspect(move |event| {
                 inbox.borrow_mut().extend(match event {
@@ -171,7 +171,7 @@ fn a_trace_keeps_each_keys_events_in_order() {
         }
         heard.take()
     });
-    assert_eq!(events, ["1 ok", "1", "2 firing", "2", "3", "4 undefined", "forgotten", "50 ok"]);
+    assert_eq!(events, ["1 firing", "1", "2 ok", "2", "3", "4 undefined", "forgotten", "50 ok"]);
 }
 
 #[test]
