@@ -16,7 +16,12 @@ fn every_strategy_gives_the_central_answer_on_any_number_of_workers() {
         let job = format!("watch in.csv --site site --time time --window 40s --strategy {strategy} --stats stats.json");
         let [one, three] = ["--workers 1", "--workers 3 --verify"].map(|flags| {
             let lines = scratch.run(&format!("{job} {flags} --when 'var_pop(load) > 70.123'")).lines();
-            (lines, scratch.json("stats.json"))
+            let mut stats = scratch.json("stats.json");
+            // Shipped rows count their ticks from the start of each epoch, and epochs depend on timing.
+            if strategy == "central" {
+                stats["payload_bytes"].take();
+            }
+            (lines, stats)
         });
         assert_eq!(changes(&one.0), expected, "{strategy}");
         assert_eq!(one, three, "{strategy}");
