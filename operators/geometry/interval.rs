@@ -100,12 +100,12 @@ impl Interval {
 
 // One instruction each, where `f64::min` and `f64::max` take three. Both return `a` if either is NaN.
 #[inline(always)]
-fn least(a: f64, b: f64) -> f64 {
+pub(crate) fn least(a: f64, b: f64) -> f64 {
     if b < a { b } else { a }
 }
 
 #[inline(always)]
-fn greatest(a: f64, b: f64) -> f64 {
+pub(crate) fn greatest(a: f64, b: f64) -> f64 {
     if b > a { b } else { a }
 }
 

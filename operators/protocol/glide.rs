@@ -10,6 +10,7 @@ use super::lanes::{Lanes, Rows, in_groups, with_lanes};
 use super::log::{Cursor, Log};
 use crate::Tick;
 use crate::geometry::cylinder::{ABREAST, Ruler};
+use crate::geometry::interval::{greatest, least};
 use crate::geometry::model::Term;
 use crate::synopses::Window;
 
@@ -228,8 +229,8 @@ impl<L: Lanes> Path<'_, L> {
                 },
             )
         {
-            self.low.update(self.end.as_ref(), lesser);
-            self.high.update(self.end.as_ref(), greater);
+            self.low.update(self.end.as_ref(), least);
+            self.high.update(self.end.as_ref(), greatest);
         }
     }
 
@@ -258,36 +259,25 @@ impl<L: Lanes> Path<'_, L> {
 #[inline(always)]
 fn swap_columns<const N: usize>(first: usize, new: Rows, old: Rows, start: &[f64], results: [&mut [f64]; 3]) {
     let mut sums: [f64; N] = std::array::from_fn(|j| start[first + j]);
-    let (mut least, mut most) = ([f64::INFINITY; N], [f64::NEG_INFINITY; N]);
+    let (mut low, mut high) = ([f64::INFINITY; N], [f64::NEG_INFINITY; N]);
     for (new, old) in new.columns(first, N).zip(old.columns(first, N)) {
         for j in 0..N {
             sums[j] += new[j] - old[j];
             if N == 1 {
-                most[j] = greater(most[j], (sums[j] - start[first]).abs());
+                high[j] = greatest(high[j], (sums[j] - start[first]).abs());
             } else {
-                (least[j], most[j]) = (lesser(least[j], sums[j]), greater(most[j], sums[j]));
+                (low[j], high[j]) = (least(low[j], sums[j]), greatest(high[j], sums[j]));
             }
         }
     }
     // A lone column gets a wider range, as its least and greatest would be packed into one slow vector.
     if N == 1 {
-        (least[0], most[0]) = (start[first] - most[0], start[first] + most[0]);
+        (low[0], high[0]) = (start[first] - high[0], start[first] + high[0]);
     }
     // Through memory, or later uses of single lanes keep the loop above from using whole vectors.
-    for (all, group) in results.into_iter().zip(std::hint::black_box([sums, least, most])) {
+    for (all, group) in results.into_iter().zip(std::hint::black_box([sums, low, high])) {
         all[first..][..N].copy_from_slice(&group);
     }
-}
-
-/// One instruction, where `f64::min` takes several to allow for NaN.
-#[inline(always)]
-fn lesser(a: f64, b: f64) -> f64 {
-    if a < b { a } else { b }
-}
-
-#[inline(always)]
-fn greater(a: f64, b: f64) -> f64 {
-    if a > b { a } else { b }
 }
 
 #[cfg(test)]
