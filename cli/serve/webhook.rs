@@ -1,10 +1,11 @@
 //! `--webhook`: posts each line as JSON, in order, without ever holding up the job.
 
 use std::net::IpAddr;
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use ureq::http::Uri;
+use ureq::tls::TlsConfig;
 
 use crate::failure::Failure;
 use crate::output::Line;
@@ -116,7 +117,10 @@ impl Delivery {
 fn agent(uri: &Uri, timeout: Duration) -> ureq::Agent {
     let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
     let is_local = host == "localhost" || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback());
+    // Ring compiles in a fraction of the time of the default provider.
+    let cryptography = Arc::new(rustls::crypto::ring::default_provider());
     let config = ureq::Agent::config_builder()
+        .tls_config(TlsConfig::builder().unversioned_rustls_crypto_provider(cryptography).build())
         .timeout_global(Some(timeout))
         .max_redirects(0)
         .http_status_as_error(false)
