@@ -14,4 +14,6 @@ pub(crate) mod table;
 mod text;
 
 #[cfg(test)]
+mod released_order;
+#[cfg(test)]
 mod tests;

@@ -9,6 +9,7 @@ mod fixture;
 mod harness;
 mod live;
 mod readings;
+mod released;
 mod resuming;
 mod serving;
 mod watch;
