@@ -4,15 +4,15 @@ use nalgebra::{DMatrix, DVector};
 use rand::RngExt;
 
 use super::Prover;
-use super::covariance::{Covariance, Isotropy};
-use super::function::Anchor;
-use super::goal::Goal;
-use super::interval::Span;
-use super::model::{Model, Term};
-use super::region::{Frame, Region, Shape, dot, norm};
-use super::surface::{Ball, Surface, distance, towards};
-use super::totals::Totals;
-use crate::query::plan::Question;
+use super::arithmetic::interval::Span;
+use super::function::graph::Anchor;
+use super::function::model::{Model, Term};
+use super::function::totals::Totals;
+use super::paper::covariance::{Covariance, Isotropy};
+use super::paper::surface::{Ball, Surface, distance, towards};
+use super::proof::goal::Goal;
+use super::proof::region::{Frame, Region, Shape, dot, norm};
+use crate::query::Purpose;
 use crate::testing::{Formula, Rng, seeded};
 use crate::{Expr, Monitor, Rule, Tolerance};
 
@@ -31,8 +31,8 @@ fn point_in(rng: &mut Rng, ball: &Ball) -> Vec<f64> {
 fn compile(rule: Rule) -> (Model, Goal) {
     let rule = Monitor::builder().rule(rule).build().unwrap().job.plan.rules[0].clone();
     match rule.question {
-        Question::Watch { condition, .. } => (rule.model, Goal::Decide(condition)),
-        Question::Track { value, tolerance } => (rule.model, Goal::Track(value, tolerance)),
+        Purpose::Watch { condition, .. } => (rule.model, Goal::Decide(condition)),
+        Purpose::Track { value, tolerance } => (rule.model, Goal::Track(value, tolerance)),
     }
 }
 
@@ -167,8 +167,8 @@ fn bounds_hold_every_value_in_the_region() {
         let mut model = model;
         model.function.integral.fill(false);
         for node in &mut model.function.nodes {
-            if let super::function::Node::Bounded(_, known) = node {
-                *known = super::interval::Interval::ALL;
+            if let super::function::graph::Node::Bounded(_, known) = node {
+                *known = super::arithmetic::interval::Interval::ALL;
             }
         }
         let (width, mut totals, mut anchor) = (model.width(), Totals::new(&model), Anchor::default());

@@ -4,16 +4,14 @@ use serde::{Deserialize, Serialize};
 
 use super::event::State;
 use crate::Tick;
-use crate::geometry::function::Anchor;
-use crate::geometry::goal::Goal;
-use crate::geometry::interval::Span;
-use crate::query::plan::{Question, RulePlan};
+use crate::geometry::{Anchor, Goal, Span};
+use crate::query::{Purpose, RulePlan};
 
 pub(super) fn goal(rule: &RulePlan, latched: bool) -> Goal {
     match rule.question {
-        Question::Watch { latched: node, .. } if latched => Goal::Decide(node),
-        Question::Watch { condition, .. } => Goal::Decide(condition),
-        Question::Track { value, tolerance } => Goal::Track(value, tolerance),
+        Purpose::Watch { latched: node, .. } if latched => Goal::Decide(node),
+        Purpose::Watch { condition, .. } => Goal::Decide(condition),
+        Purpose::Track { value, tolerance } => Goal::Track(value, tolerance),
     }
 }
 
@@ -35,7 +33,7 @@ pub(super) struct Alarm {
 impl Alarm {
     /// Takes in the proven span of the goal. Returns whether the alarm latched or let go, which changes the goal.
     pub(super) fn observe(&mut self, rule: &RulePlan, span: Span, tick: Tick) -> bool {
-        let Question::Watch { hold, .. } = rule.question else { return false };
+        let Purpose::Watch { hold, .. } = rule.question else { return false };
         let (was_latched, is_true) = (self.latched, span.may_be_true());
         self.since = self.since.or(Some(tick)).filter(|_| is_true && !was_latched);
         self.latched =
@@ -46,7 +44,7 @@ impl Alarm {
     /// The tick at which it fires if nothing changes.
     pub(super) fn timer(&self, rule: &RulePlan) -> Tick {
         match (rule.question, self.since) {
-            (Question::Watch { hold, .. }, Some(since)) => since.saturating_add(hold),
+            (Purpose::Watch { hold, .. }, Some(since)) => since.saturating_add(hold),
             _ => Tick::MAX,
         }
     }
@@ -62,7 +60,7 @@ impl Alarm {
     /// Whether the last answer given is wrong for some value of the span.
     pub(super) fn is_stale(&self, rule: &RulePlan, span: Span) -> bool {
         self.shown != Some(self.state(span))
-            || matches!((rule.question, span.range), (Question::Track { tolerance, .. }, Some(range))
+            || matches!((rule.question, span.range), (Purpose::Track { tolerance, .. }, Some(range))
                 if !tolerance.answers(range).is_some_and(|answers| answers.contains(self.reading)))
     }
 
@@ -71,7 +69,7 @@ impl Alarm {
         let state = *self.shown.insert(self.state(span));
         let estimate = subject(rule, anchor).map_or(f64::from(state == State::Firing), |node| anchor.values[node]);
         let answers = match (rule.question, span.range) {
-            (Question::Track { tolerance, .. }, Some(range)) => tolerance.answers(range),
+            (Purpose::Track { tolerance, .. }, Some(range)) => tolerance.answers(range),
             _ => None,
         };
         // Away from the edges, the reading stays right for longer.

@@ -12,16 +12,7 @@ use super::job::Settings;
 use super::member::Members;
 use super::wire::{Command, Report, decode_share, encode_share};
 use crate::Tick;
-use crate::geometry::cell_zone::CellDrift;
-use crate::geometry::cylinder::Cover;
-use crate::geometry::design::{self, Fill, design};
-use crate::geometry::exact::Exact;
-use crate::geometry::goal::Goal;
-use crate::geometry::interval::Span;
-use crate::geometry::model::Model;
-use crate::geometry::totals::{Change, Sums};
-use crate::geometry::traffic::Traffic;
-use crate::geometry::zone::Zone;
+use crate::geometry::{CellDrift, Change, Cover, Exact, Fill, Goal, Model, Span, Sums, Traffic, Zone, design};
 
 /// How many recent reports a new zone is tried on.
 const SAMPLES: usize = 32;
@@ -236,7 +227,7 @@ impl Auto {
         let sites: Vec<u64> = members.keys().copied().collect();
         let shared = self.samples.iter().filter_map(|sample| {
             let share = decode_share(shares[sites.binary_search(&sample.site).ok()?]);
-            Some(design::Sample { change: &sample.change, share, steps: sample.steps })
+            Some(crate::geometry::Sample { change: &sample.change, share, steps: sample.steps })
         });
         let (scene, prover) = estimate.scene(goal);
         design(scene, &self.traffic, Fill { along, across: self.daring }, &shared.collect::<Vec<_>>(), prover)

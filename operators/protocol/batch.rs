@@ -12,8 +12,7 @@ use super::job::Job;
 use super::label::{Label, Name};
 use super::lanes::{Lanes, with_lanes};
 use crate::Tick;
-use crate::query::plan::{LARGEST, Prepared, RowFault};
-use crate::query::table::{Column, Kind, Table, Texts};
+use crate::query::{Column, Kind, LARGEST, Prepared, RowFault, Table, Texts};
 
 /// How many rows' intermediate results fit in the processor's nearest caches.
 pub(crate) const ROWS_AT_ONCE: usize = 512;

@@ -15,14 +15,8 @@ use super::paper::Paper;
 use super::round::Broadcast;
 use super::wire::{Command, Report};
 use crate::Tick;
-use crate::geometry::Prover;
-use crate::geometry::function::Anchor;
-use crate::geometry::goal::Goal;
-use crate::geometry::interval::Span;
-use crate::geometry::model::Model;
-use crate::geometry::totals::{Change, Totals};
-use crate::geometry::zone::Scene;
-use crate::query::plan::{Question, RulePlan};
+use crate::geometry::{Anchor, Change, Goal, Model, Prover, Scene, Span, Totals};
+use crate::query::{Purpose, RulePlan};
 
 /// Working space that all coordinators share.
 #[derive(Default)]
@@ -102,7 +96,7 @@ impl Coordinator {
             _ => Policy::Paper(Paper::default()),
         };
         let totals = Totals::new(model);
-        if returning && matches!(rule.question, Question::Watch { .. }) {
+        if returning && matches!(rule.question, Purpose::Watch { .. }) {
             alarm.shown = Some(
                 alarm.state(Estimate { model, totals: &totals, scratch, evaluated: false }.exactly(goal(rule, false))),
             );
@@ -251,7 +245,7 @@ fn apply(
     if let Policy::Auto(auto) = policy {
         auto.moved(model, change, sign);
     }
-    let Some(member) = member.filter(|_| matches!(rule.question, Question::Watch { .. })) else {
+    let Some(member) = member.filter(|_| matches!(rule.question, Purpose::Watch { .. })) else {
         return totals.apply(model, change, sign);
     };
     member.moved.resize(model.width() + model.statistics.len(), 0.0);

@@ -8,10 +8,8 @@ use smallvec::{SmallVec, smallvec};
 
 use super::glide::Pace;
 use super::log::{Cursor, Log};
-use crate::geometry::exact::Exact;
-use crate::geometry::interval::ROUNDING;
-use crate::geometry::model::{Model, Term};
-use crate::query::plan::RulePlan;
+use crate::geometry::{Exact, Model, ROUNDING, Term};
+use crate::query::RulePlan;
 
 /// A drift that is inside with this relative error to spare is also inside as its exact sums are measured.
 pub(super) const MARGIN: f64 = 4.0 * ROUNDING;

@@ -9,9 +9,7 @@ use super::drift::{Drift, MARGIN, roughness};
 use super::lanes::{Lanes, Rows, in_groups, with_lanes};
 use super::log::{Cursor, Log};
 use crate::Tick;
-use crate::geometry::cylinder::{ABREAST, Ruler};
-use crate::geometry::interval::{greatest, least};
-use crate::geometry::model::Term;
+use crate::geometry::{ABREAST, Ruler, Term, greatest, least};
 use crate::synopses::Window;
 
 /// The fewest and the most rows in a stride.
@@ -285,9 +283,7 @@ mod tests {
     use rand::RngExt;
 
     use super::*;
-    use crate::geometry::cell_zone::Limit;
-    use crate::geometry::cylinder::{Cylinder, Metric};
-    use crate::geometry::exact::Exact;
+    use crate::geometry::{Cylinder, Exact, Limit, Metric};
     use crate::testing::{Rng, seeded};
     use crate::{Monitor, Rule};
 

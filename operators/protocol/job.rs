@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::Tick;
-use crate::query::plan::Plan;
+use crate::query::Plan;
 use crate::synopses::{Accuracy, Window};
 
 /// How sites decide when to speak. Every strategy gives the right answer at every tick; they differ in cost.

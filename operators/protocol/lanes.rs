@@ -1,6 +1,6 @@
 //! One number for each of a rule's sums, for loops that are to compile to vector instructions.
 
-use crate::geometry::cylinder::ABREAST;
+use crate::geometry::ABREAST;
 
 /// An array, which stays in registers, or a `Vec` for any other width.
 pub(super) trait Lanes: AsRef<[f64]> + AsMut<[f64]> + Clone {

@@ -7,9 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::lanes::{Rows, prefetch, prefetch_beyond};
 use super::summation;
 use crate::Tick;
-use crate::geometry::exact::Exact;
-use crate::geometry::model::Cell;
-use crate::query::plan::{Plan, RulePlan};
+use crate::geometry::{Cell, Exact};
+use crate::query::{Plan, RulePlan};
 use crate::synopses::Window;
 
 /// Rows are numbered from the site's first, and the log holds those from `first` on.

@@ -10,12 +10,7 @@ use super::coordinator::Estimate;
 use super::job::Strategy;
 use super::member::Members;
 use super::wire::{Command, Scatter, Synchronization};
-use crate::geometry::covariance::{Covariance, Isotropy};
-use crate::geometry::design::{Fill, design};
-use crate::geometry::goal::Goal;
-use crate::geometry::interval::Span;
-use crate::geometry::surface::Surface;
-use crate::geometry::traffic::Traffic;
+use crate::geometry::{Covariance, Fill, Goal, Isotropy, Span, Surface, Traffic, design};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Paper {

@@ -10,12 +10,9 @@ use super::drift::Drift;
 use super::log::Cursor;
 use super::site::Context;
 use super::wire::{Scatter, Synchronization};
-use crate::geometry::cell_zone::{CellDrift, CellZone};
-use crate::geometry::covariance::{Covariance, Isotropy};
-use crate::geometry::function::Anchor;
+use crate::geometry::{Anchor, Ball, CellDrift, CellZone, Covariance, Isotropy, Surface};
 
-use crate::geometry::surface::{Ball, Surface};
-use crate::query::plan::RulePlan;
+use crate::query::RulePlan;
 use crate::synopses::Window;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

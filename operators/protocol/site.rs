@@ -15,12 +15,8 @@ use super::log::{Cursor, Log};
 use super::paper_site::{Constraint, Moments};
 use super::wire::{Command, Report};
 use crate::Tick;
-use crate::geometry::cell_zone::{CellDrift, CellZone};
-use crate::geometry::exact::Exact;
-use crate::geometry::model::Cell;
-use crate::geometry::totals::{Change, Sums};
-use crate::geometry::zone::Zone;
-use crate::query::plan::RulePlan;
+use crate::geometry::{Cell, CellDrift, CellZone, Change, Exact, Sums, Zone};
+use crate::query::RulePlan;
 use crate::synopses::Window;
 
 /// All that a site reads.

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::job::Settings;
 use crate::Tick;
-use crate::geometry::model::Cell;
-use crate::query::plan::{Feed, NO_ITEM, RulePlan};
+use crate::geometry::Cell;
+use crate::query::{Feed, NO_ITEM, RulePlan};
 use crate::synopses::{Item, RandomizedWave, SynopsisError, Wave};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

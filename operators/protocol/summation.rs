@@ -3,8 +3,7 @@
 use multiversion::multiversion;
 
 use super::lanes::{Rows, in_groups};
-use crate::geometry::exact::{Exact, two_sum};
-use crate::geometry::model::Term;
+use crate::geometry::{Exact, Term, two_sum};
 
 /// So few rows stay in cache from one pass to the next, and their rounding errors nearly always add up exactly.
 const BLOCK_ROWS: usize = 256;

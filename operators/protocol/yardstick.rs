@@ -13,18 +13,15 @@ use super::job::Job;
 use super::resident::Resident;
 use super::wire::Report;
 use crate::Tick;
-use crate::geometry::function::Anchor;
-use crate::geometry::model::Model;
-use crate::geometry::surface::towards;
-use crate::geometry::totals::{Change, Totals};
-use crate::query::plan::Question;
+use crate::geometry::{Anchor, Change, Model, Totals, towards};
+use crate::query::Purpose;
 
 /// For each tick, how each site's vector changes.
 type History = Vec<(Tick, Vec<(usize, Change)>)>;
 
 /// Replays the first rule for each key: `visit(sites, history)`.
 fn replay(job: &Arc<Job>, batches: &[Batch], mut visit: impl FnMut(usize, History)) -> Result<Cost, MonitorError> {
-    if !matches!(job.plan.rules[..], [ref only] if matches!(only.question, Question::Watch { .. })) {
+    if !matches!(job.plan.rules[..], [ref only] if matches!(only.question, Purpose::Watch { .. })) {
         return Err(MonitorError::Mismatch { problem: "a yardstick measures one condition".into() });
     }
     let mut host = Host::for_shipped_rows(job.clone());

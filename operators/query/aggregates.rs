@@ -3,12 +3,10 @@
 use super::compile::RuleCompiler;
 use super::error::QueryError;
 use super::expr::{Expr, Op};
-use super::plan::{Coding, Feed};
+use super::feed::{Coding, Feed};
 use super::program::{Register, Step};
 use super::rows::{Type, compare};
-use crate::geometry::function::{Node, NodeId, Relation, Unary};
-use crate::geometry::interval::Interval;
-use crate::geometry::model::{BlockKind, Statistic, Term};
+use crate::geometry::{BlockKind, Interval, Node, NodeId, Relation, Statistic, Term, Unary};
 use crate::synopses::{AmsHasher, RandomizedWave, Window};
 
 /// Each aggregate's name and number of arguments.

@@ -2,7 +2,7 @@
 
 use super::error::{QueryError, with_stack};
 use super::expr::Expr;
-use super::plan::Slot;
+use super::feed::Slot;
 use super::program::{Program, Register, Registers};
 use super::rows::{RowCompiler, Type};
 use super::table::{Kind, Table};

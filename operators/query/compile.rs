@@ -4,13 +4,12 @@ use std::collections::HashMap;
 
 use super::error::QueryError;
 use super::expr::{Expr, Op};
-use super::plan::{Feed, Question, RulePlan, Sketching, Slot};
+use super::feed::{Feed, Slot};
+use super::plan::{Purpose, RulePlan, Sketching};
 use super::program::Register;
 use super::rows::{RowCompiler, Type};
 use super::rule::Rule;
-use crate::geometry::function::{Node, NodeId, Relation, Unary};
-use crate::geometry::goal::Tolerance;
-use crate::geometry::model::Model;
+use crate::geometry::{Model, Node, NodeId, Relation, Tolerance, Unary};
 
 pub(super) struct RuleCompiler<'a> {
     pub(super) rows: &'a mut RowCompiler,
@@ -46,7 +45,7 @@ impl<'a> RuleCompiler<'a> {
         }
     }
 
-    /// The rule's plan, less its offset, and the registers that its terms sum.
+    /// The rule's plan, less its offset and names, and the registers that its terms sum.
     pub(super) fn compile(mut self, rule: &Rule) -> Result<(RulePlan, Vec<Register>), QueryError> {
         let question = match rule.tolerance {
             Some(_) if rule.hold > 0 || rule.clear.is_some() => {
@@ -63,19 +62,26 @@ impl<'a> RuleCompiler<'a> {
             Some(tolerance) => {
                 let value = self.expression(&rule.expr)?;
                 self.subjects = vec![(value, None)];
-                Question::Track { value, tolerance }
+                Purpose::Track { value, tolerance }
             }
             None => {
                 let condition = self.condition(&rule.expr)?;
                 let latched = rule.clear.as_ref().map_or(Ok(condition), |clear| self.latched(condition, clear))?;
-                Question::Watch { condition, latched, hold: rule.hold }
+                Purpose::Watch { condition, latched, hold: rule.hold }
             }
         };
         if self.model.terms.is_empty() && self.model.blocks.is_empty() {
             return Err(rule.expr.invalid("the expression has no aggregate, so no row can change it"));
         }
         Ok((
-            RulePlan { model: self.model, offset: 0, feeds: self.feeds, question, subjects: self.subjects },
+            RulePlan {
+                model: self.model,
+                offset: 0,
+                feeds: self.feeds,
+                feed_names: Vec::new(),
+                question,
+                subjects: self.subjects,
+            },
             self.registers,
         ))
     }

@@ -4,7 +4,7 @@ use std::ops::{Add, Div, Mul, Neg, Not, Sub};
 use std::sync::Arc;
 
 use super::error::{Place, QueryError};
-use crate::geometry::function::{Relation, Unary};
+use crate::geometry::{Relation, Unary};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Op {
@@ -76,6 +76,15 @@ impl Drop for Tree {
 #[derive(Clone, Debug)]
 pub struct Expr(pub(crate) Arc<Tree>);
 
+/// A call of an aggregate.
+#[derive(Clone, Copy)]
+pub(crate) struct AggregateCall<'a> {
+    pub(crate) name: &'static str,
+    pub(crate) args: &'a [Expr],
+    /// `TRUE` if the call has none.
+    pub(crate) filter: &'a Expr,
+}
+
 impl Expr {
     /// How deeply [`Self::parse`] lets an expression nest.
     pub const DEFAULT_MAX_DEPTH: usize = 200;
@@ -111,6 +120,28 @@ impl Expr {
 
     pub(crate) fn invalid(&self, problem: impl Into<String>) -> QueryError {
         QueryError::Invalid { problem: problem.into(), place: self.0.place.clone() }
+    }
+
+    pub(crate) fn as_aggregate(&self) -> Option<AggregateCall<'_>> {
+        let Op::Aggregate(name) = self.0.op else { return None };
+        let (filter, args) = self.0.args.split_last()?;
+        Some(AggregateCall { name, args, filter })
+    }
+
+    /// The value of a literal number, which is NaN for NULL.
+    pub(crate) fn as_number(&self) -> Option<f64> {
+        if let Op::Number(number) = self.0.op { Some(number) } else { None }
+    }
+
+    /// Whether it is the literal `TRUE`, which also stands for `*` and for a missing `FILTER`.
+    pub(super) fn is_true(&self) -> bool {
+        self.0.op == Op::Truth(true)
+    }
+
+    /// Whether it is `coalesce(x, y)`: a choice of `y` if `x` is NULL, and otherwise of the very same `x`.
+    pub(super) fn is_coalesce(&self) -> bool {
+        let (Op::If, [test, _, otherwise]) = (&self.0.op, self.0.args.as_slice()) else { return false };
+        test.0.op == Op::IsNull && test.0.args[0].address() == otherwise.address()
     }
 
     /// What tells this node from others while its tree is alive, so that a shared one is compiled once.
@@ -209,7 +240,7 @@ impl Expr {
 
 impl From<f64> for Expr {
     fn from(number: f64) -> Self {
-        Self::new(Op::Number(crate::geometry::function::finite_or_null(number)), [])
+        Self::new(Op::Number(crate::geometry::finite_or_null(number)), [])
     }
 }
 

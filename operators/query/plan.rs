@@ -5,20 +5,17 @@ use std::ops::Range;
 use super::compile::RuleCompiler;
 use super::error::{QueryError, with_stack};
 use super::expr::Expr;
+use super::feed::{Feed, NO_ITEM, Slot};
+use super::names::series::Namer;
 use super::program::{Program, Register, Registers, Step};
 use super::rows::RowCompiler;
 use super::rule::Rule;
 use super::table::{Kind, Table};
-use super::text::{category_of_number, category_of_text};
-use crate::geometry::function::NodeId;
-use crate::geometry::goal::Tolerance;
-use crate::geometry::model::{Cell, Model, Term};
-use crate::synopses::{Accuracy, AmsHasher, Item, SynopsisError, whole_number};
+use crate::geometry::{Model, NodeId, Term, Tolerance};
+use crate::synopses::{Accuracy, SynopsisError};
 
 /// The largest size of a value in a sum: squares of such values, summed over 10^14 rows, still multiply exactly.
 pub(crate) const LARGEST: f64 = 1e140;
-/// The item of a row that an aggregate skips.
-pub(crate) const NO_ITEM: u64 = u64::MAX;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Sketching {
@@ -27,74 +24,8 @@ pub(crate) struct Sketching {
     pub(crate) shape: Option<(usize, usize)>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Coding {
-    Category,
-    Hash,
-    Amount,
-}
-
-/// One of the items that a row carries beside its terms.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Slot {
-    pub(super) register: Register,
-    pub(super) is_text: bool,
-    pub(super) gate: Register,
-    pub(super) coding: Coding,
-}
-
-/// How the items in some slots change the cells from `lane` on.
-#[derive(Clone, Debug)]
-pub(crate) enum Feed {
-    Categories {
-        slots: Vec<usize>,
-        lane: usize,
-        joint: bool,
-    },
-    Sketch {
-        slots: Vec<usize>,
-        lane: usize,
-        hasher: AmsHasher,
-    },
-    /// These two keep windows of their own, so a row's effect depends on the rows before it.
-    Wave {
-        slot: usize,
-        lane: usize,
-    },
-    Distinct {
-        slot: usize,
-        lane: usize,
-    },
-}
-
-impl Feed {
-    pub(crate) fn is_linear(&self) -> bool {
-        matches!(self, Self::Categories { .. } | Self::Sketch { .. })
-    }
-
-    /// Visits the cells that a row adds to while it is in the window, with the sign of each.
-    #[inline]
-    pub(crate) fn cells(&self, items: &[u64], mut visit: impl FnMut(Cell, i64)) {
-        match self {
-            Self::Categories { slots, lane, joint } if items[slots[0]] != NO_ITEM => {
-                let pair = joint.then(|| Item::from(items[slots[0]]).and(items[slots[1]]).to_hash());
-                let names = std::iter::once(0).chain(pair).chain(slots.iter().map(|&slot| items[slot]));
-                names.enumerate().for_each(|(offset, name)| visit((lane + offset, name), 1));
-            }
-            Self::Sketch { slots, lane, hasher } if items[slots[0]] != NO_ITEM => {
-                for (side, &slot) in slots.iter().enumerate() {
-                    for (row, (place, sign)) in hasher.cells(Item::from_hash(items[slot])).enumerate() {
-                        visit((lane + row * slots.len() + side, (place - row * hasher.width()) as u64), sign);
-                    }
-                }
-            }
-            _ => {}
-        }
-    }
-}
-
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Question {
+pub(crate) enum Purpose {
     /// `latched` stands in for the condition once the alert has fired.
     Watch {
         condition: NodeId,
@@ -112,8 +43,12 @@ pub(crate) struct RulePlan {
     pub(crate) model: Model,
     /// Where its terms start among a row's.
     pub(crate) offset: usize,
+    /// In the order of their lanes, which between them are all the model's.
     pub(crate) feeds: Vec<Feed>,
-    pub(crate) question: Question,
+    /// The durable name of each feed. With the same accuracy and seed, equal names mean equal cells, counted from
+    /// each feed's first lane.
+    pub(crate) feed_names: Vec<String>,
+    pub(crate) question: Purpose,
     /// The values that it tests, each with the constant that it is tested against.
     pub(crate) subjects: Vec<(NodeId, Option<f64>)>,
 }
@@ -121,6 +56,13 @@ pub(crate) struct RulePlan {
 impl RulePlan {
     pub(crate) fn terms(&self) -> Range<usize> {
         self.offset..self.offset + self.model.width()
+    }
+
+    /// The model's lanes that a feed fills.
+    #[allow(dead_code)]
+    pub(crate) fn feed_lanes(&self, feed: usize) -> Range<usize> {
+        let end = self.feeds.get(feed + 1).map_or(self.model.lanes.len(), Feed::first_lane);
+        self.feeds[feed].first_lane()..end
     }
 
     /// The size of its vector, as far as that is known before any row.
@@ -149,6 +91,9 @@ pub(crate) struct Plan {
 
     slots: Vec<Slot>,
     keep: Option<Register>,
+    term_names: Vec<String>,
+    item_names: Vec<String>,
+    filter_name: Option<String>,
     /// A row's terms are 1 and then its columns, or all zero if one is NULL.
     pub(crate) is_plain: bool,
 }
@@ -204,8 +149,22 @@ impl Plan {
         }
 
         let keep = filter.map(|filter| rows.gate(&[], Some(filter))).transpose()?;
-        let mut plan =
-            Self { columns: rows.columns, rules: plans, program: rows.program, terms, slots, keep, is_plain: false };
+        let mut namer = Namer::new(&rows.program, &rows.columns);
+        for plan in &mut plans {
+            plan.feed_names = plan.feeds.iter().map(|feed| namer.feed(feed, &slots)).collect();
+        }
+        let mut plan = Self {
+            term_names: terms.iter().map(|&(register, term)| namer.term(register, term)).collect(),
+            item_names: slots.iter().map(|slot| namer.item(slot)).collect(),
+            filter_name: keep.map(|gate| namer.gate(gate)),
+            columns: rows.columns,
+            rules: plans,
+            program: rows.program,
+            terms,
+            slots,
+            keep,
+            is_plain: false,
+        };
         plan.is_plain = plan.sums_its_columns();
         Ok(plan)
     }
@@ -220,6 +179,24 @@ impl Plan {
         steps.iter().all(|step| matches!(step, Step::Input(_) | Step::BothKnown(..) | Step::Mask(..)))
             && (self.terms.len(), self.slots.len(), self.keep) == (self.columns.len() + 1, 0, None)
             && self.terms[1..].iter().enumerate().all(sums_column)
+    }
+
+    /// The durable name of each of a row's terms. Equal names mean equal values on every row, and a name may repeat.
+    #[allow(dead_code)]
+    pub(crate) fn term_names(&self) -> &[String] {
+        &self.term_names
+    }
+
+    /// As [`Self::term_names`], for a row's items.
+    #[allow(dead_code)]
+    pub(crate) fn item_names(&self) -> &[String] {
+        &self.item_names
+    }
+
+    /// The durable name of the job's filter. Unlike its text it says how columns are read, which rules can change.
+    #[allow(dead_code)]
+    pub(crate) fn filter_name(&self) -> Option<&str> {
+        self.filter_name.as_deref()
     }
 
     /// How many terms a row has, and how many items.
@@ -274,18 +251,4 @@ impl Plan {
 fn are_small_integers(values: &[f64]) -> bool {
     const ROUNDER: f64 = 3.0 * (1u64 << 51) as f64;
     values.iter().fold(true, |all, &value| all & (value.abs() < 4e6) & (value + ROUNDER - ROUNDER == value))
-}
-
-impl Slot {
-    #[inline]
-    pub(super) fn item(&self, registers: &Registers, row: usize) -> Result<u64, SynopsisError> {
-        let (text, number) = (|| registers.text(self.register, row), || registers.numbers(self.register)[row]);
-        Ok(match (self.coding, self.is_text) {
-            (Coding::Category, true) => category_of_text(text()),
-            (Coding::Category, false) => category_of_number(number()),
-            (Coding::Hash, true) => Item::from(text()).to_hash(),
-            (Coding::Hash, false) => Item::from(number()).to_hash(),
-            (Coding::Amount, _) => whole_number(number())?,
-        })
-    }
 }

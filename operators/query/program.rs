@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::table::{Column, Table, Texts};
 use super::text::{has_word, like};
-use crate::geometry::function::{Node, Relation, and, finite_or_null};
+use crate::geometry::{Node, Relation, and, finite_or_null};
 
 /// The place of a step in a [`Program`], and of its result.
 pub(crate) type Register = usize;

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use super::error::QueryError;
 use super::expr::{Expr, Op};
-use super::plan::{Coding, Slot};
+use super::feed::{Coding, Slot};
 use super::program::{Program, Register, Step};
 use super::table::Kind;
-use crate::geometry::function::{Node, Relation, Unary};
+use crate::geometry::{Node, Relation, Unary};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Type {
@@ -216,8 +216,7 @@ impl RowCompiler {
             }
             Op::If => {
                 // In coalesce(x, 0), x is tested as what it is read as.
-                let tested =
-                    args[0].0.args.first().filter(|x| args[0].0.op == Op::IsNull && x.address() == args[2].address());
+                let tested = expr.is_coalesce().then(|| &args[2]);
                 let (then, otherwise) = (arg(1, wanted)?, arg(2, wanted)?);
                 let condition = match tested {
                     Some(x) => self.is_null(x, wanted)?,

@@ -2,7 +2,7 @@
 
 use super::error::QueryError;
 use super::expr::Expr;
-use crate::geometry::goal::Tolerance;
+use crate::geometry::Tolerance;
 
 /// A condition to alert on, or a value to track.
 ///
@@ -20,6 +20,8 @@ pub struct Rule {
     pub(crate) tolerance: Option<Tolerance>,
     pub(crate) hold: u64,
     pub(crate) clear: Option<Expr>,
+    #[allow(dead_code)]
+    pub(crate) name: Option<String>,
 }
 
 impl Rule {
@@ -31,12 +33,23 @@ impl Rule {
 
     /// Alerts on a condition.
     pub fn new(condition: Expr) -> Self {
-        Self { expr: condition, tolerance: None, hold: 0, clear: None }
+        Self { expr: condition, tolerance: None, hold: 0, clear: None, name: None }
     }
 
     /// Tracks a value: the latest reading is within the tolerance at every tick.
     pub fn track(value: Expr, tolerance: Tolerance) -> Self {
         Self { tolerance: Some(tolerance), ..Self::new(value) }
+    }
+
+    /// Names the rule. A resumed job that allows changes matches rules by name, and otherwise by condition.
+    ///
+    /// ```
+    /// let overload = geomon::Rule::parse("avg(load) > 50")?.named("overload");
+    /// # Ok::<(), geomon::QueryError>(())
+    /// ```
+    #[must_use]
+    pub fn named(self, name: impl Into<String>) -> Self {
+        Self { name: Some(name.into()), ..self }
     }
 
     /// Fires only once the condition has been true for `ticks` on end.

@@ -12,7 +12,7 @@ use sqlparser::tokenizer::{Location, Token, Tokenizer};
 use super::aggregates::AGGREGATES;
 use super::error::{Place, QueryError, with_stack};
 use super::expr::{Expr, Op};
-use crate::geometry::function::Relation;
+use crate::geometry::Relation;
 
 const SCALARS: [&str; 18] = [
     "pow",

@@ -11,11 +11,7 @@ use crate::protocol::job::{Job, Resource, Settings, Strategy};
 use crate::protocol::simulator::Simulator;
 use crate::protocol::sketcher::Sketcher;
 use crate::protocol::yardstick;
-use crate::query::error::QueryError;
-use crate::query::expr::Expr;
-use crate::query::plan::{Plan, Sketching};
-use crate::query::rule::Rule;
-use crate::query::table::Kind;
+use crate::query::{Expr, Kind, Plan, QueryError, Rule, Sketching};
 use crate::synopses::{Accuracy, Random, Window};
 
 /// Why a monitor cannot be built.

@@ -9,8 +9,7 @@ use crate::protocol::event::MonitorError;
 use crate::protocol::host::Host;
 use crate::protocol::job::Job;
 use crate::protocol::label::{Label, Name};
-use crate::query::plan::LARGEST;
-use crate::query::table::{Column, Kind};
+use crate::query::{Column, Kind, LARGEST};
 
 /// One cell of a row. NaN, the empty text and `None` are NULL.
 #[derive(Clone, Debug, PartialEq)]

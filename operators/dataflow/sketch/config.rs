@@ -8,7 +8,7 @@ use super::recipe::{Function, Recipe};
 use super::summary::Summary;
 use crate::dataflow::monitor::Resumption;
 use crate::protocol::job::Settings;
-use crate::query::call::{Call, CallSyntax};
+use crate::query::{Call, CallSyntax};
 use crate::synopses::{Decay, SynopsisError};
 use crate::{BuildError, Expr, Kind, QueryError, Resource, Snapshot};
 
@@ -123,7 +123,7 @@ impl Sketch {
         };
         let blank = blank().map_err(QueryError::from)?;
         settings.within(Resource::VectorSize, blank.0.fixed_size(function))?;
-        let own_filter = call.0.args.last();
+        let own_filter = call.as_aggregate().map(|call| call.filter);
         let call = Call::new(CallSyntax { name: function.name(), args, own_filter, job_filter, separate })?;
         Ok(Self { job: Arc::new(Job { recipe, call, settings, blank }), resumption: None })
     }

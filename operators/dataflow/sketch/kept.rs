@@ -7,7 +7,7 @@ use super::recipe::{Function, Recipe};
 use super::summary::Summary;
 use super::windowed_ams::WindowedAms;
 use crate::Tick;
-use crate::query::call::Arguments;
+use crate::query::Arguments;
 use crate::synopses::{
     CountingSample, Decay, DistinctSum, ExponentialSum, FlajoletMartin, HighestBit, Item, RandomizedWave,
     SynopsisError, UniformSample, Wave, Window, whole_number,

@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::query::error::QueryError;
-use crate::query::expr::{Expr, Op};
+use crate::query::{AggregateCall, Expr, QueryError};
 use crate::synopses::{Accuracy, Clock, Decay, SynopsisError, Window};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -33,19 +32,19 @@ impl Function {
 
     /// The function that `call` calls, and the arguments that it reads from rows.
     pub(super) fn of(call: &Expr) -> Result<(Self, &[Expr]), QueryError> {
-        let called = |k| Self::all(k).find(|function| call.0.op == Op::Aggregate(function.name()));
-        let Some(function) = called(1) else {
+        let aggregate = call.as_aggregate();
+        let called = |k| Self::all(k).find(|function| aggregate.is_some_and(|call| call.name == function.name()));
+        let (Some(function), Some(AggregateCall { args, .. })) = (called(1), aggregate) else {
             let names: Vec<_> = Self::all(1).map(|function| function.name()).collect();
             let problem =
                 format!("a sketch answers just one call of a synopsis ({}); this is not one", names.join(", "));
             return Err(call.invalid(problem));
         };
-        let args = &call.0.args[..call.0.args.len() - 1];
         if !matches!(function, Self::TopK(_) | Self::Sample(_)) {
             return Ok((function, args));
         }
-        match args[1].0.op {
-            Op::Number(k) if k >= 1.0 && k.fract() == 0.0 => Ok((called(k as usize).unwrap_or(function), &args[..1])),
+        match args[1].as_number() {
+            Some(k) if k >= 1.0 && k.fract() == 0.0 => Ok((called(k as usize).unwrap_or(function), &args[..1])),
             _ => {
                 Err(args[1].invalid(format!("the length of {}'s list must be a whole number from 1", function.name())))
             }

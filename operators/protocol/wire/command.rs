@@ -8,14 +8,9 @@ use super::vector::{
     read_covariance, read_exact, read_integers, read_names, read_steps, write_covariance, write_exact, write_integers,
     write_names, write_steps,
 };
-use crate::geometry::cell_zone::{CellZone, LaneZone, Limit, Measure};
-use crate::geometry::covariance::Covariance;
-use crate::geometry::cylinder::{Cylinder, Metric};
-use crate::geometry::exact::Exact;
-use crate::geometry::interval::{Interval, Span};
-use crate::geometry::model::Model;
-use crate::geometry::surface::Ball;
-use crate::geometry::zone::Zone;
+use crate::geometry::{
+    Ball, CellZone, Covariance, Cylinder, Exact, Interval, LaneZone, Limit, Measure, Metric, Model, Span, Zone,
+};
 use crate::protocol::bits::{Reader, Writer};
 
 /// The end of one of the paper's synchronizations.

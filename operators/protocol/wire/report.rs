@@ -4,9 +4,7 @@ use std::sync::Arc;
 
 use super::vector::{read_change, read_covariance, read_exact, write_change, write_covariance, write_exact};
 use crate::Tick;
-use crate::geometry::covariance::Covariance;
-use crate::geometry::model::Model;
-use crate::geometry::totals::Change;
+use crate::geometry::{Change, Covariance, Model};
 use crate::protocol::bits::{Reader, Writer};
 
 /// How the rows of a site's window spread, for the paper's strategies.

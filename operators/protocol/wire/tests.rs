@@ -1,11 +1,7 @@
 use rand::RngExt;
 
 use super::{Command, Report, decode_share, encode_share};
-use crate::geometry::cell_zone::{CellZone, LaneZone, Limit, Measure};
-use crate::geometry::cylinder::{Cylinder, Metric};
-use crate::geometry::model::Model;
-use crate::geometry::totals::Change;
-use crate::geometry::zone::Zone;
+use crate::geometry::{CellZone, Change, Cylinder, LaneZone, Limit, Measure, Metric, Model, Zone};
 use crate::testing::{Rng, seeded};
 use crate::{Monitor, Rule};
 

@@ -1,9 +1,6 @@
 //! Vectors on the wire: a zero takes one bit, a small integer a few, and cells that did not change none.
 
-use crate::geometry::covariance::{Covariance, LEADING_TERMS};
-use crate::geometry::exact::Exact;
-use crate::geometry::model::Model;
-use crate::geometry::totals::Change;
+use crate::geometry::{Change, Covariance, Exact, LEADING_TERMS, Model};
 use crate::protocol::bits::{Reader, Writer, unzigzag, zigzag};
 
 pub(super) fn write_exact(out: &mut Writer, sum: &Exact) {

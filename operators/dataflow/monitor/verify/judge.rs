@@ -5,11 +5,10 @@ use std::sync::Arc;
 
 use super::windows::{Counter, Part};
 use crate::Tick;
-use crate::geometry::function::Anchor;
-use crate::geometry::totals::Totals;
+use crate::geometry::{Anchor, Totals};
 use crate::protocol::event::{Answer, Event, MonitorError, State};
 use crate::protocol::job::Job;
-use crate::query::plan::{Question, RulePlan};
+use crate::query::{Purpose, RulePlan};
 
 /// One rule and key.
 struct Case {
@@ -105,7 +104,7 @@ impl Judge {
                 let key = case.answer.as_ref().and_then(|answer| answer.key.as_deref()).map(str::to_owned);
                 MonitorError::Disproved { tick, rule, key, difference }
             })?;
-            if let (Question::Watch { hold: hold @ 1.., .. }, true) =
+            if let (Purpose::Watch { hold: hold @ 1.., .. }, true) =
                 (rules[rule].question, case.true_since == Some(tick))
             {
                 self.moments.entry(tick.saturating_add(hold)).or_default().due.insert((key, rule));
@@ -119,7 +118,7 @@ impl Case {
     fn judge(&mut self, rule: &RulePlan, anchor: &Anchor, tick: Tick) -> Result<(), String> {
         let answer = self.answer.as_ref().ok_or("the monitor gave no answer")?;
         match rule.question {
-            Question::Track { value, tolerance } => match (answer.value, anchor.values[value]) {
+            Purpose::Track { value, tolerance } => match (answer.value, anchor.values[value]) {
                 (None, truth) if truth.is_nan() => Ok(()),
                 (Some(reading), truth)
                     if (reading - truth).abs() <= tolerance.at(truth) * (1.0 + 1e-9) + 1e-15 * truth.abs() =>
@@ -128,7 +127,7 @@ impl Case {
                 }
                 (reading, truth) => Err(format!("the monitor gave {reading:?}, but the value is {truth}")),
             },
-            Question::Watch { condition, latched, hold } => {
+            Purpose::Watch { condition, latched, hold } => {
                 let (now, goes_on) = (anchor.values[condition], anchor.values[latched]);
                 self.true_since = if now == 1.0 { self.true_since.or(Some(tick)) } else { None };
                 self.fired =

@@ -10,7 +10,7 @@ use timely::dataflow::channels::pact::Exchange;
 use timely::dataflow::operators::Operator;
 
 use crate::Tick;
-use crate::geometry::model::{Cell, Term};
+use crate::geometry::{Cell, Term};
 use crate::protocol::batch::Batch;
 use crate::protocol::job::Job;
 use crate::protocol::label::Label;

@@ -3,7 +3,7 @@
 use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
-use super::region::Frame;
+use crate::geometry::proof::region::Frame;
 
 /// Up to this many sums, their covariance is kept; above it, only their variances.
 pub(crate) const WIDEST_COVARIANCE: usize = 16;

@@ -1,6 +1,6 @@
 //! Convex sets of vectors around an anchor, over which a function can be bounded.
 
-use super::interval::{Interval, Span};
+use crate::geometry::arithmetic::interval::{Interval, Span};
 
 /// Covers the rounding of dot products and norms of up to a million terms.
 pub(crate) const SLACK: f64 = 1e-9;

@@ -2,33 +2,33 @@
 //!
 //! Each node is bounded as `centre + gradient . u + remainder`, with every rounding error put in the remainder.
 
-use super::function::{Anchor, Function, Node, NodeId, Relation, Unary};
-use super::interval::{Interval, ROUNDING, Span};
 use super::region::{Region, dot};
 use super::relax::{self, Operand, Relaxed, Tangent};
+use crate::geometry::arithmetic::interval::{Interval, ROUNDING, Span};
+use crate::geometry::function::graph::{Anchor, Function, Node, NodeId, Relation, Unary};
 
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Bound {
-    pub(super) span: Span,
+pub(in crate::geometry) struct Bound {
+    pub(in crate::geometry) span: Span,
     /// Nothing that it reads can change, so it has the anchor's value.
-    pub(super) still: bool,
+    pub(in crate::geometry) still: bool,
     /// The range of `gradient . u`, and a bound on its size.
-    pub(super) linear: Interval,
-    pub(super) reach: f64,
-    pub(super) remainder: Interval,
+    pub(in crate::geometry) linear: Interval,
+    pub(in crate::geometry) reach: f64,
+    pub(in crate::geometry) remainder: Interval,
     /// This node's own step. Its slopes apply to `parents`, and its quadratic terms to `factors`.
-    pub(super) tangent: Tangent,
-    pub(super) parents: [NodeId; 2],
-    pub(super) factors: [NodeId; 2],
+    pub(in crate::geometry) tangent: Tangent,
+    pub(in crate::geometry) parents: [NodeId; 2],
+    pub(in crate::geometry) factors: [NodeId; 2],
 }
 
 /// Working space for proofs, which holds the last one's results.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Prover {
-    pub(super) bounds: Vec<Bound>,
-    pub(super) adjoints: Vec<f64>,
+    pub(in crate::geometry) bounds: Vec<Bound>,
+    pub(in crate::geometry) adjoints: Vec<f64>,
     gradients: Vec<f64>,
-    pub(super) dimensions: usize,
+    pub(in crate::geometry) dimensions: usize,
 }
 
 impl Prover {
@@ -195,7 +195,7 @@ impl Prover {
     }
 
     /// How far a node can be from its value at the centre.
-    pub(super) fn deviation(&self, id: NodeId) -> Interval {
+    pub(in crate::geometry) fn deviation(&self, id: NodeId) -> Interval {
         self.span(id).range.map_or(Interval::ZERO, |range| range + -self.centre(id))
     }
 

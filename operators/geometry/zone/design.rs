@@ -4,18 +4,18 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use super::bounds::Prover;
-use super::cell_zone::{CellZone, Gauge, Limit};
-use super::curvature::add_row_sums;
 use super::cylinder::{Cover, Cylinder, Metric};
-use super::function::{Node, Unary};
-use super::goal::Need;
-use super::interval::Span;
-use super::model::Term;
-use super::region::{Frame, Region, Shape, norm};
-use super::totals::Change;
+use super::scene::{Scene, Zone};
 use super::traffic::{Traffic, Whitening};
-use super::zone::{Scene, Zone};
+use crate::geometry::arithmetic::interval::Span;
+use crate::geometry::function::graph::{Node, Unary};
+use crate::geometry::function::model::Term;
+use crate::geometry::function::totals::Change;
+use crate::geometry::proof::bounds::Prover;
+use crate::geometry::proof::curvature::add_row_sums;
+use crate::geometry::proof::goal::Need;
+use crate::geometry::proof::region::{Frame, Region, Shape, norm};
+use crate::geometry::zone::cells::shape::{CellZone, Gauge, Limit};
 
 /// How much of the way to the edge of an operation's domain a zone aims to go.
 const TOWARDS_EDGE: f64 = 0.6;

@@ -3,10 +3,10 @@
 use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
-use super::cell_zone::{Gauge, Limit};
-use super::interval::ROUNDING;
-use super::region::{Frame, SLACK, Shape, norm};
 use super::traffic::WIDEST_COVARIANCE;
+use crate::geometry::arithmetic::interval::ROUNDING;
+use crate::geometry::proof::region::{Frame, SLACK, Shape, norm};
+use crate::geometry::zone::cells::shape::{Gauge, Limit};
 
 /// How many drifts a ruler tests at once.
 pub(crate) const ABREAST: usize = 8;

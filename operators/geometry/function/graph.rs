@@ -4,8 +4,8 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::exact::Exact;
-use super::interval::Interval;
+use crate::geometry::arithmetic::exact::Exact;
+use crate::geometry::arithmetic::interval::Interval;
 
 /// A place in a [`Function`]'s list.
 pub(crate) type NodeId = usize;

@@ -1,9 +1,9 @@
 //! Shapes the part of a zone that limits cells.
 
 use super::block::{BlockView, Entry};
-use super::cell_zone::{CellZone, LaneZone, Limit, Measure};
-use super::model::{BlockKind, Model, Statistic};
-use super::totals::Totals;
+use super::shape::{CellZone, LaneZone, Limit, Measure};
+use crate::geometry::function::model::{BlockKind, Model, Statistic};
+use crate::geometry::function::totals::Totals;
 
 impl CellZone {
     /// Opens the zone in a statistic's cells, so that the statistic can move by about `budget`.

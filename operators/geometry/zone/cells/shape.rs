@@ -3,9 +3,9 @@
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::model::{BlockKind, Cell, Model};
-use super::region::SLACK;
-use super::totals::Change;
+use crate::geometry::function::model::{BlockKind, Cell, Model};
+use crate::geometry::function::totals::Change;
+use crate::geometry::proof::region::SLACK;
 
 /// What a cell's drift `d` adds to its block: `slope d` along the slab, and `weight d^2` to the squared radius.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,8 +1,8 @@
 //! One block of cells at the coordinator's totals, and its value's slope in each.
 
-use super::cell_zone::CellZone;
-use super::model::{Block, BlockKind, Model};
-use super::totals::Totals;
+use super::shape::CellZone;
+use crate::geometry::function::model::{Block, BlockKind, Model};
+use crate::geometry::function::totals::Totals;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Entry {

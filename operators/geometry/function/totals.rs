@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use super::exact::Exact;
-use super::function::Anchor;
+use super::graph::Anchor;
 use super::model::{BlockKind, Cell, Model, Statistic};
+use crate::geometry::arithmetic::exact::Exact;
 use crate::synopses::median;
 
 pub(crate) type Sums = SmallVec<[Exact; 6]>;

@@ -1,7 +1,7 @@
 //! One operation as a tangent plus a remainder that is bounded over the whole range of its operands.
 
-use super::function::Unary;
-use super::interval::{Interval, ROUNDING, Span};
+use crate::geometry::arithmetic::interval::{Interval, ROUNDING, Span};
+use crate::geometry::function::graph::Unary;
 
 /// An operand: its value at the centre, and a range that holds that value and every other.
 #[derive(Clone, Copy, Debug)]

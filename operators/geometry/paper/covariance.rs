@@ -3,7 +3,7 @@
 use nalgebra::{DMatrix, DVector};
 use serde::{Deserialize, Serialize};
 
-use super::region::Frame;
+use crate::geometry::proof::region::Frame;
 
 /// At most this many spectral terms are sent. With no more coordinates than this, they are the whole matrix.
 pub(crate) const LEADING_TERMS: usize = 8;

@@ -4,11 +4,11 @@
 //! so `|d| <= d^2`, which is what bounds the countless cells that nobody has seen yet.
 
 use super::block::{BlockView, Entry};
-use super::cell_zone::{CellZone, Limit, Measure};
-use super::interval::{Interval, ROUNDING, Span};
-use super::model::{BlockKind, Model, Statistic};
-use super::region::SLACK;
-use super::totals::Totals;
+use super::shape::{CellZone, Limit, Measure};
+use crate::geometry::arithmetic::interval::{Interval, ROUNDING, Span};
+use crate::geometry::function::model::{BlockKind, Model, Statistic};
+use crate::geometry::function::totals::Totals;
+use crate::geometry::proof::region::SLACK;
 use crate::synopses::median;
 
 /// `d ln d <= BIRTH d^2`, for a count that starts at zero.

@@ -3,11 +3,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::bounds::Prover;
-use super::function::{Anchor, Function};
-use super::goal::{Goal, Need};
-use super::interval::Span;
-use super::region::{Frame, Region, SLACK, Shape, dot, norm};
+use crate::geometry::arithmetic::interval::Span;
+use crate::geometry::function::graph::{Anchor, Function};
+use crate::geometry::proof::bounds::Prover;
+use crate::geometry::proof::goal::{Goal, Need};
+use crate::geometry::proof::region::{Frame, Region, SLACK, Shape, dot, norm};
 
 /// How many boxes, times their dimensions and nodes, one proof may bound before it gives up.
 const WORK: usize = 150_000;

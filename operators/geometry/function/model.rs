@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::function::Function;
+use super::graph::Function;
 
 /// What a row adds to one of the sums.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

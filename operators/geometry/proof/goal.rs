@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::bounds::Prover;
-use super::function::{Anchor, Function, Node, NodeId, Relation, Unary};
-use super::interval::{Interval, Span};
 use super::region::{Region, norm};
+use crate::geometry::arithmetic::interval::{Interval, Span};
+use crate::geometry::function::graph::{Anchor, Function, Node, NodeId, Relation, Unary};
 
 /// How far a tracked value may be from the true one.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -2,16 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::bounds::Prover;
-use super::cell_bounds::Survey;
-use super::cell_zone::{CellDrift, CellZone, Gauge};
 use super::cylinder::{Cover, Cylinder, Ruler};
-use super::function::Anchor;
-use super::goal::Goal;
-use super::interval::Span;
-use super::model::Model;
-use super::region::Region;
-use super::totals::{Change, Totals};
+use crate::geometry::arithmetic::interval::Span;
+use crate::geometry::function::graph::Anchor;
+use crate::geometry::function::model::Model;
+use crate::geometry::function::totals::{Change, Totals};
+use crate::geometry::proof::bounds::Prover;
+use crate::geometry::proof::goal::Goal;
+use crate::geometry::proof::region::Region;
+use crate::geometry::zone::cells::bounds::Survey;
+use crate::geometry::zone::cells::shape::{CellDrift, CellZone, Gauge};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Zone {

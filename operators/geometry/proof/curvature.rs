@@ -4,15 +4,15 @@
 //! first pass lets every step be at its worst at once. Here they share one ball, which matters in a sum of many terms.
 
 use super::bounds::Prover;
-use super::function::NodeId;
-use super::interval::{Interval, Span};
 use super::region::{Region, SLACK};
+use crate::geometry::arithmetic::interval::{Interval, Span};
+use crate::geometry::function::graph::NodeId;
 
 /// The product of two nodes' deviations, as it enters a result's remainder.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Bend {
-    pub(super) coefficient: Interval,
-    pub(super) factors: [NodeId; 2],
+pub(in crate::geometry) struct Bend {
+    pub(in crate::geometry) coefficient: Interval,
+    pub(in crate::geometry) factors: [NodeId; 2],
     /// Whether it can help to lower, and to raise, the result.
     lowers: bool,
     raises: bool,
@@ -20,7 +20,7 @@ pub(super) struct Bend {
 
 impl Prover {
     /// Sets `adjoints` to the derivatives of `result`. Returns its quadratic terms, and the rest of its remainder.
-    pub(super) fn bends(&mut self, result: NodeId) -> (Vec<Bend>, Interval) {
+    pub(in crate::geometry) fn bends(&mut self, result: NodeId) -> (Vec<Bend>, Interval) {
         self.adjoints.clear();
         self.adjoints.resize(self.bounds.len(), 0.0);
         self.adjoints[result] = 1.0;
@@ -82,7 +82,7 @@ impl Prover {
 }
 
 /// Adds a diagonal form that is at least `factor |(a . u) (b . u)|` for every `u`.
-pub(super) fn add_row_sums(rows: &mut [f64], factor: f64, a: &[f64], b: &[f64]) {
+pub(in crate::geometry) fn add_row_sums(rows: &mut [f64], factor: f64, a: &[f64], b: &[f64]) {
     let length = |vector: &[f64]| vector.iter().map(|entry| entry.abs()).sum::<f64>() * factor / 2.0;
     let (length_a, length_b) = (length(a), length(b));
     for ((row, a), b) in rows.iter_mut().zip(a).zip(b) {
