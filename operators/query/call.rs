@@ -1,10 +1,11 @@
 //! One call of a synopsis, compiled: how a row becomes its arguments.
 
-use super::error::{QueryError, with_stack};
+use super::error::{Place, QueryError, with_stack};
 use super::expr::Expr;
-use super::feed::Slot;
-use super::program::{Program, Register, Registers};
-use super::rows::{RowCompiler, Type};
+use super::functions::table::find_aggregate;
+use super::rows::compiler::{Inputs, RowCompiler};
+use super::rows::program::{Program, Register, Registers};
+use super::rows::slot::Slot;
 use super::table::{Kind, Table};
 use crate::synopses::Item;
 
@@ -20,6 +21,26 @@ pub(crate) struct CallSyntax<'a> {
     pub(crate) separate: bool,
 }
 
+impl CallSyntax<'_> {
+    fn slots(&self, rows: &mut RowCompiler) -> Result<Vec<Slot>, QueryError> {
+        let found = find_aggregate(self.name).and_then(|aggregate| Some((aggregate, aggregate.coding()?)));
+        let Some((aggregate, coding)) = found else {
+            return Err(QueryError::Invalid {
+                problem: format!("{} is not a synopsis", self.name),
+                place: Place::default(),
+            });
+        };
+        let inputs = aggregate.inputs(rows, self.args, self.own_filter);
+        let mut slots = rows.slots(&inputs, coding)?;
+        if self.separate {
+            for (slot, &arg) in slots.iter_mut().zip(&inputs.args) {
+                slot.gate = rows.gate(&Inputs { args: vec![arg], filter: self.own_filter })?;
+            }
+        }
+        Ok(slots)
+    }
+}
+
 #[derive(Debug)]
 pub(crate) struct Call {
     pub(crate) columns: Vec<(String, Kind)>,
@@ -31,23 +52,9 @@ pub(crate) struct Call {
 impl Call {
     pub(crate) fn new(syntax: CallSyntax) -> Result<Self, QueryError> {
         let exprs = syntax.args.iter().chain(syntax.own_filter).chain(syntax.job_filter);
-        with_stack(exprs.map(|expr| expr.0.depth).max().unwrap_or(0), || {
-            // As for a rule, a first pass finds which columns are numbers.
-            let numbers =
-                Self::compile(syntax, Vec::new())?.columns.into_iter().filter(|column| column.1 == Kind::Number);
-            Self::compile(syntax, numbers.map(|column| column.0).collect())
-        })
-    }
-
-    fn compile(syntax: CallSyntax, numeric: Vec<String>) -> Result<Self, QueryError> {
-        let mut rows = RowCompiler::default();
-        rows.numeric = numeric;
-        let mut slots = rows.slots(syntax.name, syntax.args, syntax.own_filter)?;
-        for (slot, arg) in slots.iter_mut().zip(syntax.args).filter(|_| syntax.separate) {
-            let read_as = if slot.is_text { Type::Text } else { Type::Number };
-            slot.gate = rows.gate(&[(arg, read_as)], syntax.own_filter)?;
-        }
-        let keep = syntax.job_filter.map(|filter| rows.gate(&[], Some(filter))).transpose()?;
+        let depth = exprs.map(Expr::depth).max().unwrap_or(0);
+        let compile = |rows: &mut RowCompiler| Ok((syntax.slots(rows)?, rows.job_gate(syntax.job_filter)?));
+        let (rows, (slots, keep)) = with_stack(depth, || RowCompiler::in_two_passes(compile))?;
         Ok(Self { columns: rows.columns, program: rows.program, slots, keep })
     }
 

@@ -2,140 +2,98 @@
 
 use std::collections::HashMap;
 
+use super::builder::ModelBuilder;
 use super::error::QueryError;
-use super::expr::{Expr, Op};
-use super::feed::{Feed, Slot};
-use super::plan::{Purpose, RulePlan, Sketching};
-use super::program::Register;
-use super::rows::{RowCompiler, Type};
+use super::expr::{AggregateCall, Expr, Op};
+use super::feed::Sketching;
+use super::functions::definition::{Aggregate, Form};
+use super::functions::quantile::{QuantileTest, Side};
+use super::functions::table::find_aggregate;
+use super::rows::compiler::{Inputs, RowCompiler, Type};
+use super::rows::program::Register;
 use super::rule::Rule;
-use crate::geometry::{Model, Node, NodeId, Relation, Tolerance, Unary};
+use super::rule_plan::{Purpose, RulePlan};
+use crate::geometry::{Node, NodeId, Relation, Tolerance, Unary};
 
-pub(super) struct RuleCompiler<'a> {
-    pub(super) rows: &'a mut RowCompiler,
-    pub(super) slots: &'a mut Vec<Slot>,
-    pub(super) sketching: &'a Sketching,
-    pub(super) model: Model,
-    /// What each of the model's terms sums.
-    pub(super) registers: Vec<Register>,
-    pub(super) feeds: Vec<Feed>,
-    pub(super) statistics: HashMap<String, NodeId>,
-    /// The values that comparisons test, in the order written, each with the constant that it is tested against.
-    pub(super) subjects: Vec<(NodeId, Option<f64>)>,
-    /// Whether an odd number of NOTs stand above the node being compiled.
-    pub(super) negated: bool,
-    known_nodes: HashMap<String, NodeId>,
-    compiled: HashMap<usize, NodeId>,
+/// The rule's plan, less its offset and names, and the registers that its terms sum.
+pub(super) fn compile(
+    rule: &Rule,
+    rows: &mut RowCompiler,
+    sketching: &Sketching,
+) -> Result<(RulePlan, Vec<Register>), QueryError> {
+    let model = ModelBuilder::new(rows, sketching);
+    let mut compiler = RuleCompiler { model, negated: false, compiled: HashMap::new(), statistics: HashMap::new() };
+    let purpose = match rule.tolerance {
+        Some(tolerance) => compiler.tracked(rule, tolerance)?,
+        None => compiler.watched(rule)?,
+    };
+    if compiler.model.is_empty() {
+        return Err(rule.expr.invalid("the expression has no aggregate, so no row can change it"));
+    }
+    Ok(compiler.model.finish(purpose))
 }
 
-impl<'a> RuleCompiler<'a> {
-    pub(super) fn new(rows: &'a mut RowCompiler, slots: &'a mut Vec<Slot>, sketching: &'a Sketching) -> Self {
-        Self {
-            rows,
-            slots,
-            sketching,
-            model: Model::default(),
-            registers: Vec::new(),
-            feeds: Vec::new(),
-            statistics: HashMap::new(),
-            subjects: Vec::new(),
-            negated: false,
-            known_nodes: HashMap::new(),
-            compiled: HashMap::new(),
+/// The order in which it visits operands decides that of the columns and terms, which release 0.1.0 fixed.
+struct RuleCompiler<'a> {
+    model: ModelBuilder<'a>,
+    /// Whether an odd number of NOTs stand above the expression being compiled.
+    negated: bool,
+    /// By the expression's address.
+    compiled: HashMap<usize, NodeId>,
+    /// By the function and the slots that it reads.
+    statistics: HashMap<(&'static str, Vec<usize>), NodeId>,
+}
+
+impl RuleCompiler<'_> {
+    fn tracked(&mut self, rule: &Rule, tolerance: Tolerance) -> Result<Purpose, QueryError> {
+        if rule.hold > 0 || rule.clear.is_some() {
+            return Err(rule.expr.invalid("a tracked value has no period to hold for and no condition to clear on"));
         }
+        tolerance.check().map_err(|problem| rule.expr.invalid(problem))?;
+        let value = self.expression(&rule.expr)?;
+        self.model.subjects = vec![(value, None)];
+        Ok(Purpose::Track { value, tolerance })
     }
 
-    /// The rule's plan, less its offset and names, and the registers that its terms sum.
-    pub(super) fn compile(mut self, rule: &Rule) -> Result<(RulePlan, Vec<Register>), QueryError> {
-        let question = match rule.tolerance {
-            Some(_) if rule.hold > 0 || rule.clear.is_some() => {
-                return Err(rule
-                    .expr
-                    .invalid("a tracked value has no period to hold for and no condition to clear on"));
-            }
-            Some(Tolerance::Absolute(error)) if !(0.0..f64::INFINITY).contains(&error) => {
-                return Err(rule.expr.invalid(format!("an absolute error must be 0 or more, not {error}")));
-            }
-            Some(Tolerance::Relative(share)) if !(0.0..1.0).contains(&share) => {
-                return Err(rule.expr.invalid(format!("a relative error must be from 0 to below 1, not {share}")));
-            }
-            Some(tolerance) => {
-                let value = self.expression(&rule.expr)?;
-                self.subjects = vec![(value, None)];
-                Purpose::Track { value, tolerance }
-            }
-            None => {
-                let condition = self.condition(&rule.expr)?;
-                let latched = rule.clear.as_ref().map_or(Ok(condition), |clear| self.latched(condition, clear))?;
-                Purpose::Watch { condition, latched, hold: rule.hold }
-            }
+    fn watched(&mut self, rule: &Rule) -> Result<Purpose, QueryError> {
+        let condition = self.condition(&rule.expr)?;
+        let latched = match &rule.clear {
+            Some(clear) => self.latched(condition, clear)?,
+            None => condition,
         };
-        if self.model.terms.is_empty() && self.model.blocks.is_empty() {
-            return Err(rule.expr.invalid("the expression has no aggregate, so no row can change it"));
-        }
-        Ok((
-            RulePlan {
-                model: self.model,
-                offset: 0,
-                feeds: self.feeds,
-                feed_names: Vec::new(),
-                question,
-                subjects: self.subjects,
-            },
-            self.registers,
-        ))
+        Ok(Purpose::Watch { condition, latched, hold: rule.hold })
     }
 
     /// Whether a firing alert goes on: NULL with its condition, and otherwise true unless it clears.
     fn latched(&mut self, condition: NodeId, clear: &Expr) -> Result<NodeId, QueryError> {
         let clear = self.condition(clear)?;
-        let (one, null, unmet) = (self.constant(1.0), self.constant(f64::NAN), self.node(Node::Not(condition)));
-        let (clear_unknown, undefined) = (self.node(Node::IsNull(clear)), self.node(Node::IsNull(condition)));
-        let clear_known = self.node(Node::Not(clear_unknown));
-        let clear = self.node(Node::And(clear, clear_known));
-        let recovered = self.node(Node::And(clear, unmet));
-        let (goes_on, defined) = (self.node(Node::Not(recovered)), self.select(undefined, null, one));
-        Ok(self.node(Node::And(goes_on, defined)))
-    }
+        let model = &mut self.model;
+        let one = model.constant(1.0);
+        let null = model.constant(f64::NAN);
+        let unmet = model.node(Node::Not(condition));
+        let clear_is_null = model.node(Node::IsNull(clear));
+        let undefined = model.node(Node::IsNull(condition));
 
-    fn value_of(&self, id: NodeId) -> Option<f64> {
-        if let Node::Constant(value) = self.model.function.nodes[id] { Some(value) } else { None }
-    }
-
-    /// Adds a node unless it is there already, folding constants.
-    pub(super) fn node(&mut self, mut node: Node) -> NodeId {
-        let operands = node.operands();
-        if !operands.is_empty() && operands.iter().all(|&operand| self.value_of(operand).is_some()) {
-            node = Node::Constant(node.apply(|operand| self.value_of(operand).unwrap_or(f64::NAN)));
-        }
-        *self.known_nodes.entry(format!("{node:?}")).or_insert_with(|| self.model.function.push(node))
-    }
-
-    pub(super) fn constant(&mut self, value: f64) -> NodeId {
-        self.node(Node::Constant(value))
-    }
-
-    pub(super) fn select(&mut self, condition: NodeId, then: NodeId, otherwise: NodeId) -> NodeId {
-        self.node(Node::Select { condition, then, otherwise })
-    }
-
-    pub(super) fn compare(&mut self, relation: Relation, a: NodeId, b: NodeId) -> NodeId {
-        let gap = self.node(Node::Sub(a, b));
-        self.node(Node::Compare { relation, a, b, gap })
+        let clear_is_known = model.node(Node::Not(clear_is_null));
+        let clear_is_true = model.node(Node::And(clear, clear_is_known));
+        let recovered = model.node(Node::And(clear_is_true, unmet));
+        let goes_on = model.node(Node::Not(recovered));
+        let true_or_null = model.node(Node::Select { condition: undefined, then: null, otherwise: one });
+        Ok(model.node(Node::And(goes_on, true_or_null)))
     }
 
     fn condition(&mut self, expr: &Expr) -> Result<NodeId, QueryError> {
         let node = self.expression(expr)?;
-        match self.rows.infer(expr) {
+        match self.model.rows.infer(expr) {
             Some(Type::Condition) | None => Ok(node),
             _ => Err(expr.invalid("this is a number, where a condition is needed: compare it, as in avg(x) > 0")),
         }
     }
 
-    /// The value of an argument that has to be a constant.
-    pub(super) fn constant_argument(&mut self, expr: &Expr, problem: &str) -> Result<f64, QueryError> {
-        let node = self.expression(expr).ok().and_then(|node| self.value_of(node));
-        node.filter(|value| !value.is_nan()).ok_or_else(|| expr.invalid(problem))
+    /// The value of an expression that has to be a constant.
+    fn constant(&mut self, expr: &Expr, problem: &str) -> Result<f64, QueryError> {
+        let value = self.expression(expr).ok().and_then(|node| self.model.as_constant(node));
+        value.filter(|value| !value.is_nan()).ok_or_else(|| expr.invalid(problem))
     }
 
     fn expression(&mut self, expr: &Expr) -> Result<NodeId, QueryError> {
@@ -149,95 +107,184 @@ impl<'a> RuleCompiler<'a> {
 
     fn translate(&mut self, expr: &Expr) -> Result<NodeId, QueryError> {
         let args = &expr.0.args;
-        let mut arg = |index: usize| self.expression(&args[index]);
-        let node = match &expr.0.op {
-            Op::Number(value) => Node::Constant(*value),
-            Op::Truth(value) => Node::Constant(f64::from(*value)),
-            Op::Add => Node::Add(arg(0)?, arg(1)?),
-            Op::Sub => Node::Sub(arg(0)?, arg(1)?),
-            Op::Div => Node::Div(arg(0)?, arg(1)?),
-            Op::Unary(function) => Node::Unary(*function, arg(0)?),
-            Op::IsNull => Node::IsNull(arg(0)?),
-            Op::Mul => {
-                let (a, b) = (arg(0)?, arg(1)?);
-                self.relative_entropy(a, b).or_else(|| self.relative_entropy(b, a)).unwrap_or(Node::Mul(a, b))
+        match &expr.0.op {
+            Op::Number(value) => Ok(self.model.constant(*value)),
+            Op::Truth(value) => Ok(self.model.constant(f64::from(*value))),
+            Op::Add => self.binary(args, |model, a, b| model.node(Node::Add(a, b))),
+            Op::Sub => self.binary(args, |model, a, b| model.node(Node::Sub(a, b))),
+            Op::Mul => self.binary(args, |model, a, b| model.product(a, b)),
+            Op::Div => self.binary(args, |model, a, b| model.node(Node::Div(a, b))),
+            Op::Pow => self.binary(args, power),
+            Op::Greatest => self.binary(args, greatest),
+            Op::Unary(function) => self.expression(&args[0]).map(|x| self.model.node(Node::Unary(*function, x))),
+            Op::Log(base) => self.expression(&args[0]).map(|x| logarithm(&mut self.model, *base, x)),
+            Op::IsNull => self.expression(&args[0]).map(|x| self.model.node(Node::IsNull(x))),
+            Op::And => self.conjunction(&args[0], &args[1]),
+            Op::Not => self.negation(&args[0]),
+            Op::If => self.choice(&args[0], &args[1], &args[2]),
+            Op::Compare(relation) => self.comparison(*relation, &args[0], &args[1]),
+            Op::Aggregate(_) => self.aggregate(expr),
+            Op::JointMean { index } => self.joint_mean(args, *index),
+            Op::Column(_) | Op::Text(_) | Op::OnRows(_) | Op::Like | Op::ListContains | Op::HasWord => {
+                Err(outside_aggregates(expr))
             }
-            Op::Log(base) => {
-                let x = arg(0)?;
-                Node::Div(self.node(Node::Unary(Unary::Ln, x)), self.constant(base.ln()))
-            }
-            Op::Pow => {
-                let (base, exponent) = (arg(0)?, arg(1)?);
-                match (self.value_of(base), self.value_of(exponent)) {
-                    (_, Some(exponent)) if !exponent.is_nan() => Node::Unary(Unary::Power(exponent), base),
-                    _ => Node::Pow(base, exponent),
-                }
-            }
-            Op::Greatest => {
-                let (a, b) = (arg(0)?, arg(1)?);
-                Node::Greatest { a, b, gap: self.node(Node::Sub(a, b)) }
-            }
-            Op::And => Node::And(self.condition(&args[0])?, self.condition(&args[1])?),
-            Op::Not => {
-                self.negated ^= true;
-                let condition = self.condition(&args[0])?;
-                self.negated ^= true;
-                Node::Not(condition)
-            }
-            Op::If => Node::Select { then: arg(1)?, otherwise: arg(2)?, condition: self.condition(&args[0])? },
-            Op::Compare(relation) => {
-                if let Some(node) = self.quantile_test(*relation, &args[0], &args[1])? {
-                    return Ok(node);
-                }
-                // Comparisons inside the operands come later in the list than this one.
-                let place = self.subjects.len();
-                let (a, b) = (self.expression(&args[0])?, self.expression(&args[1])?);
-                let subject = if self.value_of(a).is_some() { (b, self.value_of(a)) } else { (a, self.value_of(b)) };
-                self.subjects.insert(place, subject);
-                return Ok(self.compare(*relation, a, b));
-            }
-            Op::Aggregate(name) => return self.aggregate(expr, name),
-            Op::JointMean { index } => return self.joint_mean(args, *index),
-            Op::Column(name) => {
-                let name = name.escape_debug();
-                return Err(expr.invalid(format!("the column {name} must be inside an aggregate, such as avg({name})")));
-            }
-            Op::Text(_) | Op::Floor | Op::Lower | Op::Like | Op::ListContains | Op::HasWord => {
-                args.first()
-                    .filter(|first| matches!(first.0.op, Op::Column(_)))
-                    .map(|first| self.expression(first))
-                    .transpose()?;
-                return Err(
-                    expr.invalid("text, floor and tests on text apply to rows, so they belong inside an aggregate")
-                );
-            }
-        };
-        Ok(self.node(node))
+        }
     }
 
-    /// A node as another times a constant.
-    fn scaled(&self, id: NodeId) -> (NodeId, f64) {
-        let (inner, factor) = match self.model.function.nodes[id] {
-            Node::Mul(a, b) if let Some(factor) = self.value_of(b) => (a, factor),
-            Node::Mul(a, b) if let Some(factor) = self.value_of(a) => (b, factor),
-            Node::Div(a, b) if let Some(divisor) = self.value_of(b) => (a, 1.0 / divisor),
-            _ => return (id, 1.0),
-        };
-        let (innermost, more) = self.scaled(inner);
-        (innermost, factor * more)
+    fn binary(
+        &mut self,
+        args: &[Expr],
+        build: fn(&mut ModelBuilder, NodeId, NodeId) -> NodeId,
+    ) -> Result<NodeId, QueryError> {
+        let a = self.expression(&args[0])?;
+        let b = self.expression(&args[1])?;
+        Ok(build(&mut self.model, a, b))
     }
 
-    /// Recognises `p ln(p / q)` and `p ln p`, the terms of every divergence and entropy, under constant factors.
-    fn relative_entropy(&mut self, a: NodeId, b: NodeId) -> Option<Node> {
-        let ((weight, outer), (logarithm, base)) = (self.scaled(a), self.scaled(b));
-        let Node::Unary(Unary::Ln, ratio) = self.model.function.nodes[logarithm] else { return None };
-        let (p, q) = match self.model.function.nodes[ratio] {
-            Node::Div(p, q) if self.scaled(p).0 == weight => (p, q),
-            _ if self.scaled(ratio).0 == weight => (ratio, self.constant(1.0)),
-            _ => return None,
-        };
-        let factor = outer * base / self.scaled(p).1;
-        (factor.is_normal() && self.value_of(p).is_none())
-            .then(|| Node::Mul(self.node(Node::RelativeEntropy(p, q)), self.constant(factor)))
+    fn conjunction(&mut self, a: &Expr, b: &Expr) -> Result<NodeId, QueryError> {
+        let a = self.condition(a)?;
+        let b = self.condition(b)?;
+        Ok(self.model.node(Node::And(a, b)))
     }
+
+    fn negation(&mut self, condition: &Expr) -> Result<NodeId, QueryError> {
+        self.negated = !self.negated;
+        let condition = self.condition(condition)?;
+        self.negated = !self.negated;
+        Ok(self.model.node(Node::Not(condition)))
+    }
+
+    fn choice(&mut self, condition: &Expr, then: &Expr, otherwise: &Expr) -> Result<NodeId, QueryError> {
+        let then = self.expression(then)?;
+        let otherwise = self.expression(otherwise)?;
+        let condition = self.condition(condition)?;
+        Ok(self.model.node(Node::Select { condition, then, otherwise }))
+    }
+
+    fn comparison(&mut self, relation: Relation, a: &Expr, b: &Expr) -> Result<NodeId, QueryError> {
+        if let Some(test) = self.quantile_test(a, b)? {
+            return self.quantile_on_left(&test, relation);
+        }
+        if let Some(test) = self.quantile_test(b, a)? {
+            return self.quantile_on_right(&test, relation);
+        }
+        // Comparisons inside the operands come later in the list than this one.
+        let place = self.model.subjects.len();
+        let a = self.expression(a)?;
+        let b = self.expression(b)?;
+        let subject = match self.model.as_constant(a) {
+            Some(threshold) => (b, Some(threshold)),
+            None => (a, self.model.as_constant(b)),
+        };
+        self.model.subjects.insert(place, subject);
+        Ok(self.model.compare(relation, a, b))
+    }
+
+    /// `None` unless `expr` is a quantile.
+    fn quantile_test<'e>(&mut self, expr: &'e Expr, other: &Expr) -> Result<Option<QuantileTest<'e>>, QueryError> {
+        let Some((call, aggregate)) = resolve(expr) else { return Ok(None) };
+        let Form::Quantile(fixed) = aggregate.form else { return Ok(None) };
+        let level = self.constant(other, "a quantile, min or max can only be compared with a constant")?;
+        let quantile = match fixed {
+            Some(quantile) => quantile,
+            None => self.constant(&call.args[1], "the quantile must be a constant")?,
+        };
+        if !(0.0..=1.0).contains(&quantile) {
+            return Err(expr.invalid("the quantile must be from 0 to 1"));
+        }
+        Ok(Some(QuantileTest {
+            inputs: aggregate.inputs(self.model.rows, call.args, Some(call.filter)),
+            quantile,
+            level,
+        }))
+    }
+
+    fn quantile_on_left(&mut self, test: &QuantileTest, relation: Relation) -> Result<NodeId, QueryError> {
+        if relation == Relation::Equal {
+            return test.equals(&mut self.model);
+        }
+        // `x < c` arrives as `NOT x >= c`, so the negation tells which side the user asked about.
+        let shown = if self.negated { Side::Low } else { Side::High };
+        test.exceeds(&mut self.model, relation, shown)
+    }
+
+    /// `c > x` is `NOT x >= c`, and `c >= x` is `NOT x > c`.
+    fn quantile_on_right(&mut self, test: &QuantileTest, relation: Relation) -> Result<NodeId, QueryError> {
+        let opposite = match relation {
+            Relation::Equal => return test.equals(&mut self.model),
+            Relation::Above => Relation::AtLeast,
+            Relation::AtLeast => Relation::Above,
+        };
+        let shown = if self.negated { Side::High } else { Side::Low };
+        let exceeds = test.exceeds(&mut self.model, opposite, shown)?;
+        Ok(self.model.node(Node::Not(exceeds)))
+    }
+
+    fn aggregate(&mut self, expr: &Expr) -> Result<NodeId, QueryError> {
+        let (call, aggregate) = resolve(expr).ok_or_else(|| expr.invalid("this is not an aggregate"))?;
+        let name = call.name;
+        let inputs = aggregate.inputs(self.model.rows, call.args, Some(call.filter));
+        match aggregate.form {
+            Form::Sums(compile) => compile(&mut self.model, &inputs),
+            Form::Cells(coding, compile) => {
+                let slots = self.model.rows.add_slots(&inputs, coding)?;
+                let identity = (name, slots.clone());
+                if let Some(&known) = self.statistics.get(&identity) {
+                    return Ok(known);
+                }
+                let node = compile(&mut self.model, slots)?;
+                self.statistics.insert(identity, node);
+                Ok(node)
+            }
+            Form::Quantile(_) => {
+                let problem = format!("{name} can only be compared with a constant, which is a question about counts");
+                Err(expr.invalid(problem))
+            }
+            Form::SketchOnly(_) => {
+                Err(expr.invalid(format!("{name} cannot be watched or tracked; a sketch job answers it")))
+            }
+        }
+    }
+
+    fn joint_mean(&mut self, columns: &[Expr], index: usize) -> Result<NodeId, QueryError> {
+        let inputs = Inputs { args: columns.iter().map(|column| (column, Type::Number)).collect(), filter: None };
+        let (count, sums) = self.model.count_and_sums(&inputs)?;
+        let sum = self.model.total(sums[index]);
+        let rows = self.model.total(count);
+        Ok(self.model.node(Node::Div(sum, rows)))
+    }
+}
+
+fn resolve(expr: &Expr) -> Option<(AggregateCall<'_>, &'static Aggregate)> {
+    let call = expr.as_aggregate()?;
+    Some((call, find_aggregate(call.name)?))
+}
+
+/// A constant exponent gives much tighter bounds.
+fn power(model: &mut ModelBuilder, base: NodeId, exponent: NodeId) -> NodeId {
+    match model.as_constant(exponent) {
+        Some(exponent) if !exponent.is_nan() => model.node(Node::Unary(Unary::Power(exponent), base)),
+        _ => model.node(Node::Pow(base, exponent)),
+    }
+}
+
+fn greatest(model: &mut ModelBuilder, a: NodeId, b: NodeId) -> NodeId {
+    let gap = model.node(Node::Sub(a, b));
+    model.node(Node::Greatest { a, b, gap })
+}
+
+fn logarithm(model: &mut ModelBuilder, base: f64, x: NodeId) -> NodeId {
+    let natural = model.node(Node::Unary(Unary::Ln, x));
+    let scale = model.constant(base.ln());
+    model.node(Node::Div(natural, scale))
+}
+
+/// Why something that reads rows cannot stand here. Naming its column is the more helpful, where there is one.
+fn outside_aggregates(expr: &Expr) -> QueryError {
+    let first_operand = expr.0.args.first().unwrap_or(expr);
+    if let Op::Column(name) = &first_operand.0.op {
+        let name = name.escape_debug();
+        return first_operand.invalid(format!("the column {name} must be inside an aggregate, such as avg({name})"));
+    }
+    expr.invalid("text, floor and tests on text apply to rows, so they belong inside an aggregate")
 }

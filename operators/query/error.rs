@@ -3,6 +3,13 @@
 use std::fmt;
 use std::sync::Arc;
 
+/// Of a long line, a message shows this many characters, with at most so many before the mark.
+const SHOWN: usize = 100;
+const SHOWN_BEFORE: usize = 60;
+/// The stack that a compiler takes for each level of a tree, and what it takes besides.
+const STACK_FOR_A_LEVEL: usize = 4 << 10;
+const STACK_BESIDES: usize = 4 << 20;
+
 /// A position in an expression's text. It displays as that line with a mark under the position.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Place {
@@ -27,9 +34,9 @@ impl fmt::Display for Place {
         let Some(line) = self.source.as_ref().and_then(|source| source.lines().nth(self.line - 1)) else {
             return Ok(());
         };
-        let skipped = self.column.saturating_sub(60);
+        let skipped = self.column.saturating_sub(SHOWN_BEFORE);
         let shown: String =
-            line.chars().skip(skipped).take(100).map(|c| if c.is_control() { ' ' } else { c }).collect();
+            line.chars().skip(skipped).take(SHOWN).map(|c| if c.is_control() { ' ' } else { c }).collect();
         let indent = (self.column - skipped).saturating_sub(1);
         write!(f, ", at line {}, column {}:\n  {shown}\n  {:indent$}^", self.line, self.column, "")
     }
@@ -62,7 +69,7 @@ pub(super) fn with_stack<T: Send>(
     levels: usize,
     work: impl FnOnce() -> Result<T, QueryError> + Send,
 ) -> Result<T, QueryError> {
-    let size = levels.saturating_mul(4 << 10).saturating_add(4 << 20);
+    let size = levels.saturating_mul(STACK_FOR_A_LEVEL).saturating_add(STACK_BESIDES);
     std::thread::scope(|scope| match std::thread::Builder::new().stack_size(size).spawn_scoped(scope, work) {
         Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
         Err(_) => Err(QueryError::TooDeep { limit: levels }),

@@ -4,8 +4,10 @@ use std::ops::{Add, Div, Mul, Neg, Not, Sub};
 use std::sync::Arc;
 
 use super::error::{Place, QueryError};
-use crate::geometry::{Relation, Unary};
+use super::kernel::RowFunction;
+use crate::geometry::{Relation, Unary, finite_or_null};
 
+/// The rest of SQL is written in these: `a < b` is `NOT a >= b`, and `-x` is `x * -1`.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Op {
     /// NaN is NULL.
@@ -28,12 +30,11 @@ pub(crate) enum Op {
     IsNull,
     /// A condition, the value if it is true, and the value otherwise.
     If,
-    Floor,
-    Lower,
+    OnRows(RowFunction),
     Like,
     ListContains,
     HasWord,
-    /// Its last argument is its `FILTER`.
+    /// A name in the table of functions. Its last argument is its `FILTER`, or `TRUE` if it has none.
     Aggregate(&'static str),
     /// The mean of argument `index`, over the rows in which no argument is NULL.
     JointMean {
@@ -46,6 +47,7 @@ pub(crate) struct Tree {
     pub(crate) op: Op,
     pub(crate) args: Vec<Expr>,
     pub(crate) place: Place,
+    /// The number of nodes on the longest way down from this one.
     pub(crate) depth: usize,
 }
 
@@ -54,7 +56,9 @@ impl Drop for Tree {
     fn drop(&mut self) {
         let mut pending = std::mem::take(&mut self.args);
         while let Some(Expr(tree)) = pending.pop() {
-            pending.extend(Arc::into_inner(tree).into_iter().flat_map(|mut tree| std::mem::take(&mut tree.args)));
+            if let Some(mut unshared) = Arc::into_inner(tree) {
+                pending.append(&mut unshared.args);
+            }
         }
     }
 }
@@ -86,19 +90,6 @@ pub(crate) struct AggregateCall<'a> {
 }
 
 impl Expr {
-    /// How deeply [`Self::parse`] lets an expression nest.
-    pub const DEFAULT_MAX_DEPTH: usize = 200;
-
-    /// Reads a SQL expression.
-    pub fn parse(sql: &str) -> Result<Self, QueryError> {
-        Self::parse_with_max_depth(sql, Self::DEFAULT_MAX_DEPTH)
-    }
-
-    /// Reads a SQL expression that may nest `max_depth` levels deep.
-    pub fn parse_with_max_depth(sql: &str, max_depth: usize) -> Result<Self, QueryError> {
-        super::sql::parse(sql, max_depth)
-    }
-
     /// The means of some columns, over the rows in which none of them is NULL: the paper's global vector.
     pub fn means<const N: usize>(columns: [&str; N]) -> [Self; N] {
         let columns = columns.map(|name| Self::new(Op::Column(name.to_owned()), []));
@@ -109,6 +100,7 @@ impl Expr {
         Self::at(Place::default(), op, args)
     }
 
+    /// A node with no place of its own takes its first argument's.
     pub(crate) fn at(mut place: Place, op: Op, args: impl Into<Vec<Self>>) -> Self {
         let args: Vec<Self> = args.into();
         if let (None, Some(first)) = (place.line_and_column(), args.first()) {
@@ -149,7 +141,24 @@ impl Expr {
         Arc::as_ptr(&self.0) as usize
     }
 
-    fn with(&self, op: Op, other: impl Into<Self>) -> Self {
+    pub(super) fn depth(&self) -> usize {
+        self.0.depth
+    }
+
+    pub(super) fn truth(value: bool) -> Self {
+        Self::new(Op::Truth(value), [])
+    }
+
+    pub(super) fn equals(&self, other: impl Into<Self>) -> Self {
+        self.with(Op::Compare(Relation::Equal), other)
+    }
+
+    /// The condition `self IS NULL`.
+    pub(super) fn null_test(&self) -> Self {
+        Self::new(Op::IsNull, [self.clone()])
+    }
+
+    pub(super) fn with(&self, op: Op, other: impl Into<Self>) -> Self {
         Self::new(op, [self.clone(), other.into()])
     }
 
@@ -240,7 +249,7 @@ impl Expr {
 
 impl From<f64> for Expr {
     fn from(number: f64) -> Self {
-        Self::new(Op::Number(crate::geometry::finite_or_null(number)), [])
+        Self::new(Op::Number(finite_or_null(number)), [])
     }
 }
 

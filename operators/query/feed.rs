@@ -1,37 +1,38 @@
-//! The items that a row carries beside its terms, and the cells that they feed.
+//! How a row's items change the cells of a site's vector.
 
-use super::program::{Register, Registers};
-use super::text::{category_of_number, category_of_text};
 use crate::geometry::Cell;
-use crate::synopses::{AmsHasher, Item, SynopsisError, whole_number};
+use crate::synopses::{Accuracy, AmsHasher, Item, SynopsisError};
 
 /// The item of a row that an aggregate skips.
 pub(crate) const NO_ITEM: u64 = u64::MAX;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Coding {
-    Category,
-    Hash,
-    Amount,
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Sketching {
+    pub(crate) accuracy: Accuracy,
+    /// An AMS sketch's depth and width, where they are not to follow from the accuracy.
+    pub(crate) shape: Option<(usize, usize)>,
 }
 
-/// One of the items that a row carries beside its terms.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Slot {
-    pub(super) register: Register,
-    pub(super) is_text: bool,
-    pub(super) gate: Register,
-    pub(super) coding: Coding,
+impl Sketching {
+    pub(super) fn hasher(&self) -> Result<AmsHasher, SynopsisError> {
+        match self.shape {
+            Some((depth, width)) => AmsHasher::with_shape(depth, width, self.accuracy.seed()),
+            None => AmsHasher::new(self.accuracy),
+        }
+    }
 }
 
-/// How the items in some slots change the cells from `lane` on.
+/// How the items in some slots change the cells from `lane` on. The slots share a gate, so a row has all of
+/// those items or none.
 #[derive(Clone, Debug)]
 pub(crate) enum Feed {
+    /// Its lanes count the rows, then the pairs if `joint`, and then each slot's categories.
     Categories {
         slots: Vec<usize>,
         lane: usize,
         joint: bool,
     },
+    /// For each row of an AMS sketch, a lane for each slot.
     Sketch {
         slots: Vec<usize>,
         lane: usize,
@@ -74,32 +75,27 @@ impl Feed {
     pub(crate) fn cells(&self, items: &[u64], mut visit: impl FnMut(Cell, i64)) {
         match self {
             Self::Categories { slots, lane, joint } if items[slots[0]] != NO_ITEM => {
-                let pair = joint.then(|| Item::from(items[slots[0]]).and(items[slots[1]]).to_hash());
-                let names = std::iter::once(0).chain(pair).chain(slots.iter().map(|&slot| items[slot]));
-                names.enumerate().for_each(|(offset, name)| visit((lane + offset, name), 1));
+                let mut lane = *lane;
+                visit((lane, 0), 1);
+                if *joint {
+                    lane += 1;
+                    let pair = Item::from(items[slots[0]]).and(items[slots[1]]);
+                    visit((lane, pair.to_hash()), 1);
+                }
+                for &slot in slots {
+                    lane += 1;
+                    visit((lane, items[slot]), 1);
+                }
             }
             Self::Sketch { slots, lane, hasher } if items[slots[0]] != NO_ITEM => {
                 for (side, &slot) in slots.iter().enumerate() {
                     for (row, (place, sign)) in hasher.cells(Item::from_hash(items[slot])).enumerate() {
-                        visit((lane + row * slots.len() + side, (place - row * hasher.width()) as u64), sign);
+                        let column = place - row * hasher.width();
+                        visit((lane + row * slots.len() + side, column as u64), sign);
                     }
                 }
             }
             _ => {}
         }
-    }
-}
-
-impl Slot {
-    #[inline]
-    pub(super) fn item(&self, registers: &Registers, row: usize) -> Result<u64, SynopsisError> {
-        let (text, number) = (|| registers.text(self.register, row), || registers.numbers(self.register)[row]);
-        Ok(match (self.coding, self.is_text) {
-            (Coding::Category, true) => category_of_text(text()),
-            (Coding::Category, false) => category_of_number(number()),
-            (Coding::Hash, true) => Item::from(text()).to_hash(),
-            (Coding::Hash, false) => Item::from(number()).to_hash(),
-            (Coding::Amount, _) => whole_number(number())?,
-        })
     }
 }

@@ -1,27 +1,33 @@
 //! From SQL text to the sums that sites keep and the function of their total.
+//!
+//! `sql` reads text into an `expr`. What stands inside aggregates is compiled by `rows`, into a program that gives
+//! each row's terms and items. What stands outside is compiled by `compile`, into a model of their totals. `functions`
+//! says what each name means, and a `plan` holds the result for all of a job's rules.
 
-mod aggregates;
+mod builder;
 mod call;
 mod compile;
 mod error;
 mod expr;
 mod feed;
+mod functions;
+mod kernel;
 mod names;
 mod plan;
-mod program;
 mod rows;
 mod rule;
+mod rule_plan;
 mod sql;
 mod table;
-mod text;
 
 pub(crate) use call::{Arguments, Call, CallSyntax};
 pub use error::{Place, QueryError};
 pub(crate) use expr::AggregateCall;
 pub use expr::Expr;
-pub(crate) use feed::{Feed, NO_ITEM};
-pub(crate) use plan::{LARGEST, Plan, Prepared, Purpose, RowFault, RulePlan, Sketching};
+pub(crate) use feed::{Feed, NO_ITEM, Sketching};
+pub(crate) use plan::{LARGEST, Plan, Prepared, RowFault};
 pub use rule::Rule;
+pub(crate) use rule_plan::{Purpose, RulePlan};
 pub use table::{Column, Kind, Lists, Table, Texts};
 
 #[cfg(test)]

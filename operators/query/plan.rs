@@ -2,78 +2,24 @@
 
 use std::ops::Range;
 
-use super::compile::RuleCompiler;
+use super::compile::compile;
 use super::error::{QueryError, with_stack};
 use super::expr::Expr;
-use super::feed::{Feed, NO_ITEM, Slot};
+use super::feed::{NO_ITEM, Sketching};
 use super::names::series::Namer;
-use super::program::{Program, Register, Registers, Step};
-use super::rows::RowCompiler;
+use super::rows::compiler::RowCompiler;
+use super::rows::program::{Program, Register, Registers, Step};
+use super::rows::slot::Slot;
 use super::rule::Rule;
+use super::rule_plan::RulePlan;
 use super::table::{Kind, Table};
-use crate::geometry::{Model, NodeId, Term, Tolerance};
-use crate::synopses::{Accuracy, SynopsisError};
+use crate::geometry::Term;
+use crate::synopses::SynopsisError;
 
 /// The largest size of a value in a sum: squares of such values, summed over 10^14 rows, still multiply exactly.
 pub(crate) const LARGEST: f64 = 1e140;
-
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Sketching {
-    pub(crate) accuracy: Accuracy,
-    /// An AMS sketch's depth and width, where they are not to follow from the accuracy.
-    pub(crate) shape: Option<(usize, usize)>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Purpose {
-    /// `latched` stands in for the condition once the alert has fired.
-    Watch {
-        condition: NodeId,
-        latched: NodeId,
-        hold: u64,
-    },
-    Track {
-        value: NodeId,
-        tolerance: Tolerance,
-    },
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct RulePlan {
-    pub(crate) model: Model,
-    /// Where its terms start among a row's.
-    pub(crate) offset: usize,
-    /// In the order of their lanes, which between them are all the model's.
-    pub(crate) feeds: Vec<Feed>,
-    /// The durable name of each feed. With the same accuracy and seed, equal names mean equal cells, counted from
-    /// each feed's first lane.
-    pub(crate) feed_names: Vec<String>,
-    pub(crate) question: Purpose,
-    /// The values that it tests, each with the constant that it is tested against.
-    pub(crate) subjects: Vec<(NodeId, Option<f64>)>,
-}
-
-impl RulePlan {
-    pub(crate) fn terms(&self) -> Range<usize> {
-        self.offset..self.offset + self.model.width()
-    }
-
-    /// The model's lanes that a feed fills.
-    #[allow(dead_code)]
-    pub(crate) fn feed_lanes(&self, feed: usize) -> Range<usize> {
-        let end = self.feeds.get(feed + 1).map_or(self.model.lanes.len(), Feed::first_lane);
-        self.feeds[feed].first_lane()..end
-    }
-
-    /// The size of its vector, as far as that is known before any row.
-    pub(crate) fn fixed_size(&self) -> usize {
-        let cells = |feed: &Feed| match feed {
-            Feed::Sketch { slots, hasher, .. } => slots.len() * hasher.depth() * hasher.width(),
-            _ => 0,
-        };
-        self.model.width() + self.feeds.iter().map(cells).sum::<usize>()
-    }
-}
+/// Integers below this size are small: 256 products of them add up exactly in a double.
+const SMALL: f64 = 4e6;
 
 /// Why a row cannot be summed.
 #[derive(Clone, Debug, PartialEq)]
@@ -82,14 +28,15 @@ pub(crate) enum RowFault {
     Synopsis(SynopsisError),
 }
 
+/// Each rule's terms are a run of the row's, and each term and slot has a name.
 #[derive(Clone, Debug)]
 pub(crate) struct Plan {
     pub(crate) columns: Vec<(String, Kind)>,
     pub(crate) rules: Vec<RulePlan>,
     program: Program,
     terms: Vec<(Register, Term)>,
-
     slots: Vec<Slot>,
+    /// The gate of the job's filter.
     keep: Option<Register>,
     term_names: Vec<String>,
     item_names: Vec<String>,
@@ -116,69 +63,45 @@ impl Prepared {
     }
 }
 
+impl Rule {
+    /// Alerts on a SQL condition over aggregates.
+    pub fn parse(condition: &str) -> Result<Self, QueryError> {
+        let rule = Self::new(Expr::parse(condition)?);
+        Plan::new(std::slice::from_ref(&rule), None, &Sketching::default())?;
+        Ok(rule)
+    }
+}
+
 impl Plan {
     pub(crate) fn new(rules: &[Rule], filter: Option<&Expr>, sketching: &Sketching) -> Result<Self, QueryError> {
         let exprs = rules.iter().flat_map(|rule| [Some(&rule.expr), rule.clear.as_ref()]).chain([filter]).flatten();
-        with_stack(exprs.map(|expr| expr.0.depth).max().unwrap_or(0), || {
-            // The first pass finds which columns are numbers.
-            let columns = Self::compile(rules, filter, sketching, RowCompiler::default())?.columns;
-            let mut rows = RowCompiler::default();
-            rows.numeric =
-                columns.into_iter().filter(|(_, kind)| *kind == Kind::Number).map(|(name, _)| name).collect();
-            Self::compile(rules, filter, sketching, rows)
-        })
+        let depth = exprs.map(Expr::depth).max().unwrap_or(0);
+        let compile_all = |rows: &mut RowCompiler| {
+            let compiled = rules.iter().map(|rule| compile(rule, rows, sketching)).collect::<Result<_, _>>()?;
+            Ok((compiled, rows.job_gate(filter)?))
+        };
+        let (rows, (compiled, keep)) = with_stack(depth, || RowCompiler::in_two_passes(compile_all))?;
+        Ok(Self::assemble(rows, compiled, keep))
     }
 
-    fn compile(
-        rules: &[Rule],
-        filter: Option<&Expr>,
-        sketching: &Sketching,
-        mut rows: RowCompiler,
-    ) -> Result<Self, QueryError> {
-        let (mut plans, mut terms, mut slots) = (Vec::new(), Vec::new(), Vec::new());
-        for rule in rules {
-            let (mut plan, registers) = RuleCompiler::new(&mut rows, &mut slots, sketching).compile(rule)?;
-            let own: Vec<_> = registers.into_iter().zip(plan.model.terms.iter().copied()).collect();
-
-            // Rules that sum the same terms, as those that differ in a threshold do, share them.
-            plan.offset = terms.windows(own.len().max(1)).position(|known| known == own).unwrap_or_else(|| {
-                terms.extend(&own);
-                terms.len() - own.len()
-            });
-            plans.push(plan);
+    /// Lays the rules' terms out in a row, and names everything.
+    fn assemble(rows: RowCompiler, compiled: Vec<(RulePlan, Vec<Register>)>, keep: Option<Register>) -> Self {
+        let RowCompiler { columns, program, slots, .. } = rows;
+        let mut namer = Namer::new(&program, &columns);
+        let mut rules = Vec::new();
+        let mut terms = Vec::new();
+        for (mut rule, registers) in compiled {
+            let own: Vec<_> = registers.into_iter().zip(rule.model.terms.iter().copied()).collect();
+            rule.offset = place_run(&mut terms, &own);
+            rule.feed_names = rule.feeds.iter().map(|feed| namer.feed(feed, &slots)).collect();
+            debug_assert_eq!(terms[rule.terms()], own);
+            rules.push(rule);
         }
-
-        let keep = filter.map(|filter| rows.gate(&[], Some(filter))).transpose()?;
-        let mut namer = Namer::new(&rows.program, &rows.columns);
-        for plan in &mut plans {
-            plan.feed_names = plan.feeds.iter().map(|feed| namer.feed(feed, &slots)).collect();
-        }
-        let mut plan = Self {
-            term_names: terms.iter().map(|&(register, term)| namer.term(register, term)).collect(),
-            item_names: slots.iter().map(|slot| namer.item(slot)).collect(),
-            filter_name: keep.map(|gate| namer.gate(gate)),
-            columns: rows.columns,
-            rules: plans,
-            program: rows.program,
-            terms,
-            slots,
-            keep,
-            is_plain: false,
-        };
-        plan.is_plain = plan.sums_its_columns();
-        Ok(plan)
-    }
-
-    fn sums_its_columns(&self) -> bool {
-        let steps = &self.program.steps;
-        let sums_column = |(column, &(register, term)): (usize, &(Register, Term))| {
-            term == Term::Value
-                && matches!(steps[register], Step::Mask(gate, value) if gate == self.terms[0].0 && steps[value] == Step::Input(column))
-        };
-        // With no other steps, the gate can only be that every column is known.
-        steps.iter().all(|step| matches!(step, Step::Input(_) | Step::BothKnown(..) | Step::Mask(..)))
-            && (self.terms.len(), self.slots.len(), self.keep) == (self.columns.len() + 1, 0, None)
-            && self.terms[1..].iter().enumerate().all(sums_column)
+        let term_names = terms.iter().map(|&(register, term)| namer.term(register, term)).collect();
+        let item_names = slots.iter().map(|slot| namer.item(slot)).collect();
+        let filter_name = keep.map(|gate| namer.gate(gate));
+        let is_plain = slots.is_empty() && keep.is_none() && sums_its_columns(&program, &terms, columns.len());
+        Self { columns, rules, program, terms, slots, keep, term_names, item_names, filter_name, is_plain }
     }
 
     /// The durable name of each of a row's terms. Equal names mean equal values on every row, and a name may repeat.
@@ -215,40 +138,88 @@ impl Plan {
         rows: Range<usize>,
         prepared: &mut Prepared,
     ) -> Result<(), (usize, RowFault)> {
-        let (count, (width, slots)) = (rows.len(), self.widths());
+        prepared.terms.resize(rows.len() * self.terms.len(), 0.0);
+        prepared.items.resize(rows.len() * self.slots.len(), NO_ITEM);
         registers.run(rows);
         prepared.kept.clear();
-        prepared.kept.extend(self.keep.map_or(&[][..], |keep| registers.numbers(keep)));
-        let is_kept = |row: usize| prepared.kept.get(row) != Some(&0.0);
-        prepared.terms.resize(count * width, 0.0);
+        if let Some(keep) = self.keep {
+            prepared.kept.extend_from_slice(registers.numbers(keep));
+        }
+        self.prepare_terms(registers, prepared)?;
+        self.prepare_items(registers, prepared)
+    }
+
+    fn prepare_terms(&self, registers: &Registers, prepared: &mut Prepared) -> Result<(), (usize, RowFault)> {
         prepared.is_whole = true;
         for (index, &(register, term)) in self.terms.iter().enumerate() {
             let values = registers.numbers(register);
-            let fits = |value: f64| value.abs() <= LARGEST;
-            prepared.is_whole = prepared.is_whole && (term != Term::Value || are_small_integers(values));
-            if term == Term::Value
-                && !prepared.is_whole
-                && !values.iter().fold(true, |all, &value| all & fits(value))
-                && let Some(row) = (0..count).find(|&row| is_kept(row) && !fits(values[row]))
-            {
-                return Err((row, RowFault::TooLarge(values[row])));
+            // A count is 0 or 1, and a product is of values that are checked themselves.
+            if term == Term::Value {
+                prepared.is_whole = prepared.is_whole && are_small_integers(values);
+                if !prepared.is_whole {
+                    check_sizes(values, prepared)?;
+                }
             }
-            prepared.terms.chunks_exact_mut(width).zip(values).for_each(|(row, &value)| row[index] = value);
+            for (row, &value) in prepared.terms.chunks_exact_mut(self.terms.len()).zip(values) {
+                row[index] = value;
+            }
         }
-        prepared.items.resize(count * slots, NO_ITEM);
+        Ok(())
+    }
+
+    fn prepare_items(&self, registers: &Registers, prepared: &mut Prepared) -> Result<(), (usize, RowFault)> {
         for (index, slot) in self.slots.iter().enumerate() {
             for (row, &gate) in registers.numbers(slot.gate).iter().enumerate() {
-                let item = (gate == 1.0 && is_kept(row)).then(|| slot.item(registers, row)).transpose();
-                let item = item.map_err(|error| (row, RowFault::Synopsis(error)))?;
-                prepared.items[row * slots + index] = item.map_or(NO_ITEM, |item| item.min(NO_ITEM - 1));
+                let item = if gate == 1.0 && prepared.keeps(row) {
+                    let item = slot.item(registers, row).map_err(|error| (row, RowFault::Synopsis(error)))?;
+                    item.min(NO_ITEM - 1)
+                } else {
+                    NO_ITEM
+                };
+                prepared.items[row * self.slots.len() + index] = item;
             }
         }
         Ok(())
     }
 }
 
-/// Whether they are so small that 256 products of them add up exactly.
+/// Where a rule's terms start among the row's. Rules that differ only in a threshold, say, share one run.
+fn place_run(terms: &mut Vec<(Register, Term)>, run: &[(Register, Term)]) -> usize {
+    if let Some(start) = terms.windows(run.len().max(1)).position(|known| known == run) {
+        return start;
+    }
+    terms.extend_from_slice(run);
+    terms.len() - run.len()
+}
+
+/// Whether the terms are a count of the rows with no NULL, and then each column in those rows.
+fn sums_its_columns(program: &Program, terms: &[(Register, Term)], columns: usize) -> bool {
+    let steps = &program.steps;
+    let Some((&(count, _), sums)) = terms.split_first() else { return false };
+    let sums_column = |(column, &(register, term)): (usize, &(Register, Term))| match steps[register] {
+        Step::Mask(gate, value) => term == Term::Value && gate == count && steps[value] == Step::Input(column),
+        _ => false,
+    };
+    // With no other steps, the gate can only be that every column is known.
+    let only_masks = steps.iter().all(|step| matches!(step, Step::Input(_) | Step::BothKnown(..) | Step::Mask(..)));
+    only_masks && sums.len() == columns && sums.iter().enumerate().all(sums_column)
+}
+
+/// Fails at the first row that is kept and whose value is too large.
+fn check_sizes(values: &[f64], prepared: &Prepared) -> Result<(), (usize, RowFault)> {
+    let fits = |value: f64| value.abs() <= LARGEST;
+    // A fold has no early exit, so it runs on whole vectors.
+    if values.iter().fold(true, |all, &value| all & fits(value)) {
+        return Ok(());
+    }
+    match (0..values.len()).find(|&row| prepared.keeps(row) && !fits(values[row])) {
+        Some(row) => Err((row, RowFault::TooLarge(values[row]))),
+        None => Ok(()),
+    }
+}
+
 fn are_small_integers(values: &[f64]) -> bool {
+    // Doubles of this size have no fraction, so adding it and taking it away rounds, and faster than `round`.
     const ROUNDER: f64 = 3.0 * (1u64 << 51) as f64;
-    values.iter().fold(true, |all, &value| all & (value.abs() < 4e6) & (value + ROUNDER - ROUNDER == value))
+    values.iter().fold(true, |all, &value| all & (value.abs() < SMALL) & (value + ROUNDER - ROUNDER == value))
 }

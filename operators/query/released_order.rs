@@ -1,7 +1,7 @@
 //! Two orders that release 0.1.0 fixed for ever. Callers give a row's cells in the order of its columns, and version 1
 //! of the snapshot knows a term or an item only by its place.
 
-use super::plan::{Plan, Prepared, Sketching};
+use super::{Plan, Prepared, Sketching};
 use crate::{Column, Expr, Kind, Rule};
 
 fn plan(conditions: &[&str], filter: Option<&str>) -> Plan {

@@ -1,6 +1,5 @@
 //! What to watch or track.
 
-use super::error::QueryError;
 use super::expr::Expr;
 use crate::geometry::Tolerance;
 
@@ -25,12 +24,6 @@ pub struct Rule {
 }
 
 impl Rule {
-    /// Alerts on a SQL condition over aggregates.
-    pub fn parse(condition: &str) -> Result<Self, QueryError> {
-        let rule = Self::new(Expr::parse(condition)?);
-        super::plan::Plan::new(std::slice::from_ref(&rule), None, &Default::default()).map(|_| rule)
-    }
-
     /// Alerts on a condition.
     pub fn new(condition: Expr) -> Self {
         Self { expr: condition, tolerance: None, hold: 0, clear: None, name: None }

@@ -51,7 +51,9 @@ impl Texts {
 impl<S: AsRef<str>> FromIterator<S> for Texts {
     fn from_iter<I: IntoIterator<Item = S>>(rows: I) -> Self {
         let mut texts = Self::default();
-        rows.into_iter().for_each(|text| texts.push(text.as_ref()));
+        for text in rows {
+            texts.push(text.as_ref());
+        }
         texts
     }
 }
@@ -66,7 +68,9 @@ pub struct Lists {
 impl Lists {
     /// Appends a row.
     pub fn push<S: AsRef<str>>(&mut self, items: impl IntoIterator<Item = S>) {
-        items.into_iter().for_each(|item| self.items.push(item.as_ref()));
+        for item in items {
+            self.items.push(item.as_ref());
+        }
         self.ends.push(self.items.ends.len());
     }
 
@@ -134,7 +138,9 @@ impl Column {
             Self::Text(texts) => Self::Text(rows.iter().map(|&row| texts.get(row)).collect()),
             Self::List(lists) => {
                 let mut picked = Lists::default();
-                rows.iter().for_each(|&row| picked.push(lists.get(row)));
+                for &row in rows {
+                    picked.push(lists.get(row));
+                }
                 Self::List(picked)
             }
         }

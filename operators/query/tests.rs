@@ -1,6 +1,6 @@
 use rand::RngExt;
 
-use super::text::like;
+use super::rows::text::like;
 use crate::testing::seeded;
 use crate::{Batch, Column, Expr, Kind, Lists, Monitor, QueryError, Rule, State, Tolerance};
 
@@ -13,7 +13,9 @@ fn value(sql: &str) -> Option<f64> {
         ("cpu.load" | "PM2.5", Kind::Number) => Column::Number(vec![1.0, 2.0, 3.0, 4.0]),
         ("tags", Kind::List) => {
             let mut lists = Lists::default();
-            [&["a", "7"][..], &[], &["b"], &["a"]].into_iter().for_each(|items| lists.push(items));
+            for items in [&["a", "7"][..], &[], &["b"], &["a"]] {
+                lists.push(items);
+            }
             Column::List(lists)
         }
         ("s", Kind::Text) => Column::Text(["Köln am Rhein", "", "NA", "a stake, 5%"].into_iter().collect()),

@@ -18,6 +18,19 @@ pub enum Tolerance {
 }
 
 impl Tolerance {
+    /// Fails, with the reason, if it is out of range.
+    pub(crate) fn check(self) -> Result<(), String> {
+        match self {
+            Self::Absolute(error) if !(0.0..f64::INFINITY).contains(&error) => {
+                Err(format!("an absolute error must be 0 or more, not {error}"))
+            }
+            Self::Relative(share) if !(0.0..1.0).contains(&share) => {
+                Err(format!("a relative error must be from 0 to below 1, not {share}"))
+            }
+            _ => Ok(()),
+        }
+    }
+
     pub(crate) fn at(self, truth: f64) -> f64 {
         match self {
             Self::Absolute(error) => error,

@@ -4,8 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use super::phrase::{Binding, Phrase};
 use crate::geometry::{Node, Relation, Term};
-use crate::query::feed::{Coding, Feed, Slot};
-use crate::query::program::{Program, Register, Step};
+use crate::query::feed::Feed;
+use crate::query::rows::program::{Program, Register, Step};
+use crate::query::rows::slot::{Coding, Slot};
 use crate::query::table::Kind;
 
 /// Names the results of one program by what they compute, and never by where in it they stand.
@@ -125,12 +126,12 @@ impl<'a> Namer<'a> {
         match *step {
             Step::Input(column) => self.column(column),
             Step::Text(ref text) => Phrase::literal(text),
+            Step::NullText => Phrase::word("NULL").read_as("text"),
             Step::Number(node) => self.node(node),
             Step::Mask(gate, masked) => Phrase::call("mask", [value(gate), value(masked)]),
             Step::BothKnown(a, b) => Phrase::call("both_known", self.sorted(a, b)),
-            Step::Floor(a) => Phrase::call("floor", [value(a)]),
+            Step::Apply(function, a) => Phrase::call(function.name, [value(a)]),
             Step::Log(base, a) => Phrase::logarithm(base, value(a)),
-            Step::Lower(text) => Phrase::call("lower", [value(text)]),
             Step::ChooseText { condition, then, otherwise } => {
                 Phrase::case(value(condition), value(then), value(otherwise))
             }

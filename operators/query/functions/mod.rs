@@ -1,0 +1,10 @@
+//! What each function's name means.
+//!
+//! To add one, give it an entry in `table`. If the entry needs more than a line, it names a function in one of the
+//! other files here.
+
+mod cells;
+pub(super) mod definition;
+mod moments;
+pub(super) mod quantile;
+pub(super) mod table;
