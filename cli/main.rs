@@ -1,14 +1,20 @@
 //! The `geomon` command.
+//!
+//! `commands` and `flags` turn the command line into a `job`, which is a plain description. `run` carries it out: rows
+//! come from `input`, go through the library's operator, and their answers go to each `sink`. `checkpoint` is what is
+//! kept on disk in between runs. `output` and `report` write lines and pages, for every command.
 
 mod checkpoint;
 mod commands;
 mod failure;
+mod flags;
 mod input;
 mod job;
-mod jobfile;
 mod output;
 mod report;
-mod serve;
+mod run;
+mod sink;
+mod sync;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -55,7 +61,7 @@ Examples:
 
 fn run() -> Result<(), Failure> {
     let mut definition = Command::command();
-    match Command::parse_from(jobfile::expand(std::env::args_os().collect(), &definition)?) {
+    match Command::parse_from(flags::jobfile::expand(std::env::args_os().collect(), &definition)?) {
         Command::Demo(args) => demo::run(args),
         Command::Watch(args) => watch::run(args),
         Command::Track(args) => track::run(args),

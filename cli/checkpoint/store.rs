@@ -7,11 +7,18 @@ use std::path::{Path, PathBuf};
 use crate::failure::Failure;
 
 const MAGIC: &[u8; 8] = b"geomonCP";
-/// Covers the payload's layout too.
-const FORMAT_VERSION: u64 = 1;
+/// The layout of the payloads that are written. Every version from 1 on is read.
+const FORMAT_VERSION: u64 = 2;
 /// The magic, then as little-endian words: version, process, sequence, the payload's length and its CRC-32.
 const HEADER_BYTES: usize = 48;
 const EXTENSION: &str = ".checkpoint";
+
+/// A file's content, after its header.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Payload {
+    pub version: u64,
+    pub bytes: Vec<u8>,
+}
 
 /// Files are named for their process, so that processes can share a folder.
 #[derive(Debug)]
@@ -39,7 +46,8 @@ impl Store {
 
     /// Once this returns, the checkpoint survives a power cut.
     pub(crate) fn save(&self, sequence: u64, payload: &[u8]) -> Result<(), Failure> {
-        let (path, draft) = (self.path(sequence), self.folder.join(format!("process-{}.draft", self.process)));
+        let path = self.path(sequence);
+        let draft = self.folder.join(format!("process-{}.draft", self.process));
         let write = || {
             let mut file = File::create(&draft)?;
             file.write_all(&header(self.process, sequence, payload))?;
@@ -68,13 +76,12 @@ impl Store {
         Ok(sequences)
     }
 
-    pub(crate) fn load(&self, sequence: u64) -> Result<Vec<u8>, Failure> {
+    pub(crate) fn load(&self, sequence: u64) -> Result<Payload, Failure> {
         let path = self.path(sequence);
         let mut bytes = fs::read(&path).map_err(|error| cannot("read the checkpoint", &path, error))?;
-        check(&bytes, self.process, sequence)
-            .map_err(|problem| Failure::Invalid(format!("the checkpoint {} {problem}", path.display())))?;
+        let version = check(&bytes, self.process, sequence).map_err(|problem| self.refusal(sequence, &problem))?;
         bytes.drain(..HEADER_BYTES);
-        Ok(bytes)
+        Ok(Payload { version, bytes })
     }
 
     pub(crate) fn discard_except(&self, keep: impl Fn(u64) -> bool) -> Result<(), Failure> {
@@ -82,8 +89,16 @@ impl Store {
         old.try_for_each(|path| fs::remove_file(&path).map_err(|error| cannot("remove the checkpoint", &path, error)))
     }
 
-    /// For messages about a checkpoint's content.
-    pub(crate) fn path(&self, sequence: u64) -> PathBuf {
+    /// `problem` follows the checkpoint's name.
+    pub(crate) fn refusal(&self, sequence: u64, problem: &str) -> Failure {
+        Failure::Invalid(format!("the checkpoint {} {problem}", self.path(sequence).display()))
+    }
+
+    pub(crate) fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    fn path(&self, sequence: u64) -> PathBuf {
         self.folder.join(format!("process-{}-{sequence:08}{EXTENSION}", self.process))
     }
 }
@@ -97,12 +112,23 @@ fn cannot(action: &str, path: &Path, error: io::Error) -> Failure {
     Failure::Io(format!("cannot {action} {}: {error}", path.display()))
 }
 
+/// From version 2 on it covers the version too, so that damage cannot pass one version off as another.
+fn checksum_of(version: u64, payload: &[u8]) -> u64 {
+    let mut hasher = crc32fast::Hasher::new();
+    if version > 1 {
+        hasher.update(&version.to_le_bytes());
+    }
+    hasher.update(payload);
+    hasher.finalize().into()
+}
+
 fn header(process: usize, sequence: u64, payload: &[u8]) -> Vec<u8> {
-    let words = [FORMAT_VERSION, process as u64, sequence, payload.len() as u64, crc32fast::hash(payload).into()];
+    let words = [FORMAT_VERSION, process as u64, sequence, payload.len() as u64, checksum_of(FORMAT_VERSION, payload)];
     MAGIC.iter().copied().chain(words.into_iter().flat_map(u64::to_le_bytes)).collect()
 }
 
-fn check(file: &[u8], process: usize, sequence: u64) -> Result<(), String> {
+/// Gives the format version.
+fn check(file: &[u8], process: usize, sequence: u64) -> Result<u64, String> {
     if !MAGIC.starts_with(&file[..file.len().min(MAGIC.len())]) {
         return Err("is damaged, or is not one of geomon's".to_owned());
     }
@@ -111,16 +137,16 @@ fn check(file: &[u8], process: usize, sequence: u64) -> Result<(), String> {
     };
     let words = head.as_chunks().0;
     let [version, writer, number, length, checksum] = [1, 2, 3, 4, 5].map(|word| u64::from_le_bytes(words[word]));
-    if version != FORMAT_VERSION {
-        Err(format!("has format version {version}, and this geomon reads version {FORMAT_VERSION}"))
+    if !(1..=FORMAT_VERSION).contains(&version) {
+        Err(format!("has format version {version}, and this geomon reads versions 1 to {FORMAT_VERSION}"))
     } else if (writer, number) != (process as u64, sequence) {
         Err(format!("is damaged or renamed: it calls itself number {number} of process {writer}"))
     } else if (payload.len() as u64) < length {
         Err(format!("is partial: it has {} of its {length} bytes", payload.len()))
-    } else if payload.len() as u64 != length || u64::from(crc32fast::hash(payload)) != checksum {
+    } else if payload.len() as u64 != length || checksum_of(version, payload) != checksum {
         Err("is damaged: its length or checksum does not match".to_owned())
     } else {
-        Ok(())
+        Ok(version)
     }
 }
 
@@ -134,7 +160,7 @@ mod tests {
     const VERSION_1: &[u8] =
         b"geomonCP\x01\0\0\0\0\0\0\0\x02\0\0\0\0\0\0\0\x07\0\0\0\0\0\0\0\x09\0\0\0\0\0\0\0\x26\x39\xf4\xcb\0\0\0\x00123456789";
 
-    fn load_as_seventh(file: &[u8]) -> Result<Vec<u8>, Failure> {
+    fn load_as_seventh(file: &[u8]) -> Result<Payload, Failure> {
         let folder = tempfile::tempdir().unwrap();
         fs::write(folder.path().join("process-2-00000007.checkpoint"), file).unwrap();
         Store::open(folder.path(), 2)?.load(7)
@@ -153,7 +179,10 @@ mod tests {
 
         first.discard_except(|sequence| [10].contains(&sequence)).unwrap();
         assert_eq!((first.sequences().unwrap(), other.sequences().unwrap()), (vec![10], vec![3]));
-        assert_eq!((first.load(10).unwrap(), other.load(3).unwrap()), (10u64.to_le_bytes().to_vec(), vec![]));
+        assert_eq!(
+            (first.load(10).unwrap().bytes, other.load(3).unwrap().bytes),
+            (10u64.to_le_bytes().to_vec(), vec![])
+        );
     }
 
     #[test]
@@ -167,7 +196,7 @@ mod tests {
 
     #[test]
     fn version_1_is_read_and_a_newer_or_partial_file_is_refused_by_name() {
-        assert_eq!(load_as_seventh(VERSION_1).unwrap(), b"123456789");
+        assert_eq!(load_as_seventh(VERSION_1).unwrap(), Payload { version: 1, bytes: b"123456789".into() });
         let newer = [&VERSION_1[..8], &[99], &VERSION_1[9..]].concat();
         for (file, problem) in [(&newer[..], "has format version 99"), (&VERSION_1[..50], "is partial")] {
             let Err(Failure::Invalid(message)) = load_as_seventh(file) else { panic!("not refused: {problem}") };
@@ -181,7 +210,7 @@ mod tests {
         for _ in 0..5000 {
             let payload: Vec<u8> = (0..rng.random_range(0..100)).map(|_| rng.random()).collect();
             let mut file = [header(2, 7, &payload), payload].concat();
-            assert_eq!(check(&file, 2, 7), Ok(()));
+            assert_eq!(check(&file, 2, 7), Ok(FORMAT_VERSION));
             let at = rng.random_range(0..file.len());
             match rng.random_range(0..4) {
                 0 => file[at] ^= rng.random_range(1..=255),

@@ -1,18 +1,19 @@
 //! `geomon compare`: what each strategy costs on the same rows, which it holds in memory.
 
+use std::cell::LazyCell;
 use std::path::PathBuf;
 
-use geomon::{Batch, Cost, Monitor, MonitorError, Rule, Strategy};
+use geomon::{Batch, Cost, Expr, Monitor, MonitorError, Rule, Strategy};
 use serde::Serialize;
 
 use crate::failure::Failure;
-use crate::job::query_args::QueryArgs;
-use crate::job::run_args::{Seat, strategy};
-use crate::job::source::{Bookmark, Source};
-use crate::job::summary::tell_of_reading;
+use crate::flags::{OutputArgs, QueryArgs, check_destinations, strategy};
+use crate::input::{InputOptions, Lineup, Reader, Summary};
+use crate::job::Query;
 use crate::output::text::grouped;
-use crate::output::{Line, Output, OutputArgs, check_destinations, line_of};
+use crate::output::{Line, Output, line_of};
 use crate::report;
+use crate::run::tell_of_reading;
 
 pub(crate) const EXAMPLES: &str = "\
 Example:
@@ -60,84 +61,101 @@ struct Outcome<'a> {
     wrong_ticks: Option<u64>,
 }
 
-impl CompareArgs {
+/// What the flags ask for, checked.
+struct Comparison<'a> {
+    query: Query,
+    value: Expr,
+    /// Empty for all that apply.
+    schemes: &'a [String],
+}
+
+impl Comparison<'_> {
     fn monitor(&self, threshold: f64, strategy: Strategy) -> Result<Monitor, Failure> {
-        let rule = Rule::new(self.query.expr("--value", &self.value)?.above(threshold));
-        Ok(self.query.builder()?.rule(rule).strategy(strategy).build()?)
+        Ok(self.query.builder().rule(Rule::new(self.value.above(threshold))).strategy(strategy).build()?)
     }
 
+    fn read(&self, input: &InputOptions) -> Result<(Vec<Batch>, Summary), Failure> {
+        let labelling = &self.query.labelling;
+        let columns = labelling.columns(self.monitor(0.0, Strategy::Auto)?.columns());
+        let mut reader = Reader::start(Lineup::open(input, &columns, 0)?)?;
+        let mut batches = Vec::new();
+        while let Some(rows) = labelling.next(&mut reader, 0)? {
+            batches.push(rows.into_batch());
+        }
+        Ok((batches, reader.summary()))
+    }
+
+    /// A line for each scheme.
     fn measure(&self, threshold: f64, rows: &[Batch]) -> Result<Vec<Line>, Failure> {
-        let number = if threshold.fract() == 0.0 && threshold.abs() < 1e15 {
-            Some((threshold as i64).into())
-        } else {
-            serde_json::Number::from_f64(threshold)
-        };
-        let number =
-            number.ok_or_else(|| Failure::Invalid(format!("--thresholds: {threshold} is not a finite number")))?;
-        let names =
-            if self.strategies.is_empty() { schemes() } else { self.strategies.iter().map(String::as_str).collect() };
-        let (default, mut auto, mut lines) = (self.monitor(threshold, Strategy::Auto)?, None, Vec::new());
-        let mut auto = || auto.get_or_insert_with(|| default.simulate(rows, 0).map(|(_, cost)| cost)).clone();
+        let shown = shown(threshold)?;
+        let names = if self.schemes.is_empty() { schemes() } else { self.schemes.iter().map(String::as_str).collect() };
+        let default = self.monitor(threshold, Strategy::Auto)?;
+        let auto = LazyCell::new(|| default.simulate(rows, 0).map(|(_, cost)| cost));
+        let mut lines = Vec::new();
         for name in names {
             let (Cost { messages, payload_bytes, .. }, wrong_ticks) = match strategy(name) {
-                Ok(Strategy::Auto) => (auto()?, None),
+                Ok(Strategy::Auto) => (auto.clone()?, None),
                 Ok(strategy) => (self.monitor(threshold, strategy)?.simulate(rows, 0)?.1, None),
                 Err(_) if name == HULL => match default.hull_optimum(rows) {
                     // Categories and synopses have no hull, which matters only to someone who asked for it.
-                    Err(MonitorError::Mismatch { .. }) if self.strategies.is_empty() => continue,
+                    Err(MonitorError::Mismatch { .. }) if self.schemes.is_empty() => continue,
                     cost => (cost?, None),
                 },
                 Err(_) => {
-                    default.periodic_reporting(rows, auto()?.messages).map(|(cost, wrong)| (cost, Some(wrong)))?
+                    let (cost, wrong_ticks) = default.periodic_reporting(rows, auto.clone()?.messages)?;
+                    (cost, Some(wrong_ticks))
                 }
             };
-            lines.push(line_of(&Outcome {
-                threshold: number.clone(),
-                strategy: name,
-                messages,
-                payload_bytes,
-                wrong_ticks,
-            }));
+            let outcome = Outcome { threshold: shown.clone(), strategy: name, messages, payload_bytes, wrong_ticks };
+            lines.push(line_of(&outcome));
         }
         Ok(lines)
     }
+
+    /// Gives each threshold a thread.
+    fn measure_all(&self, thresholds: &[f64], rows: &[Batch]) -> Result<Vec<Line>, Failure> {
+        std::thread::scope(|scope| {
+            let runs: Vec<_> = thresholds.iter().map(|&level| scope.spawn(move || self.measure(level, rows))).collect();
+            let mut lines = Vec::new();
+            for run in runs {
+                lines.extend(run.join().map_err(|_| Failure::Io("a comparison stopped unexpectedly".into()))??);
+            }
+            Ok(lines)
+        })
+    }
+}
+
+/// A whole threshold is shown without a point.
+fn shown(threshold: f64) -> Result<serde_json::Number, Failure> {
+    if threshold.fract() == 0.0 && threshold.abs() < 1e15 {
+        return Ok((threshold as i64).into());
+    }
+    let number = serde_json::Number::from_f64(threshold);
+    number.ok_or_else(|| Failure::Invalid(format!("--thresholds: {threshold} is not a finite number")))
 }
 
 pub(crate) fn run(args: &CompareArgs) -> Result<(), Failure> {
-    if args.query.input.follow {
+    let (query, input) = args.query.check()?;
+    if input.follow {
         return Err(Failure::Invalid("compare needs its input to end, so it cannot --follow".into()));
     }
-    check_destinations(&args.query.input, &[("--output", &args.output.output), ("--report", &args.report)])?;
-    let mut source = Source::open(
-        &args.query,
-        args.monitor(0.0, Strategy::Auto)?.columns(),
-        None,
-        Seat::ALONE,
-        Bookmark::default(),
-    )?;
-    let rows = std::iter::from_fn(|| source.next().transpose()).collect::<Result<Vec<_>, _>>()?;
-    let mut output =
-        Output::open(&args.output, &["threshold", "strategy", "messages", "payload_bytes", "wrong_ticks"], None)?;
+    check_destinations(&input, &[("--output", &args.output.output), ("--report", &args.report)])?;
+    let comparison = Comparison { value: query.expr("--value", &args.value)?, query, schemes: &args.strategies };
+    let (rows, read) = comparison.read(&input)?;
+
+    let columns = ["threshold", "strategy", "messages", "payload_bytes", "wrong_ticks"];
+    let mut output = Output::open(&args.output, &columns, None)?;
     let workers = args.workers.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from);
     let mut lines = Vec::new();
     for thresholds in args.thresholds.chunks(workers) {
-        std::thread::scope(|scope| {
-            let runs: Vec<_> = thresholds
-                .iter()
-                .map(|&threshold| (threshold, &rows))
-                .map(|(level, rows)| scope.spawn(move || args.measure(level, rows)))
-                .collect();
-            for run in runs {
-                for line in run.join().map_err(|_| Failure::Io("a comparison stopped unexpectedly".into()))?? {
-                    output.write(&line)?;
-                    lines.push(line);
-                }
-            }
-            output.flush()
-        })?;
+        for line in comparison.measure_all(thresholds, &rows)? {
+            output.write(&line)?;
+            lines.push(line);
+        }
+        output.flush()?;
     }
-    let read = source.reader.summary();
     tell_of_reading(&read);
+    let Some(path) = &args.report else { return Ok(()) };
     let facts = [("Value".to_owned(), args.value.clone()), ("Rows".to_owned(), grouped(read.rows))];
-    args.report.iter().try_for_each(|path| report::save(path, &report::compare::page("geomon compare", &facts, &lines)))
+    report::save(path, &report::compare::page("geomon compare", &facts, &lines))
 }

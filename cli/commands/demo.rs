@@ -2,13 +2,14 @@
 
 use clap::{Args, FromArgMatches};
 
-use super::watch::{self, WatchArgs};
 use crate::failure::Failure;
-use crate::job::query_args::QueryArgs;
-use crate::job::run_args::{MonitorArgs, RunArgs};
+use crate::flags::{MonitorArgs, QueryArgs, RunArgs};
+use crate::input::Embedded;
+use crate::job::{Alert, Ask};
 use crate::output::tell;
+use crate::run::launch;
 
-const FLIGHTS: (&str, &[u8]) = ("flights.csv.gz", include_bytes!("../../datasets/flights.csv.gz"));
+const FLIGHTS: Embedded = Embedded { name: "flights.csv.gz", bytes: include_bytes!("../../datasets/flights.csv.gz") };
 const ROWS: [&str; 8] = ["--site", "origin", "--time", "time", "--window", "7d", "--from", "2013-01-08T10:00:00Z"];
 const CONDITION: &str = "corr(dep_delay, arr_delay) < 0.8";
 
@@ -25,13 +26,14 @@ pub(crate) fn run(DemoArgs { monitor, run }: DemoArgs) -> Result<(), Failure> {
     let query = flags
         .and_then(|flags| QueryArgs::from_arg_matches(&flags))
         .map_err(|error| Failure::Invalid(error.to_string()))?;
-    if !run.quiet {
+    let alert = Alert { name: None, when: CONDITION.into(), hold: None, clear_when: None };
+    let mut job = run.job(Ask::Watch(vec![alert]), Some(monitor), &query)?;
+    job.input.embedded = Some(FLIGHTS);
+    if !job.destinations.quiet {
         tell(
             "Each of New York's three airports keeps its own flights of 2013. When do departure delays stop predicting arrival delays?",
         );
-        tell(&format!("  geomon watch {} {} \\\n      --when \"{CONDITION}\"\n", FLIGHTS.0, ROWS.join(" ")));
+        tell(&format!("  geomon watch {} {} \\\n      --when \"{CONDITION}\"\n", FLIGHTS.name, ROWS.join(" ")));
     }
-    let (name, hold, clear_when) = Default::default();
-    watch::job(WatchArgs { when: vec![CONDITION.into()], name, hold, clear_when, monitor, query, run }, Some(FLIGHTS))?
-        .run()
+    launch(job)
 }

@@ -11,7 +11,8 @@ use geomon::timely::{self, ExchangeData};
 use serde::Serialize;
 
 use crate::failure::Failure;
-use crate::output::{Output, OutputArgs, line_of};
+use crate::flags::OutputArgs;
+use crate::output::{Output, line_of};
 use crate::report;
 
 #[derive(Debug, clap::Args)]
@@ -286,7 +287,10 @@ impl<'a> Trial<'a> {
         })
         .map_err(Failure::Io)?;
         for delivery in deliveries {
-            Some(delivery?).filter(|delivery| delivery.epoch >= measured_from).map(&mut record);
+            let delivery = delivery?;
+            if delivery.epoch >= measured_from {
+                record(delivery);
+            }
         }
         workers.join().into_iter().try_for_each(|outcome| outcome.map_err(Failure::Io))
     }

@@ -1,14 +1,9 @@
 //! `geomon sketch`: answers from small synopses.
 
-use geomon::dataflow::sketch::Question;
-use geomon::synopses::Decay;
-
 use crate::failure::Failure;
-use crate::input::InputArgs;
-use crate::job::query_args::{QueryArgs, setting};
-use crate::job::run_args::RunArgs;
-use crate::job::{Engine, Job};
-use crate::report::recorder::Guide;
+use crate::flags::{QueryArgs, RunArgs};
+use crate::job::{Ask, Synopsis};
+use crate::run::launch;
 
 pub(crate) const EXAMPLES: &str = "\
 Synopses:
@@ -52,41 +47,8 @@ pub(crate) struct SketchArgs {
     run: RunArgs,
 }
 
-fn parse_decay(text: &str, input: &InputArgs) -> Result<Decay, Failure> {
-    let ticks = |length: &str| input.span("--decay", length).map(|span| span as f64);
-    let parts: Vec<_> = text.split(':').map(str::trim).collect();
-    match parts[..] {
-        ["exp" | "exponential", half_life] => Ok(Decay::Exponential { half_life: ticks(half_life)? }),
-        ["poly" | "polynomial", power, ref scale @ ..] if let (Ok(exponent), ..=1) = (power.parse(), scale.len()) => {
-            Ok(Decay::Polynomial { exponent, scale: ticks(scale.first().unwrap_or(&"1"))? })
-        }
-        _ => Err(Failure::Invalid(format!(
-            "--decay {text:?} is neither exp:HALF_LIFE, as in exp:12h, nor poly:POWER[:SCALE], as in poly:2:1d"
-        ))),
-    }
-}
-
 pub(crate) fn run(args: SketchArgs) -> Result<(), Failure> {
     let SketchArgs { value, every, decay, separate_streams, query, run } = args;
-    let mut question = Question::new(query.expr("--value", &value)?);
-    if let Some(step) = &every {
-        question = question.every(query.input.span("--every", step)?);
-    }
-    if let Some(decay) = &decay {
-        question = question.decay(parse_decay(decay, &query.input)?);
-    }
-    question = if separate_streams { question.separate_streams() } else { question };
-    let mut builder = query.builder()?;
-    builder = if run.metrics.is_some() { builder.traced() } else { builder };
-    builder = if run.checkpoint.is_some() { builder.snapshot_every(run.checkpoint_every) } else { builder };
-    let settings = vec![
-        setting("the command", Some("sketch")),
-        setting("--value", Some(&value)),
-        setting("--every", every),
-        setting("--decay", decay),
-        setting("--separate-streams", separate_streams.then_some("set")),
-    ];
-    let (engine, rules) =
-        (Engine::Sketch(builder.build_sketch(&question)?), vec![(value, Guide::Thresholds(Vec::new()))]);
-    Job { engine, query, run, embedded: None, settings, rules, names_rules: false, report: None }.run()
+    let ask = Ask::Sketch(Synopsis { value, every, decay, separate_streams });
+    launch(run.job(ask, None, &query)?)
 }

@@ -1,12 +1,11 @@
 //! `geomon track`: a value, within an error at every tick.
 
-use geomon::{Rule, Tolerance};
+use geomon::Tolerance;
 
 use crate::failure::Failure;
-use crate::job::query_args::{QueryArgs, setting};
-use crate::job::run_args::{MonitorArgs, RunArgs};
-use crate::job::{Engine, Job};
-use crate::report::recorder::Guide;
+use crate::flags::{MonitorArgs, QueryArgs, RunArgs};
+use crate::job::{Ask, Tracked};
+use crate::run::launch;
 
 pub(crate) const EXAMPLES: &str = "\
 Examples:
@@ -34,29 +33,10 @@ pub(crate) struct TrackArgs {
 }
 
 pub(crate) fn run(args: TrackArgs) -> Result<(), Failure> {
-    let TrackArgs { value, abs_error, rel_error, monitor: options, query, run } = args;
-    let (tolerance, guide) = match (abs_error, rel_error.unwrap_or(0.0)) {
-        (Some(error), _) => (Tolerance::Absolute(error), Guide::AbsoluteError(error)),
-        (None, share) => (Tolerance::Relative(share), Guide::RelativeError(share)),
+    let tolerance = match args.abs_error {
+        Some(error) => Tolerance::Absolute(error),
+        None => Tolerance::Relative(args.rel_error.unwrap_or(0.0)),
     };
-    let monitor =
-        options.apply(&run, query.builder()?)?.rule(Rule::track(query.expr("--value", &value)?, tolerance)).build()?;
-    let own = [
-        setting("the command", Some("track")),
-        setting("--value", Some(&value)),
-        setting("--abs-error", abs_error),
-        setting("--rel-error", rel_error),
-    ];
-    let (engine, settings) = (Engine::Track(monitor), [&own[..], &options.settings()].concat());
-    Job {
-        engine,
-        settings,
-        rules: vec![(value, guide)],
-        names_rules: false,
-        report: options.report,
-        query,
-        run,
-        embedded: None,
-    }
-    .run()
+    let ask = Ask::Track(Tracked { value: args.value, tolerance });
+    launch(args.run.job(ask, Some(args.monitor), &args.query)?)
 }

@@ -1,13 +1,9 @@
 //! `geomon watch`: each change of some conditions.
 
-use geomon::Rule;
-
 use crate::failure::Failure;
-use crate::job::query_args::{QueryArgs, setting};
-use crate::job::run_args::{MonitorArgs, RunArgs};
-use crate::job::source::Embedded;
-use crate::job::{Engine, Job};
-use crate::report::recorder::Guide;
+use crate::flags::{MonitorArgs, QueryArgs, RunArgs};
+use crate::job::{Alert, Ask};
+use crate::run::launch;
 
 pub(crate) const EXAMPLES: &str = "\
 Examples:
@@ -20,30 +16,49 @@ Examples:
 pub(crate) struct WatchArgs {
     /// A SQL condition over aggregates; give several for several rules
     #[arg(long, value_name = "CONDITION", required = true, allow_hyphen_values = true)]
-    pub(crate) when: Vec<String>,
+    when: Vec<String>,
     /// A rule's name, one for each --when
     #[arg(long, value_name = "NAME")]
-    pub(crate) name: Vec<String>,
+    name: Vec<String>,
     /// Fire only once the condition has held for this long: one for all rules, or one for each
     #[arg(long = "for", value_name = "D")]
-    pub(crate) hold: Vec<String>,
+    hold: Vec<String>,
     /// Once firing, stay so until this holds: one for all rules, or one for each
     #[arg(long, value_name = "CONDITION", allow_hyphen_values = true)]
-    pub(crate) clear_when: Vec<String>,
+    clear_when: Vec<String>,
     #[command(flatten)]
-    pub(crate) monitor: MonitorArgs,
+    monitor: MonitorArgs,
     #[command(flatten)]
-    pub(crate) query: QueryArgs,
+    query: QueryArgs,
     #[command(flatten)]
-    pub(crate) run: RunArgs,
+    run: RunArgs,
 }
 
 pub(crate) fn run(args: WatchArgs) -> Result<(), Failure> {
-    job(args, None)?.run()
+    let ask = Ask::Watch(args.alerts()?);
+    launch(args.run.job(ask, Some(args.monitor), &args.query)?)
+}
+
+impl WatchArgs {
+    fn alerts(&self) -> Result<Vec<Alert>, Failure> {
+        let mut alerts = Vec::new();
+        for (rule, when) in self.when.iter().enumerate() {
+            let value = |flag, values| for_rule(flag, values, rule, self.when.len());
+            // An empty name still asks for the field `rule`, which then shows the condition.
+            let is_lone_and_empty = self.when.len() == 1 && self.name == [""];
+            alerts.push(Alert {
+                name: if is_lone_and_empty { Some(when.clone()) } else { value("--name", &self.name)? },
+                when: when.clone(),
+                hold: value("--for", &self.hold)?,
+                clear_when: value("--clear-when", &self.clear_when)?,
+            });
+        }
+        Ok(alerts)
+    }
 }
 
 /// The value of a repeated flag that belongs to one of the rules. An empty one is as good as none.
-fn for_rule<'a>(flag: &str, values: &'a [String], rule: usize, rules: usize) -> Result<Option<&'a str>, Failure> {
+fn for_rule(flag: &str, values: &[String], rule: usize, rules: usize) -> Result<Option<String>, Failure> {
     let value = match values {
         [] => None,
         [shared] if flag != "--name" => Some(shared),
@@ -55,44 +70,5 @@ fn for_rule<'a>(flag: &str, values: &'a [String], rule: usize, rules: usize) -> 
             )));
         }
     };
-    Ok(value.map(String::as_str).filter(|value| !value.is_empty()))
-}
-
-pub(crate) fn job(args: WatchArgs, embedded: Option<Embedded>) -> Result<Job, Failure> {
-    let WatchArgs { when, name, hold, clear_when, monitor: options, query, run } = args;
-    let (mut builder, mut names) = (options.apply(&run, query.builder()?)?, Vec::new());
-    for (index, condition) in when.iter().enumerate() {
-        let mut rule = Rule::new(query.expr("--when", condition)?);
-        if let Some(period) = for_rule("--for", &hold, index, when.len())? {
-            rule = rule.hold_for(query.input.span("--for", period)?);
-        }
-        if let Some(clear) = for_rule("--clear-when", &clear_when, index, when.len())? {
-            rule = rule.clear_when(query.expr("--clear-when", clear)?);
-        }
-        names.push(for_rule("--name", &name, index, when.len())?.unwrap_or(condition).to_owned());
-        builder = builder.rule(rule);
-    }
-    let monitor = builder.build()?;
-    let listed = |flag, values: &[String]| setting(flag, (!values.is_empty()).then(|| values.join("; ")));
-    let own = [
-        setting("the command", Some("watch")),
-        listed("--when", &when),
-        listed("--name", &name),
-        listed("--for", &hold),
-        listed("--clear-when", &clear_when),
-    ];
-    Ok(Job {
-        rules: names
-            .into_iter()
-            .enumerate()
-            .map(|(index, name)| (name, Guide::Thresholds(monitor.thresholds(index))))
-            .collect(),
-        engine: Engine::Watch(monitor),
-        settings: [&own[..], &options.settings()].concat(),
-        names_rules: when.len() > 1 || !name.is_empty(),
-        report: options.report,
-        query,
-        run,
-        embedded,
-    })
+    Ok(value.filter(|value| !value.is_empty()).cloned())
 }

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use clap::ValueEnum;
 use geomon::Tick;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+use crate::checkpoint::stored;
 
 pub(super) const SECOND: u64 = 1_000_000_000;
 const EPOCH: Tick = 1 << 63;
@@ -41,10 +42,35 @@ impl Clock {
         }
     }
 
-    pub(super) fn text(self, tick: Tick) -> String {
+    pub(crate) fn text(self, tick: Tick) -> String {
         match self.show(tick) {
             Value::String(text) => text,
             number => number.to_string(),
+        }
+    }
+
+    /// The seconds since 1970, if ticks are times.
+    pub(crate) fn unix_seconds(self, tick: Tick) -> Option<f64> {
+        (self != Self::Rows).then(|| tick.wrapping_sub(EPOCH) as i64 as f64 / SECOND as f64)
+    }
+}
+
+impl From<Clock> for stored::Clock {
+    fn from(clock: Clock) -> Self {
+        match clock {
+            Clock::Rows => Self::Rows,
+            Clock::Number { unit_nanos } => Self::Number { unit_nanos },
+            Clock::DateTime => Self::DateTime,
+        }
+    }
+}
+
+impl From<stored::Clock> for Clock {
+    fn from(clock: stored::Clock) -> Self {
+        match clock {
+            stored::Clock::Rows => Self::Rows,
+            stored::Clock::Number { unit_nanos } => Self::Number { unit_nanos },
+            stored::Clock::DateTime => Self::DateTime,
         }
     }
 }
@@ -55,13 +81,12 @@ pub(super) fn tick_of(nanos: i128) -> Option<Tick> {
     i64::try_from(nanos).ok().map(|nanos| (nanos as u64).wrapping_add(EPOCH))
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum TimeUnit {
     Ns,
     Us,
     Ms,
     S,
-    #[value(alias = "min")]
     M,
     H,
     D,
@@ -69,6 +94,22 @@ pub(crate) enum TimeUnit {
 }
 
 impl TimeUnit {
+    /// Each unit's name, and then its other spellings.
+    pub(crate) const NAMES: [(Self, &[&str]); 8] = [
+        (Self::Ns, &["ns"]),
+        (Self::Us, &["us"]),
+        (Self::Ms, &["ms"]),
+        (Self::S, &["s"]),
+        (Self::M, &["m", "min"]),
+        (Self::H, &["h"]),
+        (Self::D, &["d"]),
+        (Self::W, &["w"]),
+    ];
+
+    fn named(name: &str) -> Option<Self> {
+        Self::NAMES.into_iter().find(|(_, names)| names.contains(&name)).map(|(unit, _)| unit)
+    }
+
     pub(super) fn nanos(self) -> u64 {
         match self {
             Self::Ns => 1,
@@ -117,7 +158,7 @@ pub(crate) fn parse_duration(text: &str) -> Result<Duration, String> {
     let number = text.trim_end_matches(char::is_alphabetic);
     let unit = match &text[number.len()..] {
         "" => Some(TimeUnit::S),
-        name => TimeUnit::from_str(name, false).ok(),
+        name => TimeUnit::named(name),
     };
     match unit.and_then(|unit| scaled(number.trim_end().as_bytes(), unit.nanos())) {
         None => Err("give a number and one of the units ms, s, m, h, d and w, as in 1.5h".into()),

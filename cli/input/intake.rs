@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use geomon::Tick;
 
-use super::args::OnBadRow;
 use super::clock::Clock;
-use super::ledger::Reject;
+use super::mark::Mark;
 use super::names::quoted;
+use super::options::OnBadRow;
 use super::order::rows::Rows;
-use super::plan::{MAX_ROWS, Plan};
-use super::position::{Mark, Passed};
-use super::values::{Converter, Fault, Question, Record};
+use super::request::{MAX_ROWS, Request};
+use super::tally::{Passed, Reject};
+use super::values::{Converter, Doubt, Fault, Record};
 use crate::failure::Failure;
 
 /// The text of a record, with its line end.
@@ -23,20 +23,20 @@ pub(super) struct Raw<'a> {
 }
 
 /// Why reading cannot go past the current record.
-pub(super) struct Halt {
+pub(super) struct Obstacle {
     pub failure: Failure,
     /// What later rows could tell that would make the record readable.
-    pub question: Option<Question>,
+    pub doubt: Option<Doubt>,
 }
 
-impl Halt {
+impl Obstacle {
     pub(super) fn adding(mut self: Box<Self>, advice: &str) -> Box<Self> {
         self.failure = Failure::Invalid(format!("{}\n{advice}", self.failure));
         self
     }
 }
 
-pub(super) type Flow<T = ()> = Result<T, Box<Halt>>;
+pub(super) type Flow<T = ()> = Result<T, Box<Obstacle>>;
 
 /// What a stretch of input came to.
 #[derive(Clone, Default)]
@@ -57,24 +57,24 @@ pub(super) enum Mode {
 
 #[derive(Clone)]
 pub(super) struct Intake {
-    pub plan: Arc<Plan>,
+    pub request: Arc<Request>,
     pub name: String,
     pub mark: Mark,
     pub mode: Mode,
     /// No row may be earlier, since the reader has promised so.
     pub frontier: Tick,
     pub converter: Converter,
-    /// For each name in the plan, whether this input has had it.
+    /// For each name in the request, whether this input has had it.
     pub seen: Vec<bool>,
     pub harvest: Harvest,
     start: u64,
 }
 
 impl Intake {
-    pub(super) fn new(plan: Arc<Plan>, name: String, mark: Mark) -> Self {
-        let (converter, seen) = (Converter::new(&plan), vec![false; plan.names.len()]);
+    pub(super) fn new(request: Arc<Request>, name: String, mark: Mark) -> Self {
+        let (converter, seen) = (Converter::new(&request), vec![false; request.names.len()]);
         let harvest = Harvest::default();
-        Self { plan, name, mark, mode: Mode::Read, frontier: 0, converter, seen, harvest, start: 0 }
+        Self { request, name, mark, mode: Mode::Read, frontier: 0, converter, seen, harvest, start: 0 }
     }
 
     /// A copy for looking ahead.
@@ -85,7 +85,7 @@ impl Intake {
     /// Starts on a new stretch of bytes, with room for `rows`.
     pub(super) fn begin(&mut self, rows: usize) {
         self.start = self.mark.offset;
-        self.harvest = Harvest { rows: Rows::with_capacity(&self.plan.kinds, rows), ..Harvest::default() };
+        self.harvest = Harvest { rows: Rows::with_capacity(&self.request.kinds, rows), ..Harvest::default() };
     }
 
     /// How many bytes of the stretch are dealt with.
@@ -113,11 +113,11 @@ impl Intake {
 
     #[inline(always)]
     pub(super) fn accept(&mut self, record: &impl Record, raw: Raw) -> Flow {
-        if raw.bytes.len() > self.plan.args.line_limit() {
+        if raw.bytes.len() > self.request.options.line_limit {
             return Err(self.too_long());
         }
         let table = &mut self.harvest.rows.table;
-        let tick = match self.converter.push(&self.plan, record, &mut self.mark.habits, table) {
+        let tick = match self.converter.push(&self.request, record, &mut self.mark.habits, table) {
             Ok(None) if self.mark.rows + 1 >= self.frontier => self.mark.rows + 1,
             Ok(None) => return self.reject(self.disorder(self.mark.rows + 1), raw),
             Ok(Some(tick)) if self.is_in_order(tick) => tick,
@@ -137,14 +137,16 @@ impl Intake {
     pub(super) fn floor(&self) -> Tick {
         match self.mark.latest {
             None => 0,
-            Some(latest) if self.plan.args.is_timed() => latest.saturating_sub(self.plan.lateness),
+            Some(latest) if self.request.options.timing.is_timed() => {
+                latest.saturating_sub(self.request.options.lateness)
+            }
             Some(latest) => latest + 1,
         }
     }
 
     #[inline]
     fn is_in_order(&self, tick: Tick) -> bool {
-        let near = |latest: Tick| tick.saturating_sub(latest.max(self.frontier)) <= self.plan.max_jump;
+        let near = |latest: Tick| tick.saturating_sub(latest.max(self.frontier)) <= self.request.options.max_jump;
         tick >= self.floor().max(self.frontier) && self.mark.latest.is_none_or(near)
     }
 
@@ -169,16 +171,16 @@ impl Intake {
     pub(super) fn reject(&mut self, fault: Box<Fault>, raw: Raw) -> Flow {
         let rows = self.harvest.rows.len();
         self.harvest.rows.table.iter_mut().for_each(|column| column.truncate(rows));
-        if raw.bytes.len() > self.plan.args.line_limit() {
+        if raw.bytes.len() > self.request.options.line_limit {
             return Err(self.too_long());
         }
         let column = fault.column.as_ref().map(|name| format!("column {}: ", quoted(name)));
         let reason = column.unwrap_or_default() + &fault.reason;
-        let may_skip = self.plan.args.on_bad_row == OnBadRow::Skip || self.mode != Mode::Read;
-        if !may_skip || (fault.question.is_some() && self.mode != Mode::Survey) {
-            let skip = fault.question.is_none().then_some("--on-bad-row skip counts such rows and carries on.");
+        let may_skip = self.request.options.on_bad_row == OnBadRow::Skip || self.mode != Mode::Read;
+        if !may_skip || (fault.doubt.is_some() && self.mode != Mode::Survey) {
+            let skip = fault.doubt.is_none().then_some("--on-bad-row skip counts such rows and carries on.");
             let lines: Vec<_> = [Some(reason.as_str()), fault.advice, skip].into_iter().flatten().collect();
-            return Err(Box::new(Halt { question: fault.question, ..*self.halt(&lines.join("\n")) }));
+            return Err(Box::new(Obstacle { doubt: fault.doubt, ..*self.obstacle(&lines.join("\n")) }));
         }
         let text = String::from_utf8_lossy(raw.bytes).trim_end_matches(['\r', '\n']).to_owned();
         self.harvest.rejects.push(Reject { file: self.name.clone(), line: self.mark.lines + 1, reason, text });
@@ -188,15 +190,15 @@ impl Intake {
     }
 
     /// A failure at the current line.
-    pub(super) fn halt(&self, reason: &str) -> Box<Halt> {
+    pub(super) fn obstacle(&self, reason: &str) -> Box<Obstacle> {
         let failure = Failure::Invalid(format!("{}, line {}: {reason}", self.name, self.mark.lines + 1));
-        Box::new(Halt { failure, question: None })
+        Box::new(Obstacle { failure, doubt: None })
     }
 
     #[cold]
-    pub(super) fn too_long(&self) -> Box<Halt> {
-        let limit = self.plan.args.line_limit();
-        self.halt(&format!(
+    pub(super) fn too_long(&self) -> Box<Obstacle> {
+        let limit = self.request.options.line_limit;
+        self.obstacle(&format!(
             "the row is longer than the limit of {limit} bytes, or opens a quote that never closes\n\
              --max-line-bytes raises the limit."
         ))

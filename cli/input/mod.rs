@@ -1,28 +1,39 @@
-//! From files as people have them to columns of rows in tick order.
+//! From inputs as people have them to columns of rows in tick order.
 //!
-//! `bytes` opens, unpacks and follows an input; `format` finds its records; `values` reads their cells; `intake`
-//! accepts or rejects each row; `source` drives those for one input; `order` merges or sorts; and `reader` hands out
-//! the result.
+//! Each input is a `source`. For text, `bytes` opens, unpacks and follows it; `format` finds its records; `values`
+//! reads their cells; and `intake` accepts or rejects each row. The `lineup` pairs the inputs with a checkpoint's, the
+//! `reader` merges or sorts their rows with `order`, and `sited` gives each row its site and key.
+//! `backlog` takes such rows into a checkpoint and out again.
 
-mod args;
+pub(crate) mod backlog;
 mod bytes;
 mod clock;
 mod format;
 mod intake;
-mod ledger;
+mod lineup;
+mod mark;
 mod names;
+mod options;
 mod order;
-mod plan;
-mod position;
 mod reader;
+mod request;
+mod sited;
 mod source;
+mod stopper;
+mod tally;
 #[cfg(test)]
 mod tests;
+mod timing;
 mod values;
 
-pub(crate) use args::InputArgs;
-pub(crate) use bytes::live::Stopper;
-pub(crate) use clock::{Clock, parse_duration};
-pub(crate) use ledger::Summary;
-pub(crate) use position::Position;
-pub(crate) use reader::{Chunk, Reader};
+pub(crate) use clock::{Clock, TimeUnit, parse_duration};
+pub(crate) use lineup::{InputChange, Lineup};
+pub(crate) use names::quoted;
+pub(crate) use options::{Embedded, InputFormat, InputOptions, OnBadRow};
+pub(crate) use reader::Reader;
+pub(crate) use sited::{Labelling, SitedRows, Siting};
+pub(crate) use stopper::Stopper;
+pub(crate) use tally::Summary;
+pub(crate) use timing::Timing;
+pub(crate) use values::habits::Decimal;
+pub(crate) use values::time::TimeReader;

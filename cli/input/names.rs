@@ -18,7 +18,7 @@ pub(super) fn printable(text: &str) -> String {
 }
 
 /// The start of the text, printable and in quotes.
-pub(super) fn quoted(text: impl AsRef<[u8]>) -> String {
+pub(crate) fn quoted(text: impl AsRef<[u8]>) -> String {
     let bytes = text.as_ref();
     let text = String::from_utf8_lossy(&bytes[..bytes.len().min(4 * QUOTED_CHARS + 4)]);
     match text.char_indices().nth(QUOTED_CHARS) {

@@ -2,25 +2,24 @@
 
 use std::collections::BTreeSet;
 use std::io::{self, Write};
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use geomon::{Kind, Table, Tick};
+use geomon::{Table, Tick};
 
-use super::args::InputArgs;
-use super::bytes::follow::Watch;
-use super::bytes::live::Stopper;
-use super::bytes::origin::{Origin, unreadable};
 use super::clock::Clock;
-use super::ledger::{Ledger, Summary};
+use super::lineup::{Input, InputSite, Lineup};
 use super::names::{printable, unknown};
 use super::order::idle::IdleClock;
 use super::order::merge::{Limit, Merge, UNLIMITED};
 use super::order::rows::Rows;
 use super::order::sort::Sorter;
-use super::plan::Plan;
-use super::position::{Position, RowKey};
-use super::source::{Polled, Source};
+use super::request::Request;
+use super::source::{Polled, Status};
+use super::stopper::Stopper;
+use super::tally::{Passed, Summary, Tally};
+use crate::checkpoint::stored;
 use crate::failure::Failure;
 
 /// A chunk with fewer rows is topped up, if that needs no waiting.
@@ -33,114 +32,77 @@ pub(crate) struct Chunk {
     pub inputs: Vec<u32>,
     /// The requested columns.
     pub table: Table,
-    /// No later row has a tick below this.
-    pub frontier: Tick,
-    /// Known from the first row on.
-    pub clock: Option<Clock>,
-    /// This chunk did not wait for a silent input, or its frontier follows the wall clock.
-    pub idle: bool,
-    pub position: Position,
-    /// Out of [`Reader::total_bytes`].
-    pub bytes_read: u64,
-    /// The latest tick read from each input.
-    pub latest: Vec<Option<Tick>>,
+    /// How many rows came before these, since the job's first start.
+    pub rows_before: u64,
+    /// The ticks that were passed without waiting for a silent input, or by the wall clock.
+    pub assumed: Option<Range<Tick>>,
 }
 
 pub(crate) struct Reader {
-    plan: Arc<Plan>,
-    sources: Vec<Source>,
-    total_bytes: Option<u64>,
-    ledger: Ledger,
+    request: Arc<Request>,
+    inputs: Vec<Input>,
+    sites: Arc<[InputSite]>,
+    /// Inputs that the job once had.
+    removed: Vec<stored::Input>,
+    tally: Tally,
     merge: Merge,
     sorter: Option<Sorter>,
     idle_clock: IdleClock,
-    delivered: Option<RowKey>,
     frontier: Tick,
     clock: Option<Clock>,
     has_warned: bool,
     stopper: Stopper,
-    /// Wakes the threads that follow files, for as long as it lives.
-    watch: Watch,
 }
 
 /// Rows ready to go out, and the frontier after them.
 struct Advance {
     rows: Rows,
     frontier: Tick,
-    idle: bool,
+    is_assumed: bool,
 }
 
+/// What the merge does next.
+enum Step {
+    /// Looks again, since some input has moved.
+    Again,
+    Deliver,
+    /// Delivers no rows, and this frontier from the wall clock.
+    PassTime(Tick),
+    /// Goes on without an input that has been silent for longer than `--idle-timeout`.
+    Skip {
+        input: usize,
+        idle_since: Instant,
+    },
+    /// Sleeps until an input has more, or for this long at most.
+    Wait(Option<Duration>),
+    End,
+}
+
+/// For each input, since when it counts as idle. It is empty while none does.
+type Idle = Vec<Option<Instant>>;
+
 impl Reader {
-    /// Opens the inputs without waiting for live ones. A name may be requested twice, with different kinds.
-    pub(crate) fn open(
-        args: &InputArgs,
-        columns: &[(String, Kind)],
-        resume: Option<Position>,
-    ) -> Result<Self, Failure> {
-        Self::of_files(Plan::new(args, columns)?, resume)
-    }
-
-    pub(super) fn of_files(plan: Plan, resume: Option<Position>) -> Result<Self, Failure> {
-        if plan.args.files.is_empty() {
-            return Err(Failure::Invalid("there is no input: name a file, or - for standard input".into()));
-        }
-        let (mut inputs, mut total_bytes) = (Vec::new(), Some(0).filter(|_| !plan.args.follow));
-        for path in &plan.args.files {
-            let name =
-                if path.as_os_str() == "-" { "standard input".into() } else { printable(&path.to_string_lossy()) };
-            let (origin, size) = Origin::of(path).map_err(|error| unreadable(&name, &error))?;
-            total_bytes = total_bytes.zip(size).map(|(total, size)| total + size);
-            inputs.push((name, origin));
-        }
-        Self::new(plan, inputs, total_bytes, resume)
-    }
-
-    /// Reads `bytes` in place of the files that `args` names.
-    pub(crate) fn embedded(
-        name: &str,
-        bytes: &'static [u8],
-        args: &InputArgs,
-        columns: &[(String, Kind)],
-    ) -> Result<Self, Failure> {
-        Self::new(
-            Plan::new(args, columns)?,
-            vec![(name.into(), Origin::Embedded(bytes))],
-            Some(bytes.len() as u64),
-            None,
-        )
-    }
-
-    fn new(
-        plan: Plan,
-        inputs: Vec<(String, Origin)>,
-        total_bytes: Option<u64>,
-        resume: Option<Position>,
-    ) -> Result<Self, Failure> {
-        if let Some(saved) = resume.as_ref().map(|position| position.inputs.len()).filter(|&n| n != inputs.len()) {
-            return Err(Failure::Invalid(format!("the checkpoint was made from {saved} inputs, not {}", inputs.len())));
-        }
-        let (plan, stopper, position) = (Arc::new(plan), Stopper::default(), resume.unwrap_or_default());
-        let source = |(index, (name, origin))| Source::new(index, name, origin, &plan, &stopper);
-        let mut sources: Vec<_> = inputs.into_iter().enumerate().map(source).collect();
-        for (source, bookmark) in sources.iter_mut().zip(&position.inputs) {
-            source.resume(bookmark, (position.delivered, position.frontier))?;
-        }
+    /// Starts the inputs, without waiting for live ones.
+    pub(crate) fn start(lineup: Lineup) -> Result<Self, Failure> {
+        let Lineup { request, stopper, inputs, sites, saved, .. } = lineup;
+        let options = &request.options;
         let mut reader = Self {
-            sources,
-            total_bytes,
-            ledger: Ledger::open(&plan, position.tally)?,
+            inputs,
+            sites: sites.into(),
+            tally: Tally::open(&request, &saved.tally)?,
+            removed: saved.inputs,
             merge: Merge::default(),
-            sorter: plan.args.sort.then(|| Sorter::new(plan.clone())),
+            sorter: options.sort.then(|| Sorter::new(request.clone())),
             idle_clock: IdleClock::default(),
-            delivered: position.delivered,
-            frontier: position.frontier,
-            clock: if plan.args.is_timed() { position.clock } else { Some(Clock::Rows) },
+            frontier: saved.frontier,
+            clock: if options.timing.is_timed() { saved.clock.map(Clock::from) } else { Some(Clock::Rows) },
             has_warned: false,
             stopper,
-            watch: Watch::default(),
-            plan,
+            request,
         };
-        reader.sources.iter_mut().try_for_each(|source| source.start(&mut reader.watch, &mut reader.ledger))?;
+        for input in &mut reader.inputs {
+            input.source.start(&mut reader.tally)?;
+        }
         reader.check_names()?;
         Ok(reader)
     }
@@ -148,180 +110,247 @@ impl Reader {
     /// Refuses a name that no row of any file has, before any answer rests on it.
     fn check_names(&mut self) -> Result<(), Failure> {
         let mut fields = BTreeSet::new();
-        for source in self.sources.iter_mut().filter(|source| !source.is_live()) {
-            if self.ledger.tally.seen.contains(&false) {
-                fields.extend(source.seek_names(&mut self.ledger)?);
+        for input in &mut self.inputs {
+            if self.tally.seen.contains(&false) && !input.source.status().is_live {
+                fields.extend(input.source.seek_names(&mut self.tally)?);
             }
         }
-        self.unseen_name(&fields).filter(|_| !self.is_live()).map_or(Ok(()), |message| Err(Failure::Invalid(message)))
+        match self.unseen_name(&fields) {
+            Some(message) if !self.is_live() => Err(Failure::Invalid(message)),
+            _ => Ok(()),
+        }
     }
 
     fn unseen_name(&self, more_fields: &BTreeSet<String>) -> Option<String> {
-        let name = &self.plan.names[self.ledger.tally.seen.iter().position(|seen| !seen)?];
-        let fields: BTreeSet<_> = self.sources.iter().flat_map(Source::fields_seen).chain(more_fields).collect();
-        let place = if let [only] = &self.sources[..] { only.name() } else { "in all the inputs" };
+        let name = &self.request.names[self.tally.seen.iter().position(|seen| !seen)?];
+        let known = self.inputs.iter().filter_map(|input| input.source.fields_seen()).flatten();
+        let fields: BTreeSet<_> = known.chain(more_fields).collect();
+        let place = if let [only] = &self.inputs[..] { &only.name } else { "in all the inputs" };
         (!fields.is_empty()).then(|| format!("{place}: {}", unknown(name, fields)))
     }
 
     /// Blocks until there are rows or the frontier has moved. `None` at the end of all inputs, or after a stop.
     pub(crate) fn next(&mut self) -> Result<Option<Chunk>, Failure> {
         let advance = if self.sorter.is_some() { self.next_sorted() } else { self.next_merged() };
-        if self.stopper.is_stopped() && advance.is_err() {
-            return Ok(None);
+        match advance {
+            Ok(Some(advance)) => {
+                self.warn_of_unseen_name();
+                Ok(Some(self.deliver(advance)))
+            }
+            _ if self.stopper.is_stopped() => Ok(None),
+            Ok(None) => self.unseen_name(&BTreeSet::new()).map_or(Ok(None), |message| Err(Failure::Invalid(message))),
+            Err(failure) => Err(failure),
         }
-        let Some(advance) = advance? else {
-            let unseen = self.unseen_name(&BTreeSet::new()).filter(|_| !self.stopper.is_stopped());
-            return unseen.map_or(Ok(None), |message| Err(Failure::Invalid(message)));
-        };
-        // A live input may never end, and a rare field may yet come, so this cannot be an error.
+    }
+
+    /// A live input may never end, and a rare field may yet come, so this cannot be an error.
+    fn warn_of_unseen_name(&mut self) {
         if !self.has_warned
             && let Some(message) = self.unseen_name(&BTreeSet::new())
         {
             self.has_warned = true;
             _ = writeln!(io::stderr(), "warning: {message}\nIt is NULL until a row has it.");
         }
-        Ok(Some(self.deliver(advance)))
     }
 
     fn next_merged(&mut self) -> Result<Option<Advance>, Failure> {
-        let mut rows = Rows::with_capacity(&self.plan.kinds, 0);
-        // The inputs found silent for longer than --idle-timeout, and since when they count as idle.
-        let mut idle: Vec<Option<Instant>> = Vec::new();
+        let mut rows = Rows::with_capacity(&self.request.kinds, 0);
+        let mut idle = Idle::new();
         while !self.stopper.is_stopped() {
             let limit = self.slowest(&idle);
             let skips_idle = limit != self.slowest(&[]);
             self.merge.take(limit.unwrap_or(UNLIMITED), &mut rows);
             let frontier = self.frontier_after(&rows, limit);
             let has_news = !rows.is_empty() || frontier > self.frontier;
-            let patience = match limit {
-                _ if rows.len() >= ENOUGH_ROWS || (skips_idle && has_news) => None,
-                Some((_, lane)) => match self.sources[lane].poll(frontier, &mut self.ledger) {
-                    Ok(Polled::Rows(batch)) => {
-                        self.merge.push(lane, batch);
-                        continue;
-                    }
-                    Ok(Polled::Ended) => continue,
-                    // A failure stays with its source, to be raised once the rows before it are out.
-                    Ok(Polled::Waiting) | Err(_) if has_news => None,
-                    Err(failure) => return Err(failure),
-                    Ok(Polled::Waiting) => match self.idle_from(lane) {
-                        Some(from) if from <= Instant::now() => {
-                            idle.resize(self.sources.len(), None);
-                            idle[lane] = Some(from);
-                            continue;
-                        }
-                        from => Some(from.map(|from| from.saturating_duration_since(Instant::now()))),
-                    },
-                },
-                None if !skips_idle && rows.is_empty() => return Ok(None),
-                None if !skips_idle => None,
-                None => match self.wall_clock(&idle) {
-                    Some((frontier, _)) if frontier > self.frontier => {
-                        return Ok(Some(Advance { rows, frontier, idle: true }));
-                    }
-                    reading => Some(reading.map(|(_, until_next)| until_next)),
-                },
+            let step = match limit {
+                _ if rows.len() >= ENOUGH_ROWS || (skips_idle && has_news) => Step::Deliver,
+                Some((_, slowest)) => self.read_more(slowest, frontier, has_news)?,
+                None if skips_idle => self.follow_wall_clock(&idle),
+                None if rows.is_empty() => Step::End,
+                None => Step::Deliver,
             };
-            let Some(patience) = patience else { return Ok(Some(Advance { rows, frontier, idle: skips_idle })) };
-            self.stopper.bell.wait(patience);
-            idle.clear();
-        }
-        Ok(None)
-    }
-
-    /// The open input that holds the others back, idle ones aside.
-    fn slowest(&self, idle: &[Option<Instant>]) -> Option<Limit> {
-        let counts =
-            |(lane, source): &(usize, &Source)| !source.has_ended && idle.get(*lane).is_none_or(Option::is_none);
-        let open = self.sources.iter().enumerate().filter(counts);
-        open.map(|(lane, source)| (source.floor().max(self.frontier), lane)).min()
-    }
-
-    /// Once all inputs have ended, time stops at the last row's.
-    fn frontier_after(&self, rows: &Rows, limit: Option<Limit>) -> Tick {
-        let last = || rows.ticks.last().map(|last| last + u64::from(!self.plan.args.is_timed()));
-        let next = limit.map(|limit| limit.0).into_iter().chain(self.merge.next_tick()).min();
-        next.or_else(last).unwrap_or(0).max(self.frontier)
-    }
-
-    fn idle_from(&self, lane: usize) -> Option<Instant> {
-        self.sources[lane].silent_since()?.checked_add(self.plan.args.idle_timeout?)
-    }
-
-    /// The time while every open input is idle, and how long until it moves. Before any row there is none.
-    fn wall_clock(&mut self, idle: &[Option<Instant>]) -> Option<(Tick, Duration)> {
-        let since = idle.iter().flatten().max().filter(|_| self.delivered.is_some())?;
-        Some(self.idle_clock.read(*since, self.frontier, Instant::now()))
-    }
-
-    fn next_sorted(&mut self) -> Result<Option<Advance>, Failure> {
-        let Some(sorter) = &mut self.sorter else { return Ok(None) };
-        let no_room = |error| {
-            let folder = printable(&std::env::temp_dir().to_string_lossy());
-            Failure::Io(format!("--sort cannot use a file in {folder}: {error}\nTMPDIR names another folder."))
-        };
-        while !self.stopper.is_stopped() {
-            let Some(source) = self.sources.iter_mut().find(|source| !source.has_ended) else {
-                let rows = sorter.next().map_err(no_room)?;
-                return Ok(rows.ticks.last().copied().map(|frontier| Advance { rows, frontier, idle: false }));
-            };
-            match source.poll(self.frontier, &mut self.ledger)? {
-                Polled::Rows(rows) => sorter.push(&rows).map_err(no_room)?,
-                Polled::Waiting => self.stopper.bell.wait(None),
-                Polled::Ended => {}
+            match step {
+                Step::Again => {}
+                Step::Deliver => return Ok(Some(Advance { rows, frontier, is_assumed: skips_idle })),
+                Step::PassTime(frontier) => return Ok(Some(Advance { rows, frontier, is_assumed: true })),
+                Step::Skip { input, idle_since } => {
+                    idle.resize(self.inputs.len(), None);
+                    idle[input] = Some(idle_since);
+                }
+                Step::Wait(at_most) => {
+                    self.stopper.bell.wait(at_most);
+                    idle.clear();
+                }
+                Step::End => break,
             }
         }
         Ok(None)
     }
 
-    fn deliver(&mut self, Advance { rows, frontier, idle }: Advance) -> Chunk {
-        self.ledger.deliver(&rows);
-        (self.delivered, self.frontier) = (self.delivered.max(rows.last_key()), frontier);
-        let first = rows.inputs.first().map(|&input| &self.sources[input as usize]);
-        self.clock = self.clock.or_else(|| first?.read_to().habits.clock);
-        let position = Position {
-            inputs: self.sources.iter_mut().map(|source| source.bookmark(self.delivered)).collect(),
-            delivered: self.delivered,
-            frontier,
-            clock: self.clock,
-            tally: self.ledger.tally.clone(),
-        };
-        Chunk {
-            ticks: rows.ticks,
-            inputs: rows.inputs,
-            table: rows.table,
-            frontier,
-            clock: self.clock.or_else(|| self.sources.iter().find_map(|source| source.read_to().habits.clock)),
-            idle,
-            position,
-            bytes_read: self.sources.iter().map(Source::bytes_read).sum(),
-            latest: self.sources.iter().map(|source| source.read_to().latest).collect(),
+    /// Reads from the input that holds the others back. `has_news` says that there is something to deliver already.
+    fn read_more(&mut self, input: usize, frontier: Tick, has_news: bool) -> Result<Step, Failure> {
+        match self.poll(input, frontier) {
+            Ok(Polled::Rows(rows)) => {
+                self.merge.push(input, rows);
+                Ok(Step::Again)
+            }
+            Ok(Polled::Ended) => Ok(Step::Again),
+            // A failure stays with its source, to be raised once the rows before it are out.
+            Ok(Polled::Waiting) | Err(_) if has_news => Ok(Step::Deliver),
+            Ok(Polled::Waiting) => Ok(self.wait_for(input)),
+            Err(failure) => Err(failure),
         }
+    }
+
+    /// An input's next rows, less those from before it joined the job.
+    fn poll(&mut self, index: usize, frontier: Tick) -> Result<Polled, Failure> {
+        let Input { source, counts_from, has_ended, .. } = &mut self.inputs[index];
+        let is_catching_up = frontier <= *counts_from;
+        let mut polled = source.poll(if is_catching_up { 0 } else { frontier }, &mut self.tally)?;
+        *has_ended = matches!(polled, Polled::Ended);
+        if let Polled::Rows(rows) = &mut polled {
+            if *counts_from > 0 && rows.ticks.iter().any(|tick| tick < counts_from) {
+                let all = rows.len();
+                *rows = rows.filter(&self.request.kinds, |(tick, _)| tick >= *counts_from);
+                self.tally.pass(Passed::Early, (all - rows.len()) as u64);
+            }
+            rows.inputs = vec![index as u32; rows.len()];
+        }
+        Ok(polled)
+    }
+
+    fn wait_for(&self, input: usize) -> Step {
+        let silence = self.inputs[input].source.silent_since().zip(self.request.options.idle_timeout);
+        let Some(idle_since) = silence.and_then(|(since, timeout)| since.checked_add(timeout)) else {
+            return Step::Wait(None);
+        };
+        match idle_since.saturating_duration_since(Instant::now()) {
+            Duration::ZERO => Step::Skip { input, idle_since },
+            left => Step::Wait(Some(left)),
+        }
+    }
+
+    /// For when every open input is idle. Before any row there is no time to go on from.
+    fn follow_wall_clock(&mut self, idle: &Idle) -> Step {
+        let Some(&since) = idle.iter().flatten().max().filter(|_| self.tally.rows > 0) else { return Step::Wait(None) };
+        let (time, until_next) = self.idle_clock.read(since, self.frontier, Instant::now());
+        if time > self.frontier { Step::PassTime(time) } else { Step::Wait(Some(until_next)) }
+    }
+
+    /// The open input that holds the others back, idle ones aside.
+    fn slowest(&self, idle: &[Option<Instant>]) -> Option<Limit> {
+        let counts =
+            |(index, input): &(usize, &Input)| !input.has_ended && idle.get(*index).is_none_or(Option::is_none);
+        let open = self.inputs.iter().enumerate().filter(counts);
+        open.map(|(index, input)| (input.source.floor().max(self.frontier), index)).min()
+    }
+
+    /// Once all inputs have ended, time stops at the last row's.
+    fn frontier_after(&self, rows: &Rows, limit: Option<Limit>) -> Tick {
+        let last = || rows.ticks.last().map(|last| last + u64::from(!self.request.options.timing.is_timed()));
+        let next = limit.map(|limit| limit.0).into_iter().chain(self.merge.next_tick()).min();
+        next.or_else(last).unwrap_or(0).max(self.frontier)
+    }
+
+    fn next_sorted(&mut self) -> Result<Option<Advance>, Failure> {
+        while let Some(input) = self.inputs.iter().position(|input| !input.has_ended) {
+            if self.stopper.is_stopped() {
+                return Ok(None);
+            }
+            match (self.poll(input, self.frontier)?, &mut self.sorter) {
+                (Polled::Rows(rows), Some(sorter)) => sorter.push(&rows).map_err(no_room_to_sort)?,
+                (Polled::Waiting, _) => self.stopper.bell.wait(None),
+                _ => {}
+            }
+        }
+        let Some(sorter) = self.sorter.as_mut().filter(|_| !self.stopper.is_stopped()) else { return Ok(None) };
+        let rows = sorter.next().map_err(no_room_to_sort)?;
+        Ok(rows.ticks.last().copied().map(|frontier| Advance { rows, frontier, is_assumed: false }))
+    }
+
+    fn deliver(&mut self, Advance { rows, frontier, is_assumed }: Advance) -> Chunk {
+        debug_assert!(frontier >= self.frontier && rows.ticks.iter().all(|&tick| tick >= self.frontier));
+        let rows_before = self.tally.rows;
+        let assumed = is_assumed.then_some(self.frontier..frontier);
+        self.frontier = frontier;
+        self.tally.deliver(&rows);
+        let last_rows = rows.last_of_each(self.inputs.len());
+        for (input, last_row) in self.inputs.iter_mut().zip(last_rows) {
+            input.source.note_delivered(last_row, frontier);
+        }
+        if self.clock.is_none() {
+            let first = rows.inputs.first().map(|&input| self.inputs[input as usize].source.status());
+            let shown = first.into_iter().chain(self.statuses()).find_map(|status| status.clock);
+            self.clock = shown;
+        }
+        Chunk { ticks: rows.ticks, inputs: rows.inputs, table: rows.table, rows_before, assumed }
+    }
+
+    /// Resuming from this yields exactly the rows after the last chunk.
+    pub(crate) fn position(&self) -> stored::Reading {
+        let entry = |(input, site): (&Input, &InputSite)| stored::Input {
+            name: Some(input.name.clone()),
+            site: Some(site.id),
+            position: input.source.position(),
+            counts_from: input.counts_from,
+            is_removed: false,
+        };
+        let present = self.inputs.iter().zip(self.sites.iter()).map(entry);
+        stored::Reading {
+            inputs: present.chain(self.removed.iter().cloned()).collect(),
+            frontier: self.frontier,
+            clock: self.clock.map(Into::into),
+            tally: self.tally.stored(&self.request),
+        }
+    }
+
+    /// No later row has a tick below this.
+    pub(crate) fn frontier(&self) -> Tick {
+        self.frontier
+    }
+
+    /// Known from the first row on.
+    pub(crate) fn clock(&self) -> Option<Clock> {
+        self.clock
     }
 
     pub(crate) fn stopper(&self) -> Stopper {
         self.stopper.clone()
     }
 
-    /// Printable, in the order of the command line.
-    pub(crate) fn input_names(&self) -> Vec<String> {
-        self.sources.iter().map(|source| source.name().to_owned()).collect()
+    /// One for each input.
+    pub(super) fn sites(&self) -> &Arc<[InputSite]> {
+        &self.sites
+    }
+
+    /// The name and the latest tick of each input that has had a row.
+    pub(crate) fn latest_ticks(&self) -> impl Iterator<Item = (&str, Tick)> {
+        self.inputs.iter().filter_map(|input| Some((input.name.as_str(), input.source.status().latest?)))
     }
 
     /// Whether any input is a pipe or is followed.
     pub(crate) fn is_live(&self) -> bool {
-        self.sources.iter().any(Source::is_live)
+        self.statuses().any(|status| status.is_live)
+    }
+
+    /// Out of [`Self::total_bytes`].
+    pub(crate) fn bytes_read(&self) -> u64 {
+        self.statuses().map(|status| status.bytes_read).sum()
     }
 
     /// The size of the inputs as stored, unless one is live.
     pub(crate) fn total_bytes(&self) -> Option<u64> {
-        self.total_bytes
+        self.statuses().map(|status| status.total_bytes).sum()
+    }
+
+    fn statuses(&self) -> impl Iterator<Item = Status> {
+        self.inputs.iter().map(|input| input.source.status())
     }
 
     pub(crate) fn summary(&self) -> Summary {
-        let mut summary = self.ledger.summary(&self.plan);
-        for source in &self.sources {
-            summary.notes.extend(source.remark().map(|remark| format!("{} {remark}", source.name())));
+        let mut summary = self.tally.summary(&self.request);
+        for input in &self.inputs {
+            summary.notes.extend(input.source.remark().map(|remark| format!("{} {remark}", input.name)));
         }
         summary
     }
@@ -332,4 +361,9 @@ impl Drop for Reader {
     fn drop(&mut self) {
         self.stopper.stop();
     }
+}
+
+fn no_room_to_sort(error: io::Error) -> Failure {
+    let folder = printable(&std::env::temp_dir().to_string_lossy());
+    Failure::Io(format!("--sort cannot use a file in {folder}: {error}\nTMPDIR names another folder."))
 }

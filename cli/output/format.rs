@@ -5,8 +5,25 @@ use std::fmt::Write;
 use serde_json::Value;
 use unicode_width::UnicodeWidthStr;
 
-use super::Line;
+use super::line::Line;
 use super::text::{cell, is_unsafe, plain_line};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Format {
+    Table,
+    Jsonl,
+    Csv,
+}
+
+impl Format {
+    pub(crate) const fn name(self) -> &'static str {
+        match self {
+            Self::Table => "table",
+            Self::Jsonl => "jsonl",
+            Self::Csv => "csv",
+        }
+    }
+}
 
 /// Escapes more than JSON demands, so that the line is also safe on a terminal.
 pub(super) fn json(line: &Line, out: &mut String) {
@@ -58,7 +75,8 @@ impl Table {
     }
 
     pub(super) fn row(&mut self, columns: &[String], line: &Line, with_header: bool, out: &mut String) {
-        let (mut header, mut row) = (String::new(), String::new());
+        let mut header = String::new();
+        let mut row = String::new();
         for (index, name) in columns.iter().enumerate() {
             let value = line.get(name);
             let text = match value {

@@ -12,9 +12,9 @@ const QUIET_START: Duration = Duration::from_millis(200);
 
 /// Drawn on standard error, and only if that is a terminal. It has no thread, so an idle job pays nothing.
 #[derive(Clone)]
-pub(crate) struct Progress(ProgressBar);
+pub(crate) struct Bar(ProgressBar);
 
-impl Progress {
+impl Bar {
     /// A bar over `total_bytes` of input or, if the size is unknown, a count of rows.
     pub(crate) fn new(total_bytes: Option<u64>) -> Self {
         Self::drawn_on(ProgressDrawTarget::stderr_with_hz(REDRAWS_A_SECOND), total_bytes)
@@ -96,8 +96,8 @@ mod tests {
         for (total, expected) in [(Some(4096), "1.00 KiB of 4.00 KiB, 12,345 rows"), (None, "12,345 rows in")] {
             let screen = Screen::default();
             let shown = || screen.0.lock().unwrap().trim().to_owned();
-            let bar = Progress::drawn_on(ProgressDrawTarget::term_like(Box::new(screen.clone())), total).0;
-            let progress = Progress(bar.with_elapsed(QUIET_START));
+            let bar = Bar::drawn_on(ProgressDrawTarget::term_like(Box::new(screen.clone())), total).0;
+            let progress = Bar(bar.with_elapsed(QUIET_START));
             progress.set(12_345, 1024);
             assert_eq!(progress.suspend(shown), "");
             assert!(shown().contains(expected), "{}", shown());

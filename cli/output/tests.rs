@@ -1,8 +1,10 @@
-use std::fs;
+use std::path::Path;
+use std::{fs, io};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::*;
+use crate::failure::Failure;
 
 const COLUMNS: &[&str] = &["at", "key", "state", "value"];
 
@@ -11,7 +13,7 @@ fn line(at: u64, key: &str, value: Value) -> Line {
 }
 
 fn open(path: &Path, format: Option<Format>, resume_at: Option<u64>) -> Result<Output, Failure> {
-    Output::open(&OutputArgs { format, output: Some(path.to_owned()) }, COLUMNS, resume_at)
+    Output::open(OutputOptions { format, path: Some(path.to_owned()) }, COLUMNS, resume_at)
 }
 
 fn written(format: Option<Format>, lines: &[Line]) -> String {

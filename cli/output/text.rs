@@ -1,6 +1,13 @@
 //! Text and numbers as people should see them.
 
+use std::io::{self, Write};
+
 use serde_json::Value;
+
+/// Prints to standard error, which may be closed.
+pub(crate) fn tell(message: &str) {
+    let _ = writeln!(io::stderr(), "{}", plain(message));
+}
 
 /// Whether a character could move a terminal's cursor, or reorder the text around it.
 pub(super) fn is_unsafe(c: char) -> bool {
@@ -46,6 +53,11 @@ pub(crate) fn grouped(number: impl ToString) -> String {
         text.insert(at, ',');
     }
     text
+}
+
+/// A number and its noun, as in "1,200 rows".
+pub(crate) fn counted(number: u64, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
 }
 
 fn without_trailing_zeros(digits: &str) -> &str {

@@ -1,12 +1,9 @@
-//! A stored checkpoint of each format version must go on resuming.
-//!
-//! `cargo test --test cli -- --ignored write_the_fixture` writes the current version's. Once a version is released its
-//! folder never changes: a new layout takes a new number and a new folder.
+//! A checkpoint of format version 1 must go on resuming. This one is of a live job that a signal stopped, so it has
+//! rows that were read and not answered, and metrics. Its folder never changes.
 
 use std::fs;
 
-use crate::harness::{Scratch, changes, eventually, in_project, parse};
-use crate::readings::{csv, readings};
+use crate::harness::{Scratch, changes, in_project, parse};
 
 const FOLDER: &str = "tests/cli/fixtures/checkpoint-v1";
 const JOB: &str = "watch input.csv --site site --time time --window 40s --by service --for 10s \
@@ -33,24 +30,4 @@ fn version_1_resumes_to_the_answers_of_an_unbroken_run() {
     let (resumed, unbroken) = (scratch.read("output.jsonl"), scratch.changes(JOB));
     assert!(stored.contains("SITES") && resumed.starts_with(&stored) && resumed.len() > stored.len());
     assert_eq!(changes(&parse(&resumed)), unbroken);
-}
-
-#[test]
-#[ignore = "rewrites the fixture"]
-fn write_the_fixture() {
-    let rows = readings(7, 600);
-    let scratch = Scratch::with("input.csv", &csv(&rows[..300]));
-    // Stopping a live job leaves rows that were read and not answered, which the fixture should have.
-    let job = scratch.start(&format!("{JOB} {SAVING} --follow --metrics 127.0.0.1:0"));
-    eventually("answers", || fs::metadata(scratch.path("output.jsonl")).ok().filter(|file| file.len() > 0));
-    job.signal("TERM");
-    job.wait().says(0, &["Read 300 rows", "Saved a checkpoint"]);
-    scratch.write("input.csv", csv(&rows));
-
-    let (folder, checkpoint) = (in_project(FOLDER), scratch.checkpoints().pop().unwrap());
-    fs::remove_dir_all(&folder).ok();
-    fs::create_dir_all(&folder).unwrap();
-    for name in ["input.csv", "output.jsonl", &format!("state/{checkpoint}")] {
-        fs::copy(scratch.path(name), folder.join(name.trim_start_matches("state/"))).unwrap();
-    }
 }

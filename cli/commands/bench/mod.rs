@@ -12,10 +12,10 @@ use self::contest::{BATCH_ROWS, Contestant, Track, USUAL_DIMENSION, Workload};
 use self::peers::Peers;
 use self::race::Runner;
 use crate::failure::Failure;
-use crate::job::query_args::{Settings, setting};
-use crate::job::run_args::{ClusterArgs, Seat, strategy_parser};
+use crate::flags::{ClusterArgs, OutputArgs, strategy_parser};
+use crate::job::{Seat, Settings, setting};
 use crate::output::text::grouped;
-use crate::output::{Output, OutputArgs, line_of, tell};
+use crate::output::{Output, line_of, tell};
 
 pub(crate) const EXAMPLES: &str = "\
 Without --hostfile, --processes starts the other processes itself, on loopback.

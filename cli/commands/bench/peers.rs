@@ -7,8 +7,7 @@ use std::process::{Child, Command, Stdio};
 
 use tempfile::NamedTempFile;
 
-use crate::job::query_args::Settings;
-use crate::job::run_args::Seat;
+use crate::job::{Seat, Settings};
 
 /// Dropping this ends them.
 pub(super) struct Peers {

@@ -9,9 +9,11 @@ use std::time::Duration;
 
 use notify::{Event, RecommendedWatcher, RecursiveMode, Watcher};
 
-use super::live::{Bell, Feed, Stopper, lock};
+use super::live::Feed;
 use super::origin::Opener;
 use super::trail::Trail;
+use crate::input::stopper::{Bell, Stopper};
+use crate::sync::lock;
 
 /// Network file systems report no changes, so a file is looked at this often in any case.
 const RECHECK: Duration = Duration::from_secs(1);

@@ -1,58 +1,16 @@
 //! Live input: a thread for each does the blocking, so that the reader can wait on all at once and be stopped.
 
 use std::io::{self, Read};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::origin::Stream;
+use crate::input::stopper::Stopper;
+use crate::sync::lock;
 
 const BLOCK_BYTES: usize = 64 << 10;
 const QUEUED_BLOCKS: usize = 4;
-
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Wakes one waiting thread. A ring with nobody waiting ends the next wait.
-#[derive(Default)]
-pub(in crate::input) struct Bell {
-    rung: Mutex<bool>,
-    waiter: Condvar,
-}
-
-impl Bell {
-    pub(super) fn ring(&self) {
-        *lock(&self.rung) = true;
-        self.waiter.notify_one();
-    }
-
-    pub(in crate::input) fn wait(&self, at_most: Option<Duration>) {
-        let at_most = at_most.unwrap_or(Duration::from_secs(3600));
-        let waited = self.waiter.wait_timeout_while(lock(&self.rung), at_most, |rung| !*rung);
-        *waited.unwrap_or_else(PoisonError::into_inner).0 = false;
-    }
-}
-
-/// Ends a reader from another thread.
-#[derive(Clone, Default)]
-pub(crate) struct Stopper {
-    stopped: Arc<AtomicBool>,
-    pub(in crate::input) bell: Arc<Bell>,
-}
-
-impl Stopper {
-    /// Makes a blocked or later `Reader::next` return `None`.
-    pub(crate) fn stop(&self) {
-        self.stopped.store(true, Ordering::SeqCst);
-        self.bell.ring();
-    }
-
-    pub(in crate::input) fn is_stopped(&self) -> bool {
-        self.stopped.load(Ordering::SeqCst)
-    }
-}
 
 pub(super) enum Arrival {
     Bytes(Vec<u8>),

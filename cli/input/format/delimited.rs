@@ -3,10 +3,9 @@
 use std::borrow::Cow;
 
 use super::index::{Index, WINDOW_BYTES};
-use super::split::{Cells, Dialect, Split, Text, content};
-use super::{BYTE_ORDER_MARK, CODE_FENCE};
+use super::split::{BYTE_ORDER_MARK, CODE_FENCE, Cells, Dialect, Split, Text, content};
 use crate::input::intake::{Flow, Intake, Raw};
-use crate::input::position::Passed;
+use crate::input::tally::Passed;
 use crate::input::values::number::short_integer;
 use crate::input::values::{Fault, Record};
 
@@ -36,7 +35,7 @@ pub(in crate::input) struct Delimited {
 struct Layout {
     dialect: Dialect,
     names: Vec<String>,
-    /// For each name in the plan, its cell.
+    /// For each name in the request, its cell.
     fields: Vec<usize>,
     /// The cells up to the last that has a name, which every row must have.
     least_width: usize,
@@ -169,7 +168,7 @@ impl Layout {
         let is_table = self.names.len() > 1;
         let is_total = |label: &[u8]| TOTAL_LABELS.iter().any(|total| label.eq_ignore_ascii_case(total.as_bytes()));
         let passed = match label.as_deref() {
-            None if is_table || intake.plan.args.is_timed() => Some(Passed::Blank),
+            None if is_table || intake.request.options.timing.is_timed() => Some(Passed::Blank),
             // In a file of one column, an empty line is how a missing value is written. Those at the end are not.
             None if content(raw).is_empty() => match self.has_row_below(raw, text, intake) {
                 None => return Ok(false),
@@ -193,12 +192,12 @@ impl Layout {
         };
         match passed {
             Some(what) => intake.pass(what, raw),
-            None if self.fits(cells) => intake.accept(&Row { layout: self, cells }, raw).map_err(|halt| {
+            None if self.fits(cells) => intake.accept(&Row { layout: self, cells }, raw).map_err(|obstacle| {
                 let may_be_units = intake.mark.rows == 0 && !raw.bytes.iter().any(u8::is_ascii_digit);
                 if may_be_units {
-                    halt.adding("If this is a row of units, --skip-rows 1 passes over it.")
+                    obstacle.adding("If this is a row of units, --skip-rows 1 passes over it.")
                 } else {
-                    halt
+                    obstacle
                 }
             })?,
             None => {
@@ -220,7 +219,7 @@ impl Layout {
         if self.zeek.is_some() && *cells.get(0) == *b"#fields" {
             let names = cells.iter().skip(1);
             if !names.eq(self.names.iter().map(|name| name.trim().as_bytes())) {
-                return Err(intake.halt("the #fields change here; give logs of different kinds as separate inputs"));
+                return Err(intake.obstacle("the #fields change here; give logs of different kinds as separate inputs"));
             }
         }
         Ok(self.zeek.is_some() || raw.bytes.starts_with(b"# ") || !self.fits(cells))
@@ -250,7 +249,7 @@ impl Layout {
         }
         let mut names = self.names.iter().filter(|name| !name.is_empty());
         if names.clone().count() > 1 && names.all(|name| cells.iter().any(|cell| is(&cell, name))) {
-            return Err(intake.halt("a header with other columns starts here; give the parts as separate inputs"));
+            return Err(intake.obstacle("a header with other columns starts here; give the parts as separate inputs"));
         }
         Ok(false)
     }

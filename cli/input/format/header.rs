@@ -7,9 +7,9 @@ use std::cmp::Reverse;
 use super::delimited::{Delimited, ZeekMarks};
 use super::split::{Cells, Dialect, Split, Text, content};
 use crate::failure::Failure;
-use crate::input::intake::{Flow, Halt, Intake, Raw};
+use crate::input::intake::{Flow, Intake, Obstacle, Raw};
 use crate::input::names::{places, quoted, unknown};
-use crate::input::position::Passed;
+use crate::input::tally::Passed;
 use crate::input::values::number::Points;
 use crate::input::values::text;
 
@@ -38,7 +38,7 @@ impl<'a> Sample<'a> {
                 Split::Unclosed(raw) => (raw, Vec::new()),
                 Split::Record(raw) => {
                     let cells = Cells { bytes: raw.bytes, starts: &starts, quotes: dialect.quotes }.iter();
-                    let mut name = |cell: &[u8]| text::decode(cell, &intake.plan, &mut habits).map(String::from);
+                    let mut name = |cell: &[u8]| text::decode(cell, &intake.request, &mut habits).map(String::from);
                     (raw, cells.take(MAX_COLUMNS + 1).map(|cell| name(&cell).unwrap_or_default()).collect())
                 }
             };
@@ -115,19 +115,20 @@ fn is_numeric(cell: &str) -> bool {
 
 /// Finds the header and moves `intake` past it. `None` asks for more text.
 pub(super) fn find(text: Text, intake: &mut Intake) -> Flow<Option<Delimited>> {
-    let plan = intake.plan.clone();
-    let args = &plan.args;
-    let above: Vec<_> = text.lines().take(args.header_row.map_or(0, |line| line as usize - 1)).collect();
+    let request = intake.request.clone();
+    let options = &request.options;
+    let above: Vec<_> = text.lines().take(options.header_row.map_or(0, |line| line as usize - 1)).collect();
     let text = text.from(above.iter().map(|line| line.bytes.len()).sum());
     let declared = text.first_line().and_then(|line| match content(line) {
         [b's', b'e', b'p', b'=', delimiter] => Some(*delimiter),
         _ => None,
     });
-    let delimiters = args.delimiter.or(declared).map_or(DELIMITERS.to_vec(), |delimiter| vec![delimiter]);
-    let take = |delimiter| Sample::take(text, Dialect { delimiter, quotes: !args.no_quotes }, intake);
+    let delimiters = options.delimiter.or(declared).map_or(DELIMITERS.to_vec(), |delimiter| vec![delimiter]);
+    let take = |delimiter| Sample::take(text, Dialect { delimiter, quotes: !options.no_quotes }, intake);
     let samples: Vec<_> = delimiters.into_iter().map(take).collect();
-    let (sample, names, data_row) = if args.header.is_empty() {
-        let candidates = samples.iter().flat_map(|sample| sample.candidates(&plan.names, args.header_row.is_some()));
+    let (sample, names, data_row) = if options.header.is_empty() {
+        let candidates =
+            samples.iter().flat_map(|sample| sample.candidates(&request.names, options.header_row.is_some()));
         let Some(best) = candidates.rev().max_by_key(Candidate::merit) else {
             return if text.at_end {
                 Err(refusal(intake, &format!("no row has column names\n{HINT}")))
@@ -136,14 +137,14 @@ pub(super) fn find(text: Text, intake: &mut Intake) -> Flow<Option<Delimited>> {
             };
         };
         let below = &best.sample.rows[best.row + 1..];
-        let is_settled = match best.found == plan.names.len() {
+        let is_settled = match best.found == request.names.len() {
             true => below.iter().any(|row| filled(&row.1) > 0),
             false => best.sample.heads_data(best.row) || best.sample.rows.len() >= SAMPLE_ROWS,
         };
         if !is_settled && !text.at_end {
             return Ok(None);
         }
-        if plan.names.is_empty() && args.header_row.is_none() && best.names.iter().any(|name| is_value(name)) {
+        if request.names.is_empty() && options.header_row.is_none() && best.names.iter().any(|name| is_value(name)) {
             return Err(refusal(
                 intake,
                 "the first row looks like data; name the columns with --header, or confirm that \
@@ -152,13 +153,13 @@ pub(super) fn find(text: Text, intake: &mut Intake) -> Flow<Option<Delimited>> {
         }
         (best.sample, best.names, best.row + 1)
     } else {
-        let fitting = samples.iter().find(|sample| sample.width == args.header.len());
-        (fitting.unwrap_or(&samples[0]), args.header.clone(), 0)
+        let fitting = samples.iter().find(|sample| sample.width == options.header.len());
+        (fitting.unwrap_or(&samples[0]), options.header.clone(), 0)
     };
     if names.len() > MAX_COLUMNS {
         return Err(refusal(intake, &format!("the header is beyond the limit of {MAX_COLUMNS} columns")));
     }
-    let rows_to_skip = usize::from(args.skip_rows.unwrap_or(0));
+    let rows_to_skip = usize::from(options.skip_rows.unwrap_or(0));
     if sample.rows.len() < data_row + rows_to_skip && !text.at_end {
         return Ok(None);
     }
@@ -171,7 +172,7 @@ pub(super) fn find(text: Text, intake: &mut Intake) -> Flow<Option<Delimited>> {
             std::cmp::Ordering::Greater => intake.pass(Passed::Units, raw),
         }
     }
-    let is_undivided = names.len() == 1 && args.delimiter.is_none();
+    let is_undivided = names.len() == 1 && options.delimiter.is_none();
     let dialect = Dialect { delimiter: if is_undivided { b'\n' } else { sample.dialect.delimiter }, ..sample.dialect };
     intake.converter.points = if dialect.delimiter == b';' { Points::Doubtful } else { Points::Assumed };
     Ok(Some(Delimited::new(dialect, names, fields, None)))
@@ -203,7 +204,7 @@ pub(super) fn zeek(text: Text, intake: &mut Intake) -> Flow<Option<Delimited>> {
     Ok(Some(Delimited::new(Dialect { delimiter, quotes: false }, names, fields, Some(marks))))
 }
 
-/// For each name in the plan, its place among `names`.
+/// For each name in the request, its place among `names`.
 pub(super) fn resolve(names: &[String], intake: &mut Intake) -> Flow<Vec<usize>> {
     let place = |name: &String| match places(name, names)[..] {
         [place] => Ok(place),
@@ -218,11 +219,11 @@ pub(super) fn resolve(names: &[String], intake: &mut Intake) -> Flow<Vec<usize>>
             ),
         )),
     };
-    let fields = intake.plan.names.iter().map(place).collect::<Flow<_>>()?;
+    let fields = intake.request.names.iter().map(place).collect::<Flow<_>>()?;
     intake.seen.fill(true);
     Ok(fields)
 }
 
-fn refusal(intake: &Intake, reason: &str) -> Box<Halt> {
-    Box::new(Halt { failure: Failure::Invalid(format!("{}: {reason}", intake.name)), question: None })
+fn refusal(intake: &Intake, reason: &str) -> Box<Obstacle> {
+    Box::new(Obstacle { failure: Failure::Invalid(format!("{}: {reason}", intake.name)), doubt: None })
 }

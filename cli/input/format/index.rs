@@ -68,8 +68,8 @@ fn scan(window: &[u8], dialect: Dialect, is_simple: bool, starts: &mut [u32], li
 #[inline(always)]
 fn mask(block: &[u8; 64], byte: u8) -> u64 {
     let mut bits = 0;
-    for (place, lane) in block.as_chunks::<16>().0.iter().enumerate() {
-        bits |= u64::from(u8x16::from_array(*lane).simd_eq(u8x16::splat(byte)).to_bitmask()) << (16 * place);
+    for (place, rank) in block.as_chunks::<16>().0.iter().enumerate() {
+        bits |= u64::from(u8x16::from_array(*rank).simd_eq(u8x16::splat(byte)).to_bitmask()) << (16 * place);
     }
     bits
 }

@@ -34,15 +34,15 @@ impl JsonLines {
     pub(super) fn new(first: &[u8], intake: &Intake) -> Flow<Self> {
         match first {
             [b'[', ..] => {
-                Err(intake.halt("this is one JSON array, not an object on each line; jq -c '.[]' converts it"))
+                Err(intake.obstacle("this is one JSON array, not an object on each line; jq -c '.[]' converts it"))
             }
-            [b'{'] => Err(intake.halt("this JSON spreads an object over several lines; jq -c . puts each on one")),
+            [b'{'] => Err(intake.obstacle("this JSON spreads an object over several lines; jq -c . puts each on one")),
             _ => Ok(Self { fields: BTreeSet::new(), rows_listed: 0 }),
         }
     }
 
     pub(super) fn read(&mut self, raw: Raw, intake: &mut Intake) -> Flow {
-        let line = match text::decode(content(raw), &intake.plan, &mut intake.mark.habits) {
+        let line = match text::decode(content(raw), &intake.request, &mut intake.mark.habits) {
             Ok(line) => line,
             Err(fault) => return intake.reject(fault, raw),
         };
@@ -55,14 +55,14 @@ impl JsonLines {
                 object
             }
         };
-        let values = Values(intake.plan.names.iter().map(|name| object.find(name)).collect());
+        let values = Values(intake.request.names.iter().map(|name| object.find(name)).collect());
         intake.seen.iter_mut().zip(&values.0).for_each(|(seen, value)| *seen |= value.is_some());
         if self.rows_listed < KNOWN_ROWS && intake.seen.contains(&false) {
             self.rows_listed += 1;
             object.list("", 0, &mut self.fields);
         }
-        match (intake.plan.kinds.len()..intake.seen.len()).find(|&time| !intake.seen[time]) {
-            Some(time) => intake.reject(Fault::new(unknown(&intake.plan.names[time], &self.fields)), raw),
+        match (intake.request.kinds.len()..intake.seen.len()).find(|&time| !intake.seen[time]) {
+            Some(time) => intake.reject(Fault::new(unknown(&intake.request.names[time], &self.fields)), raw),
             None => intake.accept(&values, raw),
         }
     }

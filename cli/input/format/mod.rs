@@ -12,14 +12,10 @@ use std::collections::BTreeSet;
 use self::access_log::AccessLog;
 use self::delimited::Delimited;
 use self::json::JsonLines;
-use self::split::{Text, content};
-use super::args::InputFormat;
+use self::split::{BYTE_ORDER_MARK, CODE_FENCE, Text, content};
 use super::intake::{Flow, Intake, Raw};
-use super::position::Passed;
-
-const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
-/// Text copied from a README or a chat comes with these.
-const CODE_FENCE: &[u8] = b"```";
+use super::options::InputFormat;
+use super::tally::Passed;
 
 #[derive(Clone)]
 pub(super) enum Format {
@@ -43,10 +39,12 @@ impl Format {
         ) else {
             return Ok(None);
         };
-        let format = match intake.plan.args.input_format {
+        let format = match intake.request.options.input_format {
             Some(format) => format,
             None if is_zeek => InputFormat::Zeek,
-            None if intake.plan.args.delimiter.is_some() || !intake.plan.args.header.is_empty() => InputFormat::Csv,
+            None if intake.request.options.delimiter.is_some() || !intake.request.options.header.is_empty() => {
+                InputFormat::Csv
+            }
             None if json::looks_like(record) => InputFormat::Jsonl,
             None if access_log::looks_like(record) => InputFormat::AccessLog,
             None => InputFormat::Csv,
@@ -113,5 +111,5 @@ fn refuse_binary(start: &[u8], intake: &Intake) -> Flow {
         [0xfd, b'7', b'z', b'X', b'Z', ..] => ("compressed with xz", "pipe it through xzcat"),
         _ => return Ok(()),
     };
-    Err(intake.halt(&format!("this is {what}, not text; {remedy}")))
+    Err(intake.obstacle(&format!("this is {what}, not text; {remedy}")))
 }

@@ -6,6 +6,10 @@ use memchr::{memchr, memchr2, memchr3};
 
 use crate::input::intake::Raw;
 
+pub(super) const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+/// Text copied from a README or a chat comes with these.
+pub(super) const CODE_FENCE: &[u8] = b"```";
+
 /// Some of an input, starting at a record.
 #[derive(Clone, Copy)]
 pub(in crate::input) struct Text<'a> {

@@ -6,15 +6,15 @@ use std::collections::BinaryHeap;
 use geomon::Tick;
 
 use super::rows::Rows;
-use crate::input::plan::MAX_ROWS;
+use crate::input::request::MAX_ROWS;
 
-/// A tick and a lane: no row still to come sorts before it. Among equal ticks, lower lanes go first.
+/// A tick and a rank: no row still to come sorts before it. Among equal ticks, lower ranks go first.
 pub(in crate::input) type Limit = (Tick, usize);
 
 pub(in crate::input) const UNLIMITED: Limit = (Tick::MAX, usize::MAX);
 
 struct Run {
-    /// The next row's tick, the lane, and the run's serial number.
+    /// The next row's tick, the rank, and the run's serial number.
     head: (Tick, usize, u64),
     next: usize,
     rows: Box<Rows>,
@@ -48,10 +48,10 @@ pub(in crate::input) struct Merge {
 
 impl Merge {
     /// Adds rows that are in tick order.
-    pub(in crate::input) fn push(&mut self, lane: usize, rows: Rows) {
+    pub(in crate::input) fn push(&mut self, rank: usize, rows: Rows) {
         if let Some(&tick) = rows.ticks.first() {
             self.serial += 1;
-            self.runs.push(Run { head: (tick, lane, self.serial), next: 0, rows: Box::new(rows) });
+            self.runs.push(Run { head: (tick, rank, self.serial), next: 0, rows: Box::new(rows) });
         }
     }
 

@@ -4,11 +4,13 @@ use std::ops::Range;
 
 use geomon::{Column, Kind, Table, Tick};
 
-use crate::input::position::RowKey;
+/// A row's place in the order of its own input: its tick, and its number there.
+pub(in crate::input) type RowKey = (Tick, u64);
 
 #[derive(Clone, Debug, Default)]
 pub(in crate::input) struct Rows {
     pub ticks: Vec<Tick>,
+    /// Each row's input. A source leaves this empty, for the reader to fill.
     pub inputs: Vec<u32>,
     /// Each row's number in its input.
     pub numbers: Vec<u64>,
@@ -36,11 +38,27 @@ impl Rows {
     }
 
     pub(in crate::input) fn key(&self, row: usize) -> RowKey {
-        (self.ticks[row], self.inputs[row], self.numbers[row])
+        (self.ticks[row], self.numbers[row])
     }
 
     pub(in crate::input) fn last_key(&self) -> Option<RowKey> {
         self.len().checked_sub(1).map(|row| self.key(row))
+    }
+
+    /// The last row here of each of so many inputs.
+    pub(in crate::input) fn last_of_each(&self, inputs: usize) -> Vec<Option<RowKey>> {
+        let mut last_rows = vec![None; inputs];
+        let mut found = 0;
+        for (row, &input) in self.inputs.iter().enumerate().rev() {
+            if last_rows[input as usize].is_none() {
+                last_rows[input as usize] = Some(self.key(row));
+                found += 1;
+            }
+            if found == inputs {
+                break;
+            }
+        }
+        last_rows
     }
 
     /// Roughly the memory that the rows take.
@@ -61,7 +79,9 @@ impl Rows {
     #[inline]
     fn gather(&mut self, other: &Self, rows: impl Iterator<Item = usize> + Clone) {
         self.ticks.extend(rows.clone().map(|row| other.ticks[row]));
-        self.inputs.extend(rows.clone().map(|row| other.inputs[row]));
+        if !other.inputs.is_empty() {
+            self.inputs.extend(rows.clone().map(|row| other.inputs[row]));
+        }
         self.numbers.extend(rows.clone().map(|row| other.numbers[row]));
         for (to, from) in self.table.iter_mut().zip(&other.table) {
             rows.clone().for_each(|row| to.push_from(from, row));
@@ -72,6 +92,12 @@ impl Rows {
         let mut picked = Self::with_capacity(kinds, rows.len());
         picked.gather(self, rows.iter().copied());
         picked
+    }
+
+    /// The rows that `is_kept` picks by their keys.
+    pub(in crate::input) fn filter(&self, kinds: &[Kind], is_kept: impl Fn(RowKey) -> bool) -> Self {
+        let kept: Vec<usize> = (0..self.len()).filter(|&row| is_kept(self.key(row))).collect();
+        self.pick(kinds, &kept)
     }
 
     /// The rows' places in tick order. Equal ticks stay as they are.

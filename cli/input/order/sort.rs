@@ -11,14 +11,14 @@ use serde::{Deserialize, Serialize};
 
 use super::merge::{Merge, UNLIMITED};
 use super::rows::Rows;
-use crate::input::plan::{MAX_ROWS, Plan};
+use crate::input::request::{MAX_ROWS, Request};
 
 /// Merging holds a page of every stretch, so pages are a small share of one.
 const PAGES_IN_A_STRETCH: usize = 256;
 
 /// Rows must be pushed input by input, so that an earlier stretch wins a tie.
 pub(in crate::input) struct Sorter {
-    plan: Arc<Plan>,
+    request: Arc<Request>,
     gathered: Rows,
     gathered_bytes: usize,
     file: Option<File>,
@@ -35,20 +35,20 @@ enum Stored<'a> {
 }
 
 impl Sorter {
-    pub(in crate::input) fn new(plan: Arc<Plan>) -> Self {
-        let gathered = Rows::with_capacity(&plan.kinds, 0);
-        Self { plan, gathered, gathered_bytes: 0, file: None, stretches: Vec::new(), merge: Merge::default() }
+    pub(in crate::input) fn new(request: Arc<Request>) -> Self {
+        let gathered = Rows::with_capacity(&request.kinds, 0);
+        Self { request, gathered, gathered_bytes: 0, file: None, stretches: Vec::new(), merge: Merge::default() }
     }
 
     pub(in crate::input) fn push(&mut self, rows: &Rows) -> io::Result<()> {
         self.gathered.extend(rows, 0..rows.len());
         self.gathered_bytes += rows.bytes();
-        if self.gathered_bytes >= self.plan.sort_bytes { self.spill() } else { Ok(()) }
+        if self.gathered_bytes >= self.request.sort_bytes { self.spill() } else { Ok(()) }
     }
 
     fn take_gathered(&mut self) -> Rows {
         self.gathered_bytes = 0;
-        std::mem::replace(&mut self.gathered, Rows::with_capacity(&self.plan.kinds, 0))
+        std::mem::replace(&mut self.gathered, Rows::with_capacity(&self.request.kinds, 0))
     }
 
     fn spill(&mut self) -> io::Result<()> {
@@ -59,7 +59,7 @@ impl Sorter {
         };
         let (mut pages, mut end) = (VecDeque::new(), file.stream_position()?);
         for page in rows.order().chunks(rows.len().div_ceil(PAGES_IN_A_STRETCH).clamp(1, MAX_ROWS)) {
-            let bytes = encode(&rows.pick(&self.plan.kinds, page))?;
+            let bytes = encode(&rows.pick(&self.request.kinds, page))?;
             file.write_all(&bytes)?;
             pages.push_back((rows.ticks[page[0]], end..end + bytes.len() as u64));
             end += bytes.len() as u64;
@@ -73,20 +73,20 @@ impl Sorter {
         let rest = self.take_gathered();
         if !rest.is_empty() {
             rest.order().chunks(MAX_ROWS).for_each(|page| {
-                self.merge.push(self.stretches.len(), rest.pick(&self.plan.kinds, page));
+                self.merge.push(self.stretches.len(), rest.pick(&self.request.kinds, page));
             });
         }
-        let mut out = Rows::with_capacity(&self.plan.kinds, 0);
+        let mut out = Rows::with_capacity(&self.request.kinds, 0);
         loop {
-            let heads = self.stretches.iter().enumerate().filter_map(|(lane, pages)| Some((pages.front()?.0, lane)));
+            let heads = self.stretches.iter().enumerate().filter_map(|(rank, pages)| Some((pages.front()?.0, rank)));
             let limit = heads.min();
             self.merge.take(limit.unwrap_or(UNLIMITED), &mut out);
-            let (Some((_, lane)), Some(file), ..MAX_ROWS) = (limit, &mut self.file, out.len()) else { return Ok(out) };
-            if let Some((_, page)) = self.stretches[lane].pop_front() {
+            let (Some((_, rank)), Some(file), ..MAX_ROWS) = (limit, &mut self.file, out.len()) else { return Ok(out) };
+            if let Some((_, page)) = self.stretches[rank].pop_front() {
                 let mut bytes = vec![0; (page.end - page.start) as usize];
                 file.seek(SeekFrom::Start(page.start))?;
                 file.read_exact(&mut bytes)?;
-                self.merge.push(lane, decode(&bytes)?);
+                self.merge.push(rank, decode(&bytes)?);
             }
         }
     }

@@ -1,6 +1,7 @@
 use geomon::Kind;
 
-use super::{Job, Reader, args, gzip, job};
+use super::{Case, Lineup, Reader, case, gzip, options};
+use crate::input::Embedded;
 
 const CLEAN: &str = "time,site,load\n2024-03-15T10:00:00Z,Köln,1.5\n2024-03-15T11:00:00Z,Bonn,9.5\n";
 const ANSWER: [&str; 2] = ["2024-03-15T10:00:00Z Köln 1.5", "2024-03-15T11:00:00Z Bonn 9.5"];
@@ -8,10 +9,10 @@ const ANSWER: [&str; 2] = ["2024-03-15T10:00:00Z Köln 1.5", "2024-03-15T11:00:0
 /// Also a few bytes at a time, as a live input might send it.
 #[track_caller]
 fn is_as_clean(content: impl AsRef<[u8]>, flags: &str) {
-    let mut job = job(content, "text:site load", flags);
+    let mut case = case(content, "text:site load", flags);
     for block_bytes in [None, Some(1), Some(7)] {
-        job.block_bytes = block_bytes;
-        assert_eq!(job.rows(), ANSWER, "in blocks of {block_bytes:?}");
+        case.block_bytes = block_bytes;
+        assert_eq!(case.rows(), ANSWER, "in blocks of {block_bytes:?}");
     }
 }
 
@@ -46,9 +47,9 @@ fn encodings_and_compression() {
         is_as_clean(content, "--time time");
     }
     let cyrillic = encoding_rs::WINDOWS_1251.encode("city\nКиїв\n").0;
-    assert_eq!(job(&cyrillic, "text:city", "--encoding windows-1251").rows(), ["1 Київ"]);
-    assert!(job(&cyrillic, "text:city", "").summary().notes[0].contains("Windows-1252"));
-    job(&cyrillic, "text:city", "--encoding utf-8").is_refused(&["line 2", "--encoding"]);
+    assert_eq!(case(&cyrillic, "text:city", "--encoding windows-1251").rows(), ["1 Київ"]);
+    assert!(case(&cyrillic, "text:city", "").summary().notes[0].contains("Windows-1252"));
+    case(&cyrillic, "text:city", "--encoding utf-8").is_refused(&["line 2", "--encoding"]);
 }
 
 #[test]
@@ -57,69 +58,69 @@ fn what_is_not_data_is_passed_over_and_noted() {
     let titled = format!("Load,,\nBy site; March\n,,\n{header},,\n# checked, \"twice\nTotal,,11\n\n");
     is_as_clean(&titled, "--time time");
     let notes = ["3 lines above the header", "2 blank rows", "1 comment line", "1 closing row of totals"];
-    assert_eq!(job(&titled, "load", "").summary().notes, notes.map(|note| format!("passed over {note}")));
+    assert_eq!(case(&titled, "load", "").summary().notes, notes.map(|note| format!("passed over {note}")));
     for above in ["sep=,\n", "# Exported: 2020\n", "Where,,What\n", "\"Unclosed title\n", "# "] {
         is_as_clean(format!("{above}{CLEAN}"), "--time time");
     }
-    assert_eq!(job(format!("Unit,A\nSerial,12\n{CLEAN}"), "text:site load", "--time time").rows(), ANSWER);
+    assert_eq!(case(format!("Unit,A\nSerial,12\n{CLEAN}"), "text:site load", "--time time").rows(), ANSWER);
     is_as_clean(format!("```csv\n{CLEAN}```\n"), "--time time");
     is_as_clean(format!("{CLEAN}Summary\nflows,bytes,packets,avg_bps\n3,900,12,40\n"), "--time time");
     is_as_clean(CLEAN.replace("1.5\n", "1.5\ntime,site,load\n"), "--time time");
     is_as_clean(CLEAN.replace("load\n", "load\nUTC,,kW\n"), "--time time --skip-rows 1");
     is_as_clean(CLEAN.replace("time,site,load\n", ""), "--time time --header time,site,load");
-    job(CLEAN.replace("load\n", "load\nUTC,,kW\n"), "load", "").is_refused(&["line 2", "kW", "--skip-rows"]);
+    case(CLEAN.replace("load\n", "load\nUTC,,kW\n"), "load", "").is_refused(&["line 2", "kW", "--skip-rows"]);
 }
 
 #[test]
 fn rows_that_only_look_like_something_else_are_kept() {
-    let rows = job("k,x\n#ff0000,1\ntotal,2\nSummary,3\nx,4\ntotal,5\n", "text:k x", "").rows();
+    let rows = case("k,x\n#ff0000,1\ntotal,2\nSummary,3\nx,4\ntotal,5\n", "text:k x", "").rows();
     assert_eq!(rows, ["1 #ff0000 1", "2 total 2", "3 Summary 3", "4 x 4", "5 total 5"]);
-    assert_eq!(job("word\nword\ntotal\n", "text:word", "").rows(), ["1 word", "2 total"]);
+    assert_eq!(case("word\nword\ntotal\n", "text:word", "").rows(), ["1 word", "2 total"]);
 }
 
 #[test]
 fn an_empty_line_in_one_column_is_null_except_at_the_end() {
-    let mut job = job("x\n1\n\n \n\n4\n\"\"\n\n\n", "x", "");
+    let mut case = case("x\n1\n\n \n\n4\n\"\"\n\n\n", "x", "");
     for block_bytes in [None, Some(1)] {
-        job.block_bytes = block_bytes;
-        assert_eq!(job.rows(), ["1 1", "2 NaN", "3 NaN", "4 4", "5 NaN"]);
-        assert_eq!(job.summary().nulls["x"], 3);
+        case.block_bytes = block_bytes;
+        assert_eq!(case.rows(), ["1 1", "2 NaN", "3 NaN", "4 4", "5 NaN"]);
+        assert_eq!(case.summary().nulls["x"], 3);
     }
 }
 
 #[test]
 fn with_no_names_to_go_by_the_shape_finds_the_header() {
-    assert_eq!(job(format!("A title\n\n{CLEAN}").replace(',', ";"), "", "").rows(), ["1", "2"]);
-    assert_eq!(job("x\n5\n6\n", "", "").rows(), ["1", "2"]);
-    job("1,2\n3,4\n", "", "").is_refused(&["--header"]);
+    assert_eq!(case(format!("A title\n\n{CLEAN}").replace(',', ";"), "", "").rows(), ["1", "2"]);
+    assert_eq!(case("x\n5\n6\n", "", "").rows(), ["1", "2"]);
+    case("1,2\n3,4\n", "", "").is_refused(&["--header"]);
 }
 
 #[test]
 fn column_mistakes_are_named() {
-    job(format!("Title\n{CLEAN}"), "laod", "").is_refused(&["input0", "\"laod\"", "nearest is \"load\""]);
-    job("metric,value\ncpu,1\nmem,2\n", "text:cpu", "").is_refused(&["\"cpu\"", "\"metric\""]);
-    job("x,X,x\n1,2,3\n", "x", "").is_refused(&["1 and 3", "both named"]);
-    assert_eq!(job("x,X\n1,2\n", "X x text:x", "").rows(), ["1 2 1 1"]);
-    job("a,b\n1,2\nb,a\n3,4\n", "a", "--on-bad-row skip").is_refused(&["line 3", "other columns"]);
+    case(format!("Title\n{CLEAN}"), "laod", "").is_refused(&["input0", "\"laod\"", "nearest is \"load\""]);
+    case("metric,value\ncpu,1\nmem,2\n", "text:cpu", "").is_refused(&["\"cpu\"", "\"metric\""]);
+    case("x,X,x\n1,2,3\n", "x", "").is_refused(&["1 and 3", "both named"]);
+    assert_eq!(case("x,X\n1,2\n", "X x text:x", "").rows(), ["1 2 1 1"]);
+    case("a,b\n1,2\nb,a\n3,4\n", "a", "--on-bad-row skip").is_refused(&["line 3", "other columns"]);
 }
 
 #[test]
 fn damage_is_named_with_its_line() {
-    job("a,b\n\"two\nlines\",1\n2\n", "b", "").is_refused(&["line 4", "1 cell", "has 2"]);
-    job("a,b\n1,2\n1,2,3\n", "b", "").is_refused(&["line 3", "3 cells"]);
-    job("a,b\n1,\"x\n2,y\n3,\"z\n", "a", "").is_refused(&["line 2", "--no-quotes"]);
-    assert_eq!(job("a,b\n1,\"x\n2,y\n", "text:b", "--no-quotes").rows(), ["1 \"x", "2 y"]);
-    job("x\n1\n\u{1b}[31moops\n", "x", "").is_refused(&["input0", "line 3", "column \"x\"", "oops"]);
+    case("a,b\n\"two\nlines\",1\n2\n", "b", "").is_refused(&["line 4", "1 cell", "has 2"]);
+    case("a,b\n1,2\n1,2,3\n", "b", "").is_refused(&["line 3", "3 cells"]);
+    case("a,b\n1,\"x\n2,y\n3,\"z\n", "a", "").is_refused(&["line 2", "--no-quotes"]);
+    assert_eq!(case("a,b\n1,\"x\n2,y\n", "text:b", "--no-quotes").rows(), ["1 \"x", "2 y"]);
+    case("x\n1\n\u{1b}[31moops\n", "x", "").is_refused(&["input0", "line 3", "column \"x\"", "oops"]);
     let packed = gzip((0..9000).fold("x\n".to_owned(), |text, row| text + &format!("{row}\n")));
-    job(&packed[..packed.len() / 2], "x", "--on-bad-row skip").is_refused(&["input0", "cut short"]);
-    job(b"PK\x03\x04\x14\x00", "x", "").is_refused(&["spreadsheet"]);
+    case(&packed[..packed.len() / 2], "x", "--on-bad-row skip").is_refused(&["input0", "cut short"]);
+    case(b"PK\x03\x04\x14\x00", "x", "").is_refused(&["spreadsheet"]);
 }
 
 #[test]
 fn a_line_beyond_the_limit_is_refused() {
     for length in [200, 5 << 20] {
         let content = format!("x,y\n1,2\n3,{}\n", "7".repeat(length));
-        job(content, "x", "--max-line-bytes 100 --on-bad-row skip").is_refused(&[
+        case(content, "x", "--max-line-bytes 100 --on-bad-row skip").is_refused(&[
             "line 3",
             "limit",
             "--max-line-bytes",
@@ -129,7 +130,7 @@ fn a_line_beyond_the_limit_is_refused() {
 
 #[test]
 fn a_header_beyond_the_limit_is_refused() {
-    job(format!("x{}\n1\n", ",".repeat(100_000)), "x", "").is_refused(&["limit", "columns"]);
+    case(format!("x{}\n1\n", ",".repeat(100_000)), "x", "").is_refused(&["limit", "columns"]);
 }
 
 #[test]
@@ -137,21 +138,21 @@ fn zeek_logs() {
     let log = "#separator \\x09\n#set_separator\t,\n#unset_field\t-\n#fields\tts\tid.host\tbytes\tlocal\ttags\n\
                #types\ttime\tstring\tcount\tbool\tset[string]\n\
                1710496800.123456\t\"a\t1.250\tT\tx,y;z\n1710496801.000000\t-\t-\tF\t(empty)\n#close\t2024\n";
-    let rows = job(log, "text:id.host bytes flag:local list:tags", "--time ts").rows();
+    let rows = case(log, "text:id.host bytes flag:local list:tags", "--time ts").rows();
     assert_eq!(rows, ["1710496800.123456 \"a 1.25 1 [x+y;z]", "1710496801  NaN 0 []"]);
-    job(format!("{log}#fields\tts\tother\n"), "bytes", "").is_refused(&["line 9", "#fields"]);
+    case(format!("{log}#fields\tts\tother\n"), "bytes", "").is_refused(&["line 9", "#fields"]);
 }
 
 #[test]
 fn access_logs() {
     let log = "::1 - ann [15/Mar/2024:10:00:00 +0100] \"GET /a b?c=1 HTTP/1.1\" 200 512 \"-\" \"Bot \\\"1\\\"\" 0.2\n\
                ::2 - - [15/Mar/2024:10:00:01 +0100] \"-\" 408 -\n";
-    let rows = job(log, "text:user text:method text:path status bytes text:user_agent", "--time time").rows();
+    let rows = case(log, "text:user text:method text:path status bytes text:user_agent", "--time time").rows();
     assert_eq!(
         rows,
         ["2024-03-15T09:00:00Z ann GET /a b?c=1 200 512 Bot \\\"1\\\"", "2024-03-15T09:00:01Z    408 NaN "]
     );
-    job(format!("{log}junk\n"), "status", "").is_refused(&["line 3", "combined"]);
+    case(format!("{log}junk\n"), "status", "").is_refused(&["line 3", "combined"]);
 }
 
 #[test]
@@ -163,38 +164,40 @@ fn json_lines() {
         {"t": 3000, "cpu": 5, "rare": 3}"#;
     let columns = "cpu.load text:cpu.id flag:a.b text:a.b list:tags text:s rare";
     let rows = ["1500 1.234 7 1 true [x+2] Köln NaN NaN", "2000 2  0 false [] NaN NaN", "3000 NaN  NaN  []  3"];
-    assert_eq!(job(lines, columns, "--time t --time-unit ms").rows(), rows);
-    job(lines, "cpu.idd", "").is_refused(&["cpu.idd", "nearest is \"cpu.id\""]);
-    job(lines, "", "--time ts").is_refused(&["\"ts\""]);
-    job("{\"x\": 1}\n{\"x\": 2,}\n", "x", "").is_refused(&["line 2", "JSON"]);
-    job("{\"x\": -Infinity}\n", "x", "").is_refused(&["line 1", "limit"]);
-    job("[{\"x\": 1}]", "x", "").is_refused(&["array", "jq"]);
+    assert_eq!(case(lines, columns, "--time t --time-unit ms").rows(), rows);
+    case(lines, "cpu.idd", "").is_refused(&["cpu.idd", "nearest is \"cpu.id\""]);
+    case(lines, "", "--time ts").is_refused(&["\"ts\""]);
+    case("{\"x\": 1}\n{\"x\": 2,}\n", "x", "").is_refused(&["line 2", "JSON"]);
+    case("{\"x\": -Infinity}\n", "x", "").is_refused(&["line 1", "limit"]);
+    case("[{\"x\": 1}]", "x", "").is_refused(&["array", "jq"]);
 }
 
 #[test]
 fn a_json_field_need_occur_only_once_in_any_input() {
     let common = "{\"x\": 1}\n".repeat(500);
-    let mut job = Job::new(&[common.clone(), common + "{\"rare\": 2}\n"], "rare", "");
-    job.block_bytes = Some(64);
-    assert_eq!(job.rows().last().unwrap(), "501 2");
-    job.columns[0].0 = "never".into();
-    assert!(job.open(None).is_err(), "refused before any row is given out");
+    let mut case = Case::new(&[common.clone(), common + "{\"rare\": 2}\n"], "rare", "");
+    case.block_bytes = Some(64);
+    assert_eq!(case.rows().last().unwrap(), "501 2");
+    case.columns[0].0 = "never".into();
+    assert!(case.open(None).is_err(), "refused before any row is given out");
 }
 
 #[test]
 fn empty_inputs_have_no_rows() {
-    let job = Job::new(&["", "x\n", "x\n1\n"], "x", "");
-    assert_eq!(job.rows(), ["1 1"]);
-    assert!(job.summary().notes[0].ends_with("input0 is empty"));
+    let case = Case::new(&["", "x\n", "x\n1\n"], "x", "");
+    assert_eq!(case.rows(), ["1 1"]);
+    assert!(case.summary().notes[0].ends_with("input0 is empty"));
 }
 
 #[test]
 fn the_flights_are_read_whole() {
     let flights = include_bytes!("../../../datasets/flights.csv.gz");
     let columns = [("dep_delay".to_owned(), Kind::Number)];
-    let mut reader = Reader::embedded("flights", flights, &args("--time time"), &columns).unwrap();
-    let last = std::iter::from_fn(|| reader.next().unwrap()).last().unwrap();
-    assert_eq!(Some(last.bytes_read), reader.total_bytes());
-    assert_eq!(last.clock.unwrap().show(last.frontier), "2014-01-01T04:59:00Z");
+    let mut options = options("--time time");
+    options.embedded = Some(Embedded { name: "flights", bytes: flights });
+    let mut reader = Reader::start(Lineup::open(&options, &columns, 0).unwrap()).unwrap();
+    while reader.next().unwrap().is_some() {}
+    assert_eq!(Some(reader.bytes_read()), reader.total_bytes());
+    assert_eq!(reader.clock().unwrap().show(reader.frontier()), "2014-01-01T04:59:00Z");
     assert_eq!((reader.summary().rows, reader.summary().nulls["dep_delay"]), (336_776, 8255));
 }

@@ -9,12 +9,14 @@ mod values;
 use std::path::PathBuf;
 
 use clap::Parser;
-use geomon::{Column, Kind};
+use geomon::{Column, Kind, Table, Tick};
 use tempfile::TempDir;
 
-use super::plan::Plan;
-use super::{Chunk, InputArgs, Position, Reader, Summary};
+use super::request::Request;
+use super::{Clock, InputOptions, Lineup, Reader, Summary};
+use crate::checkpoint::stored::Reading;
 use crate::failure::Failure;
+use crate::flags::InputArgs;
 
 #[derive(Parser)]
 struct Command {
@@ -23,20 +25,48 @@ struct Command {
 }
 
 /// Flags are separated by spaces; a ~ stands for a space within one.
-fn args(flags: &str) -> InputArgs {
+fn checked(flags: &str) -> Result<InputOptions, Failure> {
     let words = flags.split_whitespace().map(|word| word.replace('~', " "));
-    Command::try_parse_from(std::iter::once("geomon".to_owned()).chain(words)).unwrap().input
+    Command::try_parse_from(std::iter::once("geomon".to_owned()).chain(words)).unwrap().input.check()
 }
 
-struct Job {
+fn options(flags: &str) -> InputOptions {
+    checked(flags).unwrap()
+}
+
+/// A chunk, and where the reader stood after it.
+struct Seen {
+    ticks: Vec<Tick>,
+    inputs: Vec<u32>,
+    table: Table,
+    is_assumed: bool,
+    frontier: Tick,
+    clock: Option<Clock>,
+    position: Reading,
+}
+
+fn next(reader: &mut Reader) -> Result<Option<Seen>, Failure> {
+    Ok(reader.next()?.map(|chunk| Seen {
+        ticks: chunk.ticks,
+        inputs: chunk.inputs,
+        table: chunk.table,
+        is_assumed: chunk.assumed.is_some(),
+        frontier: reader.frontier(),
+        clock: reader.clock(),
+        position: reader.position(),
+    }))
+}
+
+struct Case {
     folder: TempDir,
-    args: InputArgs,
+    flags: String,
+    files: Vec<PathBuf>,
     columns: Vec<(String, Kind)>,
-    /// Replaces the plan's block size, and scales its sorting memory, so that small files take many steps.
+    /// Replaces the request's block size, and scales its sorting memory, so that small files take many steps.
     block_bytes: Option<usize>,
 }
 
-impl Job {
+impl Case {
     /// Columns are numbers, unless their name follows `text:`, `flag:` or `list:`.
     fn new(files: &[impl AsRef<[u8]>], columns: &str, flags: &str) -> Self {
         let column = |column: &str| match column.split_once(':') {
@@ -46,30 +76,43 @@ impl Job {
             _ => (column.into(), Kind::Number),
         };
         let columns = columns.split_whitespace().map(column).collect();
-        let mut job = Self { folder: TempDir::new().unwrap(), args: args(flags), columns, block_bytes: None };
-        job.args.rejects = job.args.rejects.as_ref().map(|name| job.folder.path().join(name));
+        let mut case = Self {
+            folder: TempDir::new().unwrap(),
+            flags: flags.into(),
+            files: Vec::new(),
+            columns,
+            block_bytes: None,
+        };
         for (index, content) in files.iter().enumerate() {
-            std::fs::write(job.path(index), content).unwrap();
-            job.args.files.push(job.path(index));
+            std::fs::write(case.path(index), content).unwrap();
+            case.files.push(case.path(index));
         }
-        job
+        case
     }
 
     fn path(&self, index: usize) -> PathBuf {
         self.folder.path().join(format!("input{index}"))
     }
 
-    fn open(&self, resume: Option<Position>) -> Result<Reader, Failure> {
-        let mut plan = Plan::new(&self.args, &self.columns)?;
+    fn open(&self, resume: Option<Reading>) -> Result<Reader, Failure> {
+        let mut options = checked(&self.flags)?;
+        options.files = self.files.clone();
+        options.rejects = options.rejects.map(|name| self.folder.path().join(name));
+        let mut request = Request::new(&options, &self.columns);
         if let Some(bytes) = self.block_bytes {
-            (plan.block_bytes, plan.sort_bytes) = (bytes, 8 * bytes);
+            request.block_bytes = bytes;
+            request.sort_bytes = 8 * bytes;
         }
-        Reader::of_files(plan, resume)
+        let mut lineup = Lineup::of(request, 0)?;
+        if let Some(position) = resume {
+            assert_eq!(lineup.resume(position, 0)?, []);
+        }
+        Reader::start(lineup)
     }
 
-    fn chunks(&self, resume: Option<Position>) -> Result<(Vec<Chunk>, Summary), Failure> {
+    fn chunks(&self, resume: Option<Reading>) -> Result<(Vec<Seen>, Summary), Failure> {
         let (mut reader, mut chunks, mut frontier) = (self.open(resume)?, Vec::new(), 0);
-        while let Some(chunk) = reader.next()? {
+        while let Some(chunk) = next(&mut reader)? {
             let bounded: Vec<_> = [frontier].into_iter().chain(chunk.ticks.clone()).chain([chunk.frontier]).collect();
             assert!(bounded.is_sorted(), "ticks must rise, between one frontier and the next");
             assert!(chunk.table.iter().all(|column| column.rows() == chunk.ticks.len()));
@@ -88,7 +131,7 @@ impl Job {
     }
 
     fn rejects(&self) -> String {
-        std::fs::read_to_string(self.args.rejects.as_ref().unwrap()).unwrap()
+        std::fs::read_to_string(self.folder.path().join("rejects")).unwrap()
     }
 
     #[track_caller]
@@ -99,12 +142,12 @@ impl Job {
     }
 }
 
-fn job(content: impl AsRef<[u8]>, columns: &str, flags: &str) -> Job {
-    Job::new(&[content], columns, flags)
+fn case(content: impl AsRef<[u8]>, columns: &str, flags: &str) -> Case {
+    Case::new(&[content], columns, flags)
 }
 
 /// Each row as its tick and its cells, between spaces.
-fn shown(chunk: &Chunk) -> Vec<String> {
+fn shown(chunk: &Seen) -> Vec<String> {
     let row = |row: usize| {
         let cells = chunk.table.iter().map(|column| match column {
             Column::Number(numbers) => numbers[row].to_string(),

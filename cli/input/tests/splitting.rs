@@ -1,7 +1,7 @@
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
-use super::{job, seeded};
+use super::{case, seeded};
 use crate::input::format::index::Index;
 use crate::input::format::split::{Cells, Dialect, Split, Text};
 
@@ -54,9 +54,9 @@ fn whatever_the_csv_crate_writes_is_read_back() {
             writer.write_record([&a, &number, &b]).unwrap();
             expected.push(format!("{row} {a} {number} {b}"));
         }
-        let mut job = job(writer.into_inner().unwrap(), "text:a n text:b", "");
-        job.block_bytes = (round % 4 == 1).then(|| random.random_range(1..300));
-        assert_eq!(job.rows(), expected, "round {round}");
+        let mut case = case(writer.into_inner().unwrap(), "text:a n text:b", "");
+        case.block_bytes = (round % 4 == 1).then(|| random.random_range(1..300));
+        assert_eq!(case.rows(), expected, "round {round}");
     }
 }
 
@@ -69,15 +69,15 @@ fn any_text_is_read_alike_in_blocks_of_any_size() {
     for round in 0..600 {
         let text = starts[round % 5].to_owned() + &jumble(&mut random, &pieces, 60);
         let flags = ["--on-bad-row skip", "--on-bad-row skip --time a --sort"][round % 2];
-        let mut job = job(&text, "a text:a flag:a list:a", flags);
-        let outcome = |job: &super::Job| {
-            let (chunks, summary) = job.chunks(None).map_err(|failure| failure.to_string())?;
+        let mut case = case(&text, "a text:a flag:a list:a", flags);
+        let outcome = |case: &super::Case| {
+            let (chunks, summary) = case.chunks(None).map_err(|failure| failure.to_string())?;
             Ok::<_, String>((chunks.iter().flat_map(super::shown).collect::<Vec<_>>(), summary))
         };
-        let whole = outcome(&job);
+        let whole = outcome(&case);
         // Where the header is depends on how much has arrived, so a text without a sure one need only not panic.
-        job.block_bytes = Some(starts[round % 5].len() + random.random_range(1..9));
-        let piecewise = outcome(&job);
+        case.block_bytes = Some(starts[round % 5].len() + random.random_range(1..9));
+        let piecewise = outcome(&case);
         assert!(round % 5 == 4 || round % 5 == 1 || whole == piecewise, "{text:?}: {whole:?} {piecewise:?}");
     }
 }

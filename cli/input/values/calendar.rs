@@ -3,9 +3,9 @@
 use jiff::SignedDuration;
 use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::{Offset, TimeZone};
-use serde::{Deserialize, Serialize};
 
-use super::{Fault, Parsed, Question};
+use super::fault::{Doubt, Fault, Parsed};
+use super::habits::DateOrder;
 
 const MONTHS: [&str; 12] = [
     "january",
@@ -24,12 +24,6 @@ const MONTHS: [&str; 12] = [
 const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 const ADVICE: &str = "Say how times are written, as in --time-format \"%d/%m/%Y %H:%M\".";
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(in crate::input) enum DateOrder {
-    DayFirst,
-    MonthFirst,
-}
-
 /// Reads a date-time, and its zone if it names one. The first date that can be read only one way sets `order`.
 pub(in crate::input) fn read(cell: &[u8], order: &mut Option<DateOrder>) -> Parsed<(DateTime, Option<TimeZone>)> {
     let unreadable = |problem| Fault::about(cell, problem).advise(ADVICE);
@@ -47,7 +41,7 @@ pub(in crate::input) fn read(cell: &[u8], order: &mut Option<DateOrder>) -> Pars
             Some(DateOrder::DayFirst) => (month, day) = (day, month),
             None => {
                 let problem = "may have the day or the month first, and no other date shows which";
-                return Err(unreadable(problem).ask(Question::DateOrder));
+                return Err(unreadable(problem).ask(Doubt::DateOrder));
             }
         }
     }

@@ -1,21 +1,12 @@
 //! Numbers and flags, with either decimal mark.
 
-use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use super::{Fault, Parsed, Question};
-use crate::input::position::Habits;
+use super::fault::{Doubt, Fault, Parsed};
+use super::habits::{Decimal, Habits};
 
 /// Squares of larger numbers, summed over a long stream, would overflow.
 const LARGEST: f64 = 1e140;
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
-pub(crate) enum Decimal {
-    #[value(alias = ".")]
-    Point,
-    #[value(alias = ",")]
-    Comma,
-}
 
 /// How far a format vouches that the point in `1.234` is a decimal one.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -61,7 +52,7 @@ fn is_any(cell: &[u8], words: &[&str]) -> bool {
 }
 
 /// NaN stands for NULL.
-pub(super) fn number(cell: &[u8], points: Points, habits: &mut Habits) -> Parsed<f64> {
+pub(in crate::input) fn number(cell: &[u8], points: Points, habits: &mut Habits) -> Parsed<f64> {
     if cell.is_empty() {
         return Ok(f64::NAN);
     }
@@ -81,7 +72,7 @@ pub(super) fn number(cell: &[u8], points: Points, habits: &mut Habits) -> Parsed
     }
 }
 
-pub(super) fn flag(cell: &[u8], points: Points, habits: &mut Habits) -> Parsed<f64> {
+pub(in crate::input) fn flag(cell: &[u8], points: Points, habits: &mut Habits) -> Parsed<f64> {
     match cell.trim_ascii() {
         word if is_any(word, &["true", "t", "yes", "y"]) => Ok(1.0),
         word if is_any(word, &["false", "f", "no", "n"]) => Ok(0.0),
@@ -108,7 +99,7 @@ pub(super) fn plain_digits(cell: &[u8], points: Points, habits: &mut Habits) -> 
         (None, Some(_), Some(_)) => {
             return Err(Fault::about(cell, "is ambiguous: its mark may be a decimal one, or may group thousands")
                 .advise("Say which is the decimal mark, with --decimal point or --decimal comma.")
-                .ask(Question::Decimal));
+                .ask(Doubt::Decimal));
         }
         (None | Some(Decimal::Point), Some(point), _) => (Decimal::Point, point),
         (None | Some(Decimal::Comma), _, Some(comma)) => (Decimal::Comma, comma),

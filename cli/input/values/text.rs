@@ -6,16 +6,18 @@ use geomon::Lists;
 use serde_json::value::RawValue;
 use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
 
-use super::{Fault, Parsed};
-use crate::input::plan::Plan;
-use crate::input::position::Habits;
+use super::fault::{Fault, Parsed};
+use super::habits::Habits;
+use crate::input::request::Request;
 
 /// Text that is not UTF-8 is taken as Windows-1252, unless `--encoding` was given.
 #[inline]
-pub(in crate::input) fn decode<'a>(bytes: &'a [u8], plan: &Plan, habits: &mut Habits) -> Parsed<Cow<'a, str>> {
+pub(in crate::input) fn decode<'a>(bytes: &'a [u8], request: &Request, habits: &mut Habits) -> Parsed<Cow<'a, str>> {
     match str::from_utf8(bytes) {
         Ok(text) => Ok(text.into()),
-        Err(_) if plan.encoding.is_some() => Err(Fault::about(bytes, "is not in the encoding that --encoding names")),
+        Err(_) if request.options.encoding.is_some() => {
+            Err(Fault::about(bytes, "is not in the encoding that --encoding names"))
+        }
         Err(_) => {
             habits.windows_1252 = true;
             Ok(encoding_rs::WINDOWS_1252.decode_without_bom_handling(bytes).0)
@@ -41,7 +43,7 @@ pub(in crate::input) fn of_json(value: &RawValue) -> Cow<'_, str> {
 }
 
 /// Reads a JSON array, or items between commas, semicolons or pipes, perhaps in brackets and quotes.
-pub(super) fn push_list(text: &str, separator: Option<char>, lists: &mut Lists) -> Parsed<()> {
+pub(in crate::input) fn push_list(text: &str, separator: Option<char>, lists: &mut Lists) -> Parsed<()> {
     if let Some(separator) = separator {
         lists.push(text.split(separator).filter(|item| !item.is_empty()).map(|item| composed(item.into())));
     } else if let Some(Ok(items)) = text.starts_with('[').then(|| serde_json::from_str::<Vec<&RawValue>>(text)) {

@@ -6,20 +6,21 @@ use jiff::fmt::strtime::{self, BrokenDownTime};
 use jiff::fmt::temporal::DateTimeParser;
 use jiff::tz::TimeZone;
 
+use super::calendar;
+use super::fault::{Fault, Parsed};
+use super::habits::Habits;
 use super::number::{Digits, Points, plain_digits};
-use super::{Fault, Parsed, calendar};
 use crate::failure::Failure;
-use crate::input::args::InputArgs;
 use crate::input::clock::{Clock, SECOND, scaled, tick_of};
 use crate::input::names::{printable, quoted};
-use crate::input::position::Habits;
+use crate::input::timing::Timing;
 
 /// The `--time-format` for the day numbers in which spreadsheets keep dates.
 const DAY_NUMBERS: &str = "excel";
 const DAY_NUMBER_OF_1970: i128 = 25_569;
 
 #[derive(Clone)]
-pub(in crate::input) struct TimeReader {
+pub(crate) struct TimeReader {
     format: Option<String>,
     zone: Option<TimeZone>,
     unit: u64,
@@ -30,20 +31,20 @@ pub(in crate::input) struct TimeReader {
 }
 
 impl TimeReader {
-    pub(in crate::input) fn new(args: &InputArgs) -> Result<Self, Failure> {
-        let zone = args.time_zone.as_ref().map(|name| {
+    pub(crate) fn new(timing: &Timing) -> Result<Self, Failure> {
+        let zone = timing.zone.as_ref().map(|name| {
             DateTimeParser::new().parse_time_zone(name).map_err(|_| {
                 let examples = "a name such as Europe/Berlin, or an offset such as +05:30";
                 Failure::Invalid(format!("--time-zone {} is unknown; give {examples}", quoted(name)))
             })
         });
         Ok(Self {
-            format: args.time_format.clone(),
+            format: timing.format.clone(),
             zone: zone.transpose()?,
-            unit: args.unit_nanos(),
-            unit_is_given: args.time_unit.is_some(),
-            is_named_as_date: args
-                .time
+            unit: timing.unit_nanos(),
+            unit_is_given: timing.unit.is_some(),
+            is_named_as_date: timing
+                .columns
                 .iter()
                 .map(|name| name.to_lowercase())
                 .any(|name| name.contains("dat") || name == "day"),

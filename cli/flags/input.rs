@@ -1,0 +1,173 @@
+//! The flags that say what to read, and how.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use encoding_rs::Encoding;
+
+use super::choices::one_of;
+use crate::failure::Failure;
+use crate::input::{
+    Decimal, InputFormat, InputOptions, OnBadRow, TimeReader, TimeUnit, Timing, parse_duration, quoted,
+};
+
+const DEFAULT_LINE_BYTES: u32 = 16 << 20;
+
+const ACTIONS: &[(OnBadRow, &[&str])] = &[(OnBadRow::Fail, &["fail"]), (OnBadRow::Skip, &["skip"])];
+const MARKS: &[(Decimal, &[&str])] = &[(Decimal::Point, &["point", "."]), (Decimal::Comma, &["comma", ","])];
+const FORMATS: &[(InputFormat, &[&str])] = &[
+    (InputFormat::Csv, &["csv", "tsv"]),
+    (InputFormat::Jsonl, &["jsonl"]),
+    (InputFormat::Zeek, &["zeek"]),
+    (InputFormat::AccessLog, &["access-log"]),
+];
+
+#[derive(clap::Args, Clone, Debug)]
+pub(crate) struct InputArgs {
+    /// Delimited text, JSON Lines or logs, plain, gzip or zstd; - is standard input
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
+
+    /// The column with each row's time, or several to join; without it a row's tick is its number
+    #[arg(long, value_name = "COL", value_delimiter = ',', help_heading = "Time and order")]
+    time: Vec<String>,
+    /// What a time that is a number counts [default: s]
+    #[arg(long, value_name = "UNIT", value_parser = one_of(&TimeUnit::NAMES), help_heading = "Time and order")]
+    time_unit: Option<TimeUnit>,
+    /// How times are written, as for strftime ("%d/%m/%Y %H:%M"), or "excel" for a spreadsheet's day numbers
+    #[arg(long, value_name = "FORMAT", help_heading = "Time and order")]
+    time_format: Option<String>,
+    /// The zone of times that name none, such as Europe/Berlin or +05:30 [default: UTC]
+    #[arg(long, value_name = "ZONE", allow_hyphen_values = true, help_heading = "Time and order")]
+    time_zone: Option<String>,
+    /// Accept rows up to this far behind the latest of their input
+    #[arg(long, value_name = "D", help_heading = "Time and order")]
+    lateness: Option<String>,
+    /// Accept rows in any order, by sorting them first (on disk if need be)
+    #[arg(long, help_heading = "Time and order")]
+    sort: bool,
+    /// Treat a row more than this far ahead of the latest of its input as bad
+    #[arg(long, value_name = "D", help_heading = "Time and order")]
+    max_jump: Option<String>,
+
+    /// Keep reading the files as they grow, across rotation and truncation
+    #[arg(long, help_heading = "Live input")]
+    follow: bool,
+    /// Stop waiting for an input that is silent this long; when all are, let time pass by the wall clock
+    #[arg(long, value_name = "D", value_parser = parse_duration, help_heading = "Live input")]
+    idle_timeout: Option<Duration>,
+
+    /// What to do with a row that is unreadable or late
+    #[arg(long, value_name = "ACTION", default_value = "fail", value_parser = one_of(ACTIONS), help_heading = "Reading")]
+    on_bad_row: OnBadRow,
+    /// Write each skipped row here, with its line and the reason
+    #[arg(long, value_name = "FILE", help_heading = "Reading")]
+    rejects: Option<PathBuf>,
+    /// The format of the inputs [default: worked out]
+    #[arg(long, value_name = "FORMAT", value_parser = one_of(FORMATS), help_heading = "Reading")]
+    input_format: Option<InputFormat>,
+    /// The character between cells, or "tab" [default: worked out]
+    #[arg(long, value_name = "CHAR", value_parser = parse_delimiter, help_heading = "Reading")]
+    delimiter: Option<u8>,
+    /// The decimal mark [default: worked out]
+    #[arg(long, value_name = "MARK", value_parser = one_of(MARKS), help_heading = "Reading")]
+    decimal: Option<Decimal>,
+    /// The text encoding, such as shift_jis [default: UTF-8, UTF-16 or Windows-1252, worked out]
+    #[arg(long, value_name = "NAME", help_heading = "Reading")]
+    encoding: Option<String>,
+    /// The line that holds the column names, from 1 [default: worked out]
+    #[arg(long, value_name = "LINE", value_parser = clap::value_parser!(u64).range(1..), help_heading = "Reading")]
+    header_row: Option<u64>,
+    /// Column names for files that have none
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', conflicts_with = "header_row", help_heading = "Reading")]
+    header: Vec<String>,
+    /// Pass over this many rows below the header, such as a row of units
+    #[arg(long, value_name = "N", help_heading = "Reading")]
+    skip_rows: Option<u8>,
+    /// Read double quotes as ordinary characters
+    #[arg(long, help_heading = "Reading")]
+    no_quotes: bool,
+    /// The limit on the length of a row [default: 16777216]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1 << 30), help_heading = "Reading")]
+    max_line_bytes: Option<u32>,
+}
+
+fn parse_delimiter(text: &str) -> Result<u8, String> {
+    match text.as_bytes() {
+        b"tab" | b"\\t" => Ok(b'\t'),
+        &[byte] if !matches!(byte, b'"' | b'\r' | b'\n') => Ok(byte),
+        _ => Err("give one ASCII character other than a quote, or the word tab".into()),
+    }
+}
+
+fn find_encoding(name: &str) -> Result<&'static Encoding, Failure> {
+    let find = |name: &str| Encoding::for_label_no_replacement(name.as_bytes());
+    find(name).or_else(|| find(&name.replace('-', ""))).ok_or_else(|| {
+        let examples = "utf-8, utf-16le, windows-1251 or shift_jis";
+        Failure::Invalid(format!("--encoding {} is unknown; give a name such as {examples}", quoted(name)))
+    })
+}
+
+impl InputArgs {
+    pub(crate) fn check(self) -> Result<InputOptions, Failure> {
+        if let Some(conflict) = self.conflict() {
+            return Err(Failure::Invalid(conflict));
+        }
+        let timing =
+            Timing { columns: self.time, unit: self.time_unit, format: self.time_format, zone: self.time_zone };
+        let span = |flag, text: Option<String>| text.map(|text| timing.span(flag, &text)).transpose();
+        Ok(InputOptions {
+            files: self.files,
+            embedded: None,
+            times: TimeReader::new(&timing)?,
+            lateness: span("--lateness", self.lateness)?.unwrap_or(if self.sort { u64::MAX } else { 0 }),
+            sort: self.sort,
+            max_jump: span("--max-jump", self.max_jump)?.unwrap_or(u64::MAX),
+            timing,
+            follow: self.follow,
+            idle_timeout: self.idle_timeout,
+            on_bad_row: self.on_bad_row,
+            rejects: self.rejects,
+            input_format: self.input_format,
+            delimiter: self.delimiter,
+            decimal: self.decimal,
+            encoding: self.encoding.as_deref().map(find_encoding).transpose()?,
+            header_row: self.header_row,
+            header: self.header,
+            skip_rows: self.skip_rows,
+            no_quotes: self.no_quotes,
+            line_limit: self.max_line_bytes.unwrap_or(DEFAULT_LINE_BYTES) as usize,
+        })
+    }
+
+    /// Why these flags cannot go together.
+    fn conflict(&self) -> Option<String> {
+        let about_spelling = first_given([
+            ("--time-unit", self.time_unit.is_some()),
+            ("--time-format", self.time_format.is_some()),
+            ("--time-zone", self.time_zone.is_some()),
+        ]);
+        let about_arrival = first_given([
+            ("--lateness", self.lateness.is_some()),
+            ("--max-jump", self.max_jump.is_some()),
+            ("--idle-timeout", self.idle_timeout.is_some()),
+        ]);
+        let needs_time = about_spelling.or(self.sort.then_some("--sort")).or(about_arrival);
+        let needs_order = about_arrival.or(self.follow.then_some("--follow"));
+        if let Some(flag) = needs_time.filter(|_| self.time.is_empty()) {
+            Some(format!("{flag} needs --time, to name the column that holds the time"))
+        } else if let Some(flag) = needs_order.filter(|_| self.sort) {
+            Some(format!("--sort reads all of the input first, in any order, so it cannot go with {flag}"))
+        } else if self.rejects.is_some() && self.on_bad_row == OnBadRow::Fail {
+            Some("--rejects needs --on-bad-row skip".to_owned())
+        } else if self.files.iter().filter(|file| file.as_os_str() == "-").count() > 1 {
+            Some("standard input (-) can be read only once".to_owned())
+        } else {
+            None
+        }
+    }
+}
+
+fn first_given<const N: usize>(flags: [(&'static str, bool); N]) -> Option<&'static str> {
+    flags.into_iter().find(|(_, is_given)| *is_given).map(|(flag, _)| flag)
+}

@@ -1,0 +1,47 @@
+//! The flags that say where lines go.
+
+use std::path::{Path, PathBuf};
+
+use super::choices::one_of;
+use crate::failure::Failure;
+use crate::input::InputOptions;
+use crate::output::{Format, OutputOptions, cannot_write, folder_of};
+
+pub(super) const OUTPUT: &str = "Output";
+const FORMATS: &[(Format, &[&str])] = &[
+    (Format::Table, &[Format::Table.name()]),
+    (Format::Jsonl, &[Format::Jsonl.name()]),
+    (Format::Csv, &[Format::Csv.name()]),
+];
+
+#[derive(Clone, Debug, clap::Args)]
+pub(crate) struct OutputArgs {
+    /// The form of the answers [default: table on a terminal, otherwise jsonl]
+    #[arg(long, value_parser = one_of(FORMATS), help_heading = OUTPUT)]
+    format: Option<Format>,
+    /// Write the answers to this file instead of standard output
+    #[arg(long, value_name = "FILE", help_heading = OUTPUT)]
+    pub(crate) output: Option<PathBuf>,
+}
+
+impl From<&OutputArgs> for OutputOptions {
+    fn from(args: &OutputArgs) -> Self {
+        Self { format: args.format, path: args.output.clone() }
+    }
+}
+
+/// Refuses, before any work is done, to write over an input or into a folder that is not there.
+pub(crate) fn check_destinations(
+    input: &InputOptions,
+    destinations: &[(&str, &Option<PathBuf>)],
+) -> Result<(), Failure> {
+    let file = |path: &Path| path.canonicalize().ok().filter(|path| path.is_file());
+    for (flag, path) in destinations.iter().chain([&("--rejects", &input.rejects)]) {
+        let Some(path) = path else { continue };
+        if file(path).is_some_and(|target| input.files.iter().any(|read| file(read).as_ref() == Some(&target))) {
+            return Err(Failure::Invalid(format!("{flag} would overwrite {}, which is an input", path.display())));
+        }
+        folder_of(path).metadata().map_err(|error| cannot_write(path, error))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,98 @@
+//! The flags that say how a job runs and where its answers go.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use geomon::Strategy;
+
+use super::choices::strategy_parser;
+use super::cluster::{CLUSTER, ClusterArgs};
+use super::output::{OUTPUT, OutputArgs, check_destinations};
+use super::query::QueryArgs;
+use crate::failure::Failure;
+use crate::input::{Siting, parse_duration};
+use crate::job::{Ask, Destinations, Job, Pace, Saving};
+
+const RESUMING: &str = "Resuming";
+
+/// For the commands that monitor.
+#[derive(clap::Args, Clone, Debug)]
+pub(crate) struct MonitorArgs {
+    /// How sites decide when to speak
+    #[arg(long, default_value = "auto", value_parser = strategy_parser())]
+    strategy: Strategy,
+    /// Also compute every answer centrally, and fail on any difference
+    #[arg(long)]
+    verify: bool,
+    /// Write one self-contained page of plots
+    #[arg(long, value_name = "FILE.html", help_heading = OUTPUT)]
+    report: Option<PathBuf>,
+}
+
+#[derive(clap::Args, Clone, Debug)]
+pub(crate) struct RunArgs {
+    #[command(flatten)]
+    output: OutputArgs,
+    /// Write what the job read and what it cost, as JSON
+    #[arg(long, value_name = "FILE", help_heading = OUTPUT)]
+    stats: Option<PathBuf>,
+    /// Serve states, estimates, traffic and lag for Prometheus
+    #[arg(long, value_name = "ADDRESS", help_heading = OUTPUT)]
+    metrics: Option<String>,
+    /// Post each line as JSON
+    #[arg(long, value_name = "URL", help_heading = OUTPUT)]
+    webhook: Option<String>,
+    /// Print no summary and no progress bar
+    #[arg(long, short, help_heading = OUTPUT)]
+    quiet: bool,
+    /// Save state in this folder, and resume from it
+    #[arg(long, value_name = "DIR", help_heading = RESUMING)]
+    checkpoint: Option<PathBuf>,
+    /// About how many rows, over all processes, lie between checkpoints
+    #[arg(long, value_name = "ROWS", default_value = "500000", requires = "checkpoint", value_parser = parse_pace, help_heading = RESUMING)]
+    checkpoint_every: Pace,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+    /// On live input, how long a process may gather ticks before it checks in
+    #[arg(long, value_name = "D", default_value = "1s", value_parser = parse_duration, help_heading = CLUSTER)]
+    max_delay: Duration,
+}
+
+fn parse_pace(text: &str) -> Result<Pace, String> {
+    text.trim().parse().ok().filter(|&rows| rows > 0).map(Pace::Rows).ok_or_else(|| "give a number of rows".into())
+}
+
+impl RunArgs {
+    /// `monitor` is given for all but a sketch.
+    pub(crate) fn job(mut self, ask: Ask, monitor: Option<MonitorArgs>, query: &QueryArgs) -> Result<Job, Failure> {
+        let (query, input) = query.check()?;
+        let verify = monitor.as_ref().is_some_and(|monitor| monitor.verify);
+        if verify && self.checkpoint.is_some() {
+            let problem = "--verify needs every row from the start, so it cannot go with --checkpoint";
+            return Err(Failure::Invalid(problem.into()));
+        }
+        self.cluster.expect_sites(match query.labelling.siting {
+            Siting::InTurn(sites) => sites as usize,
+            _ => input.files.len(),
+        });
+        let placement = self.cluster.check()?;
+        let strategy = monitor.as_ref().map(|monitor| monitor.strategy);
+        let destinations = Destinations {
+            output: (&self.output).into(),
+            stats: self.stats,
+            metrics: self.metrics,
+            webhook: self.webhook,
+            report: monitor.and_then(|monitor| monitor.report),
+            quiet: self.quiet,
+        };
+        let written = [
+            ("--output", &destinations.output.path),
+            ("--stats", &destinations.stats),
+            ("--report", &destinations.report),
+        ];
+        check_destinations(&input, if placement.seat.process == 0 { &written } else { &[] })?;
+        let saving =
+            self.checkpoint.map(|folder| Saving { folder, pace: self.checkpoint_every, allows_changes: false });
+        Ok(Job { ask, strategy, verify, query, input, destinations, saving, placement, max_delay: self.max_delay })
+    }
+}

@@ -1,0 +1,76 @@
+//! What to read, and how.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use encoding_rs::Encoding;
+use geomon::Tick;
+
+use super::names::quoted;
+use super::timing::Timing;
+use super::values::habits::Decimal;
+use super::values::time::TimeReader;
+use crate::failure::Failure;
+
+/// The reading flags, checked. Where one is `None`, the reader works it out.
+#[derive(Clone)]
+pub(crate) struct InputOptions {
+    pub files: Vec<PathBuf>,
+    /// Read in place of `files`.
+    pub embedded: Option<Embedded>,
+    pub timing: Timing,
+    /// Reads times as `timing` says.
+    pub times: TimeReader,
+    /// How many ticks a row may be behind the latest of its input. With `sort`, any number.
+    pub lateness: u64,
+    pub sort: bool,
+    /// How many ticks a row may be ahead of the latest of its input.
+    pub max_jump: u64,
+    pub follow: bool,
+    pub idle_timeout: Option<Duration>,
+    pub on_bad_row: OnBadRow,
+    pub rejects: Option<PathBuf>,
+    pub input_format: Option<InputFormat>,
+    pub delimiter: Option<u8>,
+    pub decimal: Option<Decimal>,
+    pub encoding: Option<&'static Encoding>,
+    pub header_row: Option<u64>,
+    /// Column names for files that have none.
+    pub header: Vec<String>,
+    pub skip_rows: Option<u8>,
+    pub no_quotes: bool,
+    /// The most bytes in a row.
+    pub line_limit: usize,
+}
+
+/// A file inside the binary.
+#[derive(Clone, Copy)]
+pub(crate) struct Embedded {
+    pub name: &'static str,
+    pub bytes: &'static [u8],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum OnBadRow {
+    Fail,
+    Skip,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum InputFormat {
+    Csv,
+    Jsonl,
+    Zeek,
+    AccessLog,
+}
+
+impl InputOptions {
+    /// Reads the value of `flag` as a point: a row number, a number or a date-time.
+    pub(crate) fn tick(&self, flag: &str, text: &str) -> Result<Tick, Failure> {
+        let tick = match self.timing.is_timed() {
+            true => self.times.clone().argument(text.trim()),
+            false => text.trim().parse().map_err(|_| "is not a row number; times need --time".to_owned()),
+        };
+        tick.map_err(|reason| Failure::Invalid(format!("{flag}: {} {reason}", quoted(text))))
+    }
+}

@@ -1,0 +1,101 @@
+//! Gives each of the reader's rows its site and key.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use geomon::{Batch, Column, Kind, Labels, Table, Texts, Tick};
+
+use super::lineup::InputSite;
+use super::reader::Reader;
+use crate::failure::Failure;
+
+/// Where rows get their sites.
+#[derive(Clone, Debug)]
+pub(crate) enum Siting {
+    Column(String),
+    /// Each process deals its rows to this many sites of its own.
+    InTurn(u64),
+    Inputs,
+}
+
+/// Where rows get their sites and keys.
+#[derive(Clone, Debug)]
+pub(crate) struct Labelling {
+    pub siting: Siting,
+    /// The column of keys.
+    pub by: Option<String>,
+}
+
+/// What a [`Batch`] is made of, but open to view, so that a checkpoint can store it. The ticks never decrease.
+#[derive(Clone)]
+pub(crate) struct SitedRows {
+    pub(super) ticks: Vec<Tick>,
+    pub(super) sites: Sites,
+    pub(super) keys: Option<Texts>,
+    pub(super) table: Table,
+    pub(super) assumed: Option<Range<Tick>>,
+}
+
+#[derive(Clone)]
+pub(super) enum Sites {
+    Numbers(Vec<u64>),
+    Names(Texts),
+    /// Each row's place among the sites.
+    Inputs(Vec<u32>, Arc<[InputSite]>),
+}
+
+impl Labelling {
+    /// What to ask a reader for: the columns of the expressions, and then those of the sites and keys.
+    pub(crate) fn columns(&self, of_expressions: &[(String, Kind)]) -> Vec<(String, Kind)> {
+        let mut columns = of_expressions.to_vec();
+        if let Siting::Column(name) = &self.siting {
+            columns.push((name.clone(), Kind::Text));
+        }
+        columns.extend(self.by.clone().map(|name| (name, Kind::Text)));
+        columns
+    }
+
+    /// The next rows of a reader of [`Self::columns`].
+    pub(crate) fn next(&self, reader: &mut Reader, process: usize) -> Result<Option<SitedRows>, Failure> {
+        let Some(mut chunk) = reader.next()? else { return Ok(None) };
+        let keys = self.by.is_some().then(|| pop_texts(&mut chunk.table));
+        let sites = match self.siting {
+            Siting::Column(_) => Sites::Names(pop_texts(&mut chunk.table)),
+            Siting::InTurn(count) => {
+                let own = process as u64 * count..(process as u64 + 1) * count;
+                let rest_of_round = own.start + chunk.rows_before % count..own.end;
+                Sites::Numbers(rest_of_round.chain(own.cycle()).take(chunk.ticks.len()).collect())
+            }
+            Siting::Inputs => Sites::Inputs(chunk.inputs, reader.sites().clone()),
+        };
+        Ok(Some(SitedRows { ticks: chunk.ticks, sites, keys, table: chunk.table, assumed: chunk.assumed }))
+    }
+}
+
+fn pop_texts(table: &mut Table) -> Texts {
+    if let Some(Column::Text(texts)) = table.pop() { texts } else { Texts::default() }
+}
+
+impl SitedRows {
+    /// Whether it has a row at `tick` or later, or assumes anything of such a tick.
+    pub(crate) fn reaches(&self, tick: Tick) -> bool {
+        self.ticks.last().is_some_and(|&last| last >= tick) || self.assumed.as_ref().is_some_and(|span| span.end > tick)
+    }
+
+    /// Moves the columns, without a copy.
+    pub(crate) fn into_batch(self) -> Batch {
+        let sites = match self.sites {
+            Sites::Numbers(numbers) => Labels::from(numbers),
+            Sites::Names(names) => Labels::from(names),
+            Sites::Inputs(codes, sites) => Labels::coded(codes, &sites),
+        };
+        let mut batch = Batch::new(self.ticks, sites, self.table);
+        if let Some(keys) = self.keys {
+            batch = batch.keyed(keys);
+        }
+        if let Some(ticks) = self.assumed {
+            batch = batch.assuming(ticks);
+        }
+        batch
+    }
+}

@@ -1,0 +1,46 @@
+//! Waking the thread that reads, and ending it.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::time::Duration;
+
+use crate::sync::lock;
+
+/// Wakes one waiting thread. A ring with nobody waiting ends the next wait.
+#[derive(Default)]
+pub(super) struct Bell {
+    rung: Mutex<bool>,
+    waiter: Condvar,
+}
+
+impl Bell {
+    pub(super) fn ring(&self) {
+        *lock(&self.rung) = true;
+        self.waiter.notify_one();
+    }
+
+    pub(super) fn wait(&self, at_most: Option<Duration>) {
+        let at_most = at_most.unwrap_or(Duration::from_secs(3600));
+        let waited = self.waiter.wait_timeout_while(lock(&self.rung), at_most, |rung| !*rung);
+        *waited.unwrap_or_else(PoisonError::into_inner).0 = false;
+    }
+}
+
+/// Ends a reader from another thread.
+#[derive(Clone, Default)]
+pub(crate) struct Stopper {
+    stopped: Arc<AtomicBool>,
+    pub(super) bell: Arc<Bell>,
+}
+
+impl Stopper {
+    /// Makes a blocked or later `Reader::next` return `None`.
+    pub(crate) fn stop(&self) {
+        self.stopped.store(true, Ordering::SeqCst);
+        self.bell.ring();
+    }
+
+    pub(super) fn is_stopped(&self) -> bool {
+        self.stopped.load(Ordering::SeqCst)
+    }
+}

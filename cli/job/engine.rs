@@ -1,0 +1,116 @@
+//! The library's operator for a job.
+
+use std::sync::Arc;
+
+use geomon::dataflow::sketch::{Question, Sketch, SketchStream};
+use geomon::synopses::Decay;
+use geomon::timely::dataflow::Stream;
+use geomon::{Batch, Event, Kind, Monitor, MonitorBuilder, MonitorStream, Rule, Tick};
+
+use super::ask::{Alert, Ask, Synopsis};
+use super::description::{Job, Pace};
+use crate::failure::Failure;
+use crate::input::Timing;
+
+#[derive(Clone)]
+pub(crate) enum Engine {
+    Monitor(Monitor),
+    Sketch(Sketch),
+}
+
+impl Engine {
+    /// Finds whatever is wrong with the job's expressions.
+    pub(crate) fn compile(job: &Job) -> Result<Self, Failure> {
+        let mut builder = builder(job);
+        match &job.ask {
+            Ask::Watch(alerts) => {
+                for alert in alerts {
+                    builder = builder.rule(rule(alert, job)?);
+                }
+            }
+            Ask::Track(tracked) => {
+                builder = builder.rule(Rule::track(job.query.expr("--value", &tracked.value)?, tracked.tolerance));
+            }
+            Ask::Sketch(synopsis) => return Ok(Self::Sketch(builder.build_sketch(&question(synopsis, job)?)?)),
+        }
+        Ok(Self::Monitor(builder.build()?))
+    }
+
+    /// The columns that the expressions read.
+    pub(crate) fn columns(&self) -> &[(String, Kind)] {
+        match self {
+            Self::Monitor(monitor) => monitor.columns(),
+            Self::Sketch(sketch) => sketch.columns(),
+        }
+    }
+
+    pub(crate) fn build<'scope>(
+        &self,
+        batches: Stream<'scope, Tick, Vec<Arc<Batch>>>,
+    ) -> Stream<'scope, Tick, Vec<Event>> {
+        match self {
+            Self::Monitor(monitor) => batches.monitor_batches(monitor),
+            Self::Sketch(sketch) => batches.sketch_batches(sketch),
+        }
+    }
+}
+
+/// With everything but the rules.
+fn builder(job: &Job) -> MonitorBuilder {
+    let mut builder = job.query.builder();
+    if let Some(strategy) = job.strategy {
+        builder = builder.strategy(strategy);
+    }
+    if job.verify {
+        builder = builder.verified();
+    }
+    if job.destinations.report.is_some() || job.destinations.metrics.is_some() {
+        builder = builder.traced();
+    }
+    match job.saving.as_ref().map(|saving| saving.pace) {
+        Some(Pace::Rows(rows)) => builder.snapshot_every(rows),
+        None => builder,
+    }
+}
+
+fn rule(alert: &Alert, job: &Job) -> Result<Rule, Failure> {
+    let mut rule = Rule::new(job.query.expr("--when", &alert.when)?);
+    if let Some(name) = &alert.name {
+        rule = rule.named(name);
+    }
+    if let Some(period) = &alert.hold {
+        rule = rule.hold_for(job.input.timing.span("--for", period)?);
+    }
+    if let Some(condition) = &alert.clear_when {
+        rule = rule.clear_when(job.query.expr("--clear-when", condition)?);
+    }
+    Ok(rule)
+}
+
+fn question(synopsis: &Synopsis, job: &Job) -> Result<Question, Failure> {
+    let mut question = Question::new(job.query.expr("--value", &synopsis.value)?);
+    if let Some(step) = &synopsis.every {
+        question = question.every(job.input.timing.span("--every", step)?);
+    }
+    if let Some(text) = &synopsis.decay {
+        question = question.decay(decay(text, &job.input.timing)?);
+    }
+    if synopsis.separate_streams {
+        question = question.separate_streams();
+    }
+    Ok(question)
+}
+
+fn decay(text: &str, timing: &Timing) -> Result<Decay, Failure> {
+    let ticks = |length: &str| timing.span("--decay", length).map(|span| span as f64);
+    let parts: Vec<_> = text.split(':').map(str::trim).collect();
+    match parts[..] {
+        ["exp" | "exponential", half_life] => Ok(Decay::Exponential { half_life: ticks(half_life)? }),
+        ["poly" | "polynomial", power, ref scale @ ..] if let (Ok(exponent), ..=1) = (power.parse(), scale.len()) => {
+            Ok(Decay::Polynomial { exponent, scale: ticks(scale.first().unwrap_or(&"1"))? })
+        }
+        _ => Err(Failure::Invalid(format!(
+            "--decay {text:?} is neither exp:HALF_LIFE, as in exp:12h, nor poly:POWER[:SCALE], as in poly:2:1d"
+        ))),
+    }
+}

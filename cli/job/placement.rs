@@ -1,0 +1,51 @@
+//! Where a job runs.
+
+use std::time::Duration;
+
+use geomon::dataflow::Cluster;
+
+use super::settings::Settings;
+use crate::failure::Failure;
+
+/// This process's place in the job. `process` is below `processes`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Seat {
+    pub process: usize,
+    pub processes: usize,
+    /// In each process.
+    pub workers: usize,
+}
+
+impl Seat {
+    /// Which of this process's workers hosts a site.
+    pub(crate) fn worker_of(self, site: u64) -> usize {
+        (site % self.workers as u64) as usize
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Placement {
+    pub seat: Seat,
+    /// One for each process, or none for a process that runs alone.
+    pub hosts: Vec<String>,
+    pub connect_timeout: Duration,
+    pub peer_timeout: Duration,
+}
+
+impl Placement {
+    /// The peers must have the same `settings`.
+    pub(crate) fn launcher(&self, settings: &Settings) -> Result<Cluster, Failure> {
+        let mut cluster =
+            Cluster::new(self.seat.workers).connect_timeout(self.connect_timeout).peer_timeout(self.peer_timeout);
+        if self.hosts.is_empty() {
+            return Ok(cluster);
+        }
+        let secret = std::env::var_os("GEOMON_SECRET").unwrap_or_default().into_string();
+        cluster = cluster.secret(secret.map_err(|_| Failure::Invalid("GEOMON_SECRET is not UTF-8".into()))?);
+        cluster = cluster.hosts(self.hosts.clone(), self.seat.process);
+        for (name, value) in settings {
+            cluster = cluster.setting(name, value);
+        }
+        Ok(cluster)
+    }
+}

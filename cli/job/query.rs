@@ -1,0 +1,57 @@
+//! Which rows an expression is over.
+
+use geomon::synopses::Accuracy;
+use geomon::{Expr, Monitor, MonitorBuilder, Resource, Tick, Window};
+
+use super::settings::Settings;
+use crate::failure::Failure;
+use crate::input::Labelling;
+
+#[derive(Clone)]
+pub(crate) struct Query {
+    pub labelling: Labelling,
+    pub window: Window,
+    pub first_tick: Option<Tick>,
+    pub filter: Option<Expr>,
+    pub accuracy: Accuracy,
+    /// An AMS sketch's rows and columns.
+    pub sketch_shape: Option<(usize, usize)>,
+    pub limits: [(Resource, usize); 3],
+    /// How deeply an expression may nest.
+    pub max_depth: usize,
+    /// What the answers mean, as it was typed. How a file is spelled may differ between processes, so that is left out.
+    pub settings: Settings,
+}
+
+/// Reads the value of `flag`.
+pub(crate) fn parse_expr(flag: &str, sql: &str, max_depth: usize) -> Result<Expr, Failure> {
+    Expr::parse_with_max_depth(sql, max_depth)
+        .map_err(|error| Failure::Invalid(format!("{flag}: {}", Failure::from(error))))
+}
+
+impl Query {
+    pub(crate) fn expr(&self, flag: &str, sql: &str) -> Result<Expr, Failure> {
+        parse_expr(flag, sql, self.max_depth)
+    }
+
+    /// A monitor with all of these settings, and no rule yet.
+    pub(crate) fn builder(&self) -> MonitorBuilder {
+        let mut builder = Monitor::builder().window(self.window).accuracy(self.accuracy);
+        for (resource, limit) in self.limits {
+            builder = builder.limit(resource, limit);
+        }
+        if let Some(tick) = self.first_tick {
+            builder = builder.starting_at(tick);
+        }
+        if let Some(condition) = &self.filter {
+            builder = builder.filter(condition.clone());
+        }
+        if let Some((depth, width)) = self.sketch_shape {
+            builder = builder.sketch_shape(depth, width);
+        }
+        if self.labelling.by.is_some() {
+            builder = builder.keyed();
+        }
+        builder
+    }
+}

@@ -1,0 +1,106 @@
+//! How the threads of one process wake each other, stop and fail together.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::thread::Thread;
+use std::time::{Duration, Instant};
+
+use geomon::dataflow::ClusterControl;
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use crate::failure::Failure;
+use crate::input::Stopper;
+use crate::sync::lock;
+
+/// A signal sent to both a process and its group comes twice within this time, which is not yet impatience.
+const ECHO: Duration = Duration::from_millis(200);
+
+pub(super) struct Control {
+    cluster: ClusterControl,
+    /// The first thing to go wrong here.
+    failure: OnceLock<Failure>,
+    stopper: OnceLock<Stopper>,
+    /// Empty until the processes have agreed on where to start.
+    workers: Mutex<Vec<Thread>>,
+    halting: AtomicBool,
+}
+
+impl Control {
+    pub(super) fn new(cluster: ClusterControl) -> Self {
+        Self {
+            cluster,
+            failure: OnceLock::new(),
+            stopper: OnceLock::new(),
+            workers: Mutex::default(),
+            halting: AtomicBool::new(false),
+        }
+    }
+
+    /// The first signal halts the job. A second one, or one before the job has started, ends it at once.
+    pub(super) fn obey_signals(self: Arc<Self>) -> Result<(), Failure> {
+        let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM])
+            .map_err(|error| Failure::Io(format!("cannot catch signals: {error}")))?;
+        std::thread::spawn(move || {
+            let mut first = None;
+            for _ in signals.forever() {
+                let is_repeated = first.get_or_insert_with(Instant::now).elapsed() > ECHO;
+                if is_repeated || lock(&self.workers).is_empty() {
+                    self.fail(Failure::Io("interrupted".into()));
+                }
+                self.halt();
+            }
+        });
+        Ok(())
+    }
+
+    /// Makes the calling thread one that `wake_workers` wakes.
+    pub(super) fn enlist_worker(&self) {
+        lock(&self.workers).push(std::thread::current());
+    }
+
+    pub(super) fn enlist_reader(&self, stopper: Stopper) {
+        self.stopper.get_or_init(|| stopper);
+        if self.is_halting() {
+            self.stop_reading();
+        }
+    }
+
+    pub(super) fn wake_workers(&self) {
+        for worker in lock(&self.workers).iter() {
+            worker.unpark();
+        }
+    }
+
+    pub(super) fn stop_reading(&self) {
+        if let Some(stopper) = self.stopper.get() {
+            stopper.stop();
+        }
+    }
+
+    /// Asks the whole job to answer what it can, save and end.
+    pub(super) fn halt(&self) {
+        self.halting.store(true, Ordering::SeqCst);
+        self.stop_reading();
+        self.wake_workers();
+    }
+
+    pub(super) fn is_halting(&self) -> bool {
+        self.halting.load(Ordering::SeqCst)
+    }
+
+    /// Ends the whole job at once.
+    pub(super) fn fail(&self, failure: Failure) {
+        if self.cluster.failure().is_none() {
+            let failure = self.failure.get_or_init(|| failure);
+            self.cluster.abort(failure.to_string(), matches!(failure, Failure::Invalid(_)));
+        }
+    }
+
+    pub(super) fn failure(&self) -> Option<&Failure> {
+        self.failure.get()
+    }
+
+    pub(super) fn socket_bytes(&self) -> u64 {
+        self.cluster.socket_bytes()
+    }
+}

@@ -1,0 +1,97 @@
+//! The thread that reads, and deals each batch to the workers.
+
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+
+use geomon::{Batch, Tick};
+
+use super::control::Control;
+use super::gauges::Gauges;
+use super::saver::Saver;
+use crate::failure::Failure;
+use crate::input::{Labelling, Reader, SitedRows};
+use crate::job::Seat;
+
+/// How many batches may wait for a worker. With the workers' own limit, this is what keeps memory flat.
+const QUEUE: usize = 2;
+/// Finished files are read further ahead, so that reading goes on through a busy spell. A checkpoint would have to hold
+/// all those rows, and on live input they would only be delay.
+const LONG_QUEUE: usize = 24;
+
+pub(super) enum Parcel {
+    /// `rows` counts all workers' rows, and `frontier` is the least tick of any later one.
+    Rows {
+        batch: Arc<Batch>,
+        rows: usize,
+        frontier: Tick,
+    },
+    End,
+    /// The input has not ended, but no more is read.
+    Halt,
+    /// No more can be read. The rows so far are answered before the job fails.
+    Failed(Failure),
+}
+
+pub(super) struct Feeder {
+    pub reader: Reader,
+    pub labelling: Labelling,
+    pub seat: Seat,
+    pub control: Arc<Control>,
+    pub gauges: Arc<Gauges>,
+    pub saver: Option<Arc<Saver>>,
+}
+
+/// One for each worker.
+type Senders = [SyncSender<Parcel>];
+
+impl Feeder {
+    /// Gives each worker's parcels. `backlog` holds the rows that a checkpoint had read and not answered.
+    pub(super) fn spawn(mut self, backlog: Vec<SitedRows>) -> Vec<Receiver<Parcel>> {
+        let queue = if self.reader.is_live() || self.saver.is_some() { QUEUE } else { LONG_QUEUE };
+        let (senders, receivers): (Vec<_>, _) = (0..self.seat.workers).map(|_| sync_channel(queue)).unzip();
+        self.gauges.update(&self.reader);
+        std::thread::spawn(move || match self.feed(backlog, &senders) {
+            Ok(()) if self.control.is_halting() => self.send(&senders, |_| Parcel::Halt),
+            Ok(()) => self.send(&senders, |_| Parcel::End),
+            Err(failure) => self.send(&senders, |_| Parcel::Failed(failure.clone())),
+        });
+        receivers
+    }
+
+    fn feed(&mut self, backlog: Vec<SitedRows>, senders: &Senders) -> Result<(), Failure> {
+        for rows in backlog {
+            self.deal(rows.into_batch(), 0, senders);
+        }
+        self.deal(Batch::new(Vec::new(), Vec::new(), Vec::new()), self.reader.frontier(), senders);
+        while let Some(rows) = self.labelling.next(&mut self.reader, self.seat.process)? {
+            // The rest of the process must know of rows before any worker can answer them.
+            self.gauges.update(&self.reader);
+            if let Some(saver) = &self.saver {
+                saver.note_read(rows.clone(), self.reader.position());
+            }
+            self.deal(rows.into_batch(), self.reader.frontier(), senders);
+        }
+        self.gauges.update(&self.reader);
+        Ok(())
+    }
+
+    fn deal(&self, batch: Batch, frontier: Tick, senders: &Senders) {
+        let rows = batch.ticks().len();
+        let whole = Arc::new(batch);
+        self.send(senders, |worker| {
+            let batch = match self.seat.workers {
+                1 => whole.clone(),
+                _ => Arc::new(whole.filter(|_, site| self.seat.worker_of(site) == worker)),
+            };
+            Parcel::Rows { batch, rows, frontier }
+        });
+    }
+
+    /// A worker that has finished takes nothing more, and has stopped the reader.
+    fn send(&self, senders: &Senders, parcel: impl Fn(usize) -> Parcel) {
+        for (worker, sender) in senders.iter().enumerate() {
+            let _ = sender.send(parcel(worker));
+            self.control.wake_workers();
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! A job, from its description to its summary.
+
+use std::sync::Arc;
+
+use super::notes::Totals;
+use super::process::Process;
+use super::summary::{tell_of_job, tell_of_process};
+use super::worker::{self, Results};
+use crate::failure::Failure;
+use crate::job::{Engine, Job};
+use crate::sink::Stats;
+
+pub(crate) fn launch(job: Job) -> Result<(), Failure> {
+    let engine = Engine::compile(&job)?;
+    let cluster = job.placement.launcher(&job.shared_settings())?;
+    let process = Arc::new(Process::new(job, engine, cluster.control())?);
+    process.control.clone().obey_signals()?;
+
+    let shared = process.clone();
+    let outcome = cluster.execute(move |timely| {
+        worker::run(&shared, timely).unwrap_or_else(|failure| {
+            shared.control.fail(failure);
+            None
+        })
+    });
+    if let Some(bar) = process.gauges.bar.get() {
+        bar.finish();
+    }
+    if let Some(failure) = process.control.failure() {
+        return Err(failure.clone());
+    }
+    let Some(results) = outcome?.into_iter().flatten().next() else {
+        tell_of_process(&process);
+        return Ok(());
+    };
+    let stats = stats(&process, &results);
+    let is_closed = results.sinks.is_closed();
+    results.sinks.finish(&stats)?;
+    if !is_closed {
+        tell_of_job(&process, &stats);
+    }
+    Ok(())
+}
+
+fn stats(process: &Process, Results { cost, totals, .. }: &Results) -> Stats {
+    let sum = |field: fn(&Totals) -> u64| totals.iter().map(field).sum::<u64>();
+    Stats {
+        rows: sum(|totals| totals.rows),
+        rejected_rows: sum(|totals| totals.rejected_rows),
+        sites: cost.sites,
+        messages: cost.messages,
+        payload_bytes: cost.payload_bytes,
+        // Both ends count each byte. Only this process can count the goodbyes that follow the totals.
+        socket_bytes: process.control.socket_bytes().max(sum(|totals| totals.socket_bytes) / 2),
+        windowed_rows: cost.rows,
+        null_values: process.gauges.read().nulls,
+        interrupted: totals.iter().any(|totals| totals.halted),
+    }
+}

@@ -1,0 +1,19 @@
+//! Runs a job in this process: one thread reads, the workers run the dataflow, and the first of them has the sinks.
+//!
+//! `launch` starts the workers. They agree on a checkpoint to `resume` from, and `process` then starts the `feeder`.
+//! Each `worker` takes its rows through an `inlet`, and hands its snapshots to the `saver`.
+
+mod control;
+mod feeder;
+mod gauges;
+mod inlet;
+mod launch;
+mod notes;
+mod process;
+mod resume;
+mod saver;
+mod summary;
+mod worker;
+
+pub(crate) use launch::launch;
+pub(crate) use summary::tell_of_reading;

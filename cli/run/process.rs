@@ -1,0 +1,109 @@
+//! What the workers of one process share, and how reading starts.
+
+use std::sync::mpsc::Receiver;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use geomon::dataflow::ClusterControl;
+
+use super::control::Control;
+use super::feeder::{Feeder, Parcel};
+use super::gauges::Gauges;
+use super::resume::{self, Held, Outset};
+use super::saver::Saver;
+use crate::checkpoint::store::Store;
+use crate::checkpoint::stored;
+use crate::failure::Failure;
+use crate::input::{Lineup, Reader};
+use crate::job::{Engine, Job, Seat};
+use crate::output::{Bar, tell};
+use crate::sink::Metrics;
+use crate::sync::lock;
+
+pub(super) struct Process {
+    pub job: Job,
+    pub control: Arc<Control>,
+    pub gauges: Arc<Gauges>,
+    /// Just if the job saves checkpoints.
+    pub store: Option<Arc<Store>>,
+    /// As it would start afresh.
+    engine: Engine,
+    started: OnceLock<Result<Started, Failure>>,
+}
+
+/// What exists once the processes have agreed on where to start.
+pub(super) struct Started {
+    pub engine: Engine,
+    pub saver: Option<Arc<Saver>>,
+    pub is_live: bool,
+    /// What the sinks go on from.
+    pub sinks: stored::Sinks,
+    /// A sentence for each way in which the job differs from its checkpoint.
+    pub changes: Vec<String>,
+    parcels: Mutex<Vec<Option<Receiver<Parcel>>>>,
+}
+
+impl Started {
+    /// Each worker takes its own, once.
+    pub(super) fn take_parcels(&self, worker: usize) -> Option<Receiver<Parcel>> {
+        lock(&self.parcels)[worker].take()
+    }
+}
+
+impl Process {
+    /// Claims what no two jobs can share: the checkpoint folder and the metrics' address.
+    pub(super) fn new(job: Job, engine: Engine, cluster: ClusterControl) -> Result<Self, Failure> {
+        let store = job.saving.as_ref().map(|saving| Store::open(&saving.folder, job.placement.seat.process));
+        let store = store.transpose()?.map(Arc::new);
+        let control = Arc::new(Control::new(cluster));
+        let metrics = serve_metrics(&job, control.clone())?;
+        Ok(Self { job, control, gauges: Arc::new(Gauges::new(metrics)), store, engine, started: OnceLock::new() })
+    }
+
+    pub(super) fn seat(&self) -> Seat {
+        self.job.placement.seat
+    }
+
+    /// Starts reading, from a checkpoint if every process has one in `held`. The first worker to ask does it for all.
+    pub(super) fn start(&self, held: &[Vec<Held>]) -> Result<&Started, Failure> {
+        self.control.enlist_worker();
+        self.started.get_or_init(|| self.start_reading(held)).as_ref().map_err(Failure::clone)
+    }
+
+    fn start_reading(&self, held: &[Vec<Held>]) -> Result<Started, Failure> {
+        let job = &self.job;
+        let labelling = job.query.labelling.clone();
+        let mut lineup = Lineup::open(&job.input, &labelling.columns(self.engine.columns()), self.seat().process)?;
+        let outset = match &self.store {
+            Some(store) => resume::outset(job, &self.engine, store, held, &mut lineup)?,
+            None => Outset::afresh(&self.engine),
+        };
+        let reader = Reader::start(lineup)?;
+        let saver = self.store.clone().map(|store| Saver::open(store, job, &outset, reader.position()));
+        let saver = saver.transpose()?.map(Arc::new);
+
+        self.control.enlist_reader(reader.stopper());
+        if !job.destinations.quiet {
+            self.gauges.bar.get_or_init(|| Bar::new(reader.total_bytes()));
+        }
+        let is_live = reader.is_live();
+        let feeder = Feeder {
+            reader,
+            labelling,
+            seat: self.seat(),
+            control: self.control.clone(),
+            gauges: self.gauges.clone(),
+            saver: saver.clone(),
+        };
+        let parcels = Mutex::new(feeder.spawn(outset.backlog).into_iter().map(Some).collect());
+        Ok(Started { engine: outset.engine, saver, is_live, sinks: outset.sinks, changes: outset.changes, parcels })
+    }
+}
+
+fn serve_metrics(job: &Job, control: Arc<Control>) -> Result<Option<Metrics>, Failure> {
+    let Some(address) = &job.destinations.metrics else { return Ok(None) };
+    let metrics = Metrics::serve(address, move || control.socket_bytes())?;
+    if !job.destinations.quiet {
+        tell(&format!("Serving metrics at http://{}/metrics", metrics.address()));
+    }
+    Ok(Some(metrics))
+}

@@ -1,0 +1,110 @@
+//! How a job differs from the one that saved a checkpoint, whether it may, and how to say so.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use geomon::Window;
+
+use crate::checkpoint::stored::Identity;
+use crate::input::InputChange;
+use crate::job::{Alert, Ask, Job, NOT_SET};
+
+const ADVICE: &str = "--allow-changes resumes with the change, and keeps the windows and alarms.";
+
+/// A setting with another value.
+struct Difference {
+    flag: String,
+    was: String,
+    is: String,
+}
+
+impl fmt::Display for Difference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} was {}, and is now {}", self.flag, self.was, self.is)
+    }
+}
+
+pub(super) fn allows_changes(job: &Job) -> bool {
+    job.saving.as_ref().is_some_and(|saving| saving.allows_changes)
+}
+
+pub(super) fn has_new_output(saved: &Identity, job: &Job) -> bool {
+    saved.settings.get("--output") != job.identity().settings.get("--output")
+}
+
+/// Why the job may not resume from a checkpoint, in words that follow the checkpoint's name.
+pub(super) fn objection(saved: &Identity, job: &Job) -> Option<String> {
+    let settings = in_settings(saved, job);
+    for difference in &settings {
+        if let Some(obstacle) = obstacle(&difference.flag, saved, job) {
+            return Some(format!("belongs to another job: {difference}\n{obstacle}"));
+        }
+    }
+    let first = in_alerts(saved, job).into_iter().chain(settings).next().filter(|_| !allows_changes(job))?;
+    Some(format!("belongs to another job: {first}\n{ADVICE}"))
+}
+
+/// The same, for the inputs.
+pub(super) fn objection_to_inputs(changes: &[InputChange], job: &Job) -> Option<String> {
+    if changes.is_empty() || allows_changes(job) {
+        return None;
+    }
+    let changes: Vec<String> = changes.iter().map(input_change).collect();
+    Some(format!("belongs to another job: {}\n{ADVICE}", changes.join("; ")))
+}
+
+/// Why even `--allow-changes` cannot let a flag differ.
+fn obstacle(flag: &str, saved: &Identity, job: &Job) -> Option<String> {
+    let file = job.destinations.output.file().and_then(|path| path.metadata().ok());
+    let would_lose_lines = file.is_some_and(|file| file.is_file() && file.len() > 0);
+    match (flag, &job.ask) {
+        ("--strategy", _) | ("--value" | "--abs-error" | "--rel-error", Ask::Track(_)) => None,
+        ("--output", _) => would_lose_lines.then(|| "--allow-changes takes only a new or empty file for that.".into()),
+        ("--format", _) => {
+            let may_change = has_new_output(saved, job) || job.destinations.output.file().is_none();
+            (!may_change).then(|| "--allow-changes takes another format only with another --output.".into())
+        }
+        _ => Some(format!("--allow-changes cannot change {flag}. To start afresh, remove the checkpoint's folder.")),
+    }
+}
+
+/// The command comes first, since it would explain any other difference.
+fn in_settings(saved: &Identity, job: &Job) -> Vec<Difference> {
+    let now = job.identity();
+    let flags: BTreeSet<&String> = saved.settings.keys().chain(now.settings.keys()).collect();
+    let value =
+        |identity: &Identity, flag: &str| identity.settings.get(flag).map_or(NOT_SET, String::as_str).to_owned();
+    let difference = |flag: &String| Difference { flag: flag.clone(), was: value(saved, flag), is: value(&now, flag) };
+    let mut differences: Vec<_> = flags.into_iter().map(difference).filter(|found| found.was != found.is).collect();
+    differences.sort_by_key(|difference| difference.flag.starts_with("--"));
+    differences
+}
+
+fn in_alerts(saved: &Identity, job: &Job) -> Vec<Difference> {
+    let before: Vec<Alert> = saved.alerts.iter().cloned().map(Into::into).collect();
+    let pairs = Alert::settings(&before).into_iter().zip(Alert::settings(job.ask.alerts()));
+    pairs.filter(|(was, is)| was != is).map(|((flag, was), (_, is))| Difference { flag, was, is }).collect()
+}
+
+/// A sentence for each change, for the summary.
+pub(super) fn describe(saved: &Identity, job: &Job, inputs: &[InputChange]) -> Vec<String> {
+    let mut changes: Vec<String> = in_settings(saved, job).iter().map(Difference::to_string).collect();
+    for change in inputs {
+        let consequence = match change {
+            InputChange::Added(_) => "; its rows from before the checkpoint no longer count, and are passed over",
+            InputChange::Removed(_) if job.query.window == Window::All => "; the rows that it gave still count",
+            InputChange::Removed(_) => "; the rows that it gave stay in the windows, as if it had ended",
+            InputChange::Reordered => "",
+        };
+        changes.push(input_change(change) + consequence);
+    }
+    changes
+}
+
+fn input_change(change: &InputChange) -> String {
+    match change {
+        InputChange::Added(name) => format!("the input {name} was added"),
+        InputChange::Removed(name) => format!("the input {name} was removed"),
+        InputChange::Reordered => "the inputs are in another order".to_owned(),
+    }
+}

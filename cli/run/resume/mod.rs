@@ -1,0 +1,10 @@
+//! Taking a job up from its checkpoint: `choice` picks one, `load` reads it in either version, `differences` says
+//! whether the job may have it, and `outset` turns it into what the run starts from.
+
+mod choice;
+mod differences;
+mod load;
+mod outset;
+
+pub(super) use choice::{Held, held};
+pub(super) use outset::{Outset, outset};

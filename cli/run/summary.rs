@@ -1,0 +1,80 @@
+//! What a job tells on standard error.
+
+use super::process::Process;
+use crate::input::Summary;
+use crate::job::Ask;
+use crate::output::tell;
+use crate::output::text::{counted, grouped, plain_line};
+use crate::sink::Stats;
+
+/// Told at the start, since a live job's end may be months away.
+pub(super) fn tell_of_changes(process: &Process, changes: &[String]) {
+    if changes.is_empty() || process.job.destinations.quiet {
+        return;
+    }
+    let lines: Vec<String> = changes.iter().map(|change| format!("  {}", plain_line(change))).collect();
+    tell(&format!("Changed since the checkpoint:\n{}", lines.join("\n")));
+}
+
+/// What the reader passed over, and how many values were NULL.
+pub(crate) fn tell_of_reading(read: &Summary) {
+    let in_column = |(column, count): (&String, &u64)| format!("{} in {}", grouped(count), plain_line(column));
+    let nulls: Vec<String> = read.nulls.iter().map(in_column).collect();
+    if !nulls.is_empty() {
+        tell(&format!("NULL values: {}.", nulls.join(", ")));
+    }
+    for note in &read.notes {
+        tell(note);
+    }
+}
+
+/// For a process that does not coordinate.
+pub(super) fn tell_of_process(process: &Process) {
+    if process.job.destinations.quiet {
+        return;
+    }
+    let read = process.gauges.read();
+    let rows = counted(read.rows, "row");
+    let bytes = counted(process.control.socket_bytes(), "byte");
+    tell(&format!("Read {rows}{}; exchanged {bytes} with other processes.", rejected(read.rejected_rows)));
+    tell_of_reading(&read);
+}
+
+pub(super) fn tell_of_job(process: &Process, stats: &Stats) {
+    let job = &process.job;
+    if job.destinations.quiet {
+        return;
+    }
+    let rows = counted(stats.rows, "row");
+    tell(&format!("Read {rows} at {}{}.", counted(stats.sites, "site"), rejected(stats.rejected_rows)));
+    tell_of_reading(&process.gauges.read());
+    let sent = format!("{} ({})", counted(stats.messages, "message"), counted(stats.payload_bytes, "byte"));
+    tell(&match job.ask {
+        // A synopsis is far larger than a row, so a ratio of messages would flatter it.
+        Ask::Sketch(_) => format!("Sent synopses of {} in {sent}.", counted(stats.windowed_rows, "row")),
+        _ => format!("Sent {sent}, {}.", saving(stats)),
+    });
+    if stats.socket_bytes > 0 {
+        tell(&format!("{} crossed the network in all.", counted(stats.socket_bytes, "byte")));
+    }
+    if stats.interrupted {
+        tell("Stopped by a signal, before the end of the input.");
+        if let Some(saving) = &job.saving {
+            tell(&format!("Saved a checkpoint in {}; the same command resumes from it.", saving.folder.display()));
+        }
+    }
+}
+
+fn rejected(rows: u64) -> String {
+    if rows == 0 { String::new() } else { format!(", and rejected {}", grouped(rows)) }
+}
+
+fn saving(stats: &Stats) -> String {
+    let ratio = stats.windowed_rows as f64 / stats.messages.max(1) as f64;
+    let all = grouped(stats.windowed_rows);
+    match ratio {
+        10.0.. => format!("{} times fewer than the {all} of shipping every row", grouped(ratio.round() as u64)),
+        1.5.. => format!("{ratio:.1} times fewer than the {all} of shipping every row"),
+        _ => format!("against {all} for shipping every row"),
+    }
+}

@@ -1,0 +1,263 @@
+//! One worker's loop: it feeds its share of the rows to the dataflow, and handles what comes out.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::rc::Rc;
+use std::time::Duration;
+
+use geomon::timely::dataflow::channels::pact::Pipeline;
+use geomon::timely::dataflow::operators::{Operator, Probe};
+use geomon::timely::dataflow::{InputHandleVec, ProbeHandle};
+use geomon::timely::worker::Worker as Timely;
+use geomon::{Cost, Event, MonitorError, Snapshot, Tick};
+
+use super::inlet::{Fed, Inlet};
+use super::notes::{Note, Notes, Totals};
+use super::process::{Process, Started};
+use super::resume::{self, Held};
+use super::summary::tell_of_changes;
+use crate::failure::Failure;
+use crate::input::Clock;
+use crate::output::text::cell;
+use crate::sink::{Sinks, Surroundings};
+
+/// What only worker 0 has.
+pub(super) struct Results {
+    pub sinks: Sinks,
+    pub cost: Cost,
+    /// One for each process, at the end.
+    pub totals: Vec<Totals>,
+}
+
+struct Worker<'a> {
+    process: &'a Process,
+    started: &'a Started,
+    /// Its number within the process. The first speaks for the process.
+    local: usize,
+    notes: Notes,
+    /// `None` once the input has ended.
+    inlet: Option<Inlet>,
+    probe: ProbeHandle<Tick>,
+    /// What the operator has said, and this worker has yet to handle.
+    events: Rc<RefCell<VecDeque<Event>>>,
+    results: Option<Results>,
+    has_told_clock: bool,
+    is_finished: bool,
+}
+
+pub(super) fn run(process: &Process, timely: &mut Timely) -> Result<Option<Results>, Failure> {
+    let mut worker = Worker::start(process, timely)?;
+    while !worker.is_finished || timely.has_dataflows() {
+        worker.step(timely)?;
+    }
+    Ok(worker.results)
+}
+
+impl<'a> Worker<'a> {
+    fn start(process: &'a Process, timely: &mut Timely) -> Result<Self, Failure> {
+        let local = timely.index() % process.seat().workers;
+        let mut notes = Notes::new(timely);
+        let held = hear_what_is_held(process, timely, &mut notes, local == 0)?;
+        let started = process.start(&held)?;
+        let results = (timely.index() == 0).then(|| open_results(process, started)).transpose()?;
+        if local == 0 {
+            tell_of_changes(process, &started.changes);
+        }
+        let mut worker = Self {
+            process,
+            started,
+            local,
+            notes,
+            inlet: None,
+            probe: ProbeHandle::new(),
+            events: Rc::default(),
+            results,
+            has_told_clock: false,
+            is_finished: false,
+        };
+        worker.build_dataflow(timely);
+        Ok(worker)
+    }
+
+    fn build_dataflow(&mut self, timely: &mut Timely) {
+        let mut input = InputHandleVec::new();
+        let heard = self.events.clone();
+        let activator = timely.dataflow(|scope| {
+            let batches = input.to_stream(scope);
+            let activator = scope.activator_for([&scope.addr()[..], &[batches.name().node]].concat().into());
+            self.started.engine.build(batches).probe_with(&self.probe).sink(Pipeline, "Events", move |(events, _)| {
+                events.for_each(|_, events| heard.borrow_mut().extend(events.drain(..)));
+            });
+            activator
+        });
+        // Only check-ins that cross a network are worth delaying.
+        let is_delayed = self.started.is_live && self.process.seat().processes > 1;
+        let delay = if is_delayed { self.process.job.max_delay } else { Duration::ZERO };
+        self.inlet = self.started.take_parcels(self.local).map(|parcels| Inlet::new(input, activator, parcels, delay));
+    }
+
+    fn step(&mut self, timely: &mut Timely) -> Result<(), Failure> {
+        let answered = self.probe.with_frontier(|frontier| frontier.first().copied()).unwrap_or(Tick::MAX);
+        let fed = self.feed(answered);
+        self.tell_clock();
+        timely.step_or_park(if let Fed::Wait(at_most) = fed { at_most } else { Some(Duration::ZERO) });
+        self.hear_notes()?;
+        self.handle_events()?;
+        self.flush()?;
+        // The first worker is the one that prints, so it knows when that is done.
+        if let (Fed::Failed(failure), 0) = (fed, self.local) {
+            return Err(failure);
+        }
+        if let Some(saver) = &self.started.saver
+            && self.events.borrow().is_empty()
+        {
+            saver.note_answered(self.local, answered);
+        }
+        Ok(())
+    }
+
+    fn feed(&mut self, answered: Tick) -> Fed {
+        let Some(inlet) = &mut self.inlet else { return Fed::Wait(None) };
+        let fed = inlet.feed(answered, self.process.control.is_halting());
+        if matches!(fed, Fed::Ended) {
+            self.inlet = None;
+        }
+        fed
+    }
+
+    fn clock(&self) -> Option<Clock> {
+        self.process.gauges.clock.get().copied()
+    }
+
+    fn tell_clock(&mut self) {
+        if let Some(clock) = self.clock().filter(|_| self.local == 0 && !self.has_told_clock) {
+            self.notes.say(Note::Clock(clock));
+            self.has_told_clock = true;
+        }
+    }
+
+    fn hear_notes(&mut self) -> Result<(), Failure> {
+        for note in self.notes.take(|_| true) {
+            match note {
+                Note::Clock(clock) => _ = self.process.gauges.clock.set(clock),
+                Note::Saved { process, sequence } => {
+                    if let Some(saver) = self.started.saver.as_ref().filter(|_| self.local == 0) {
+                        saver.confirm(process, sequence)?;
+                    }
+                }
+                Note::Totals(totals) => {
+                    if let Some(results) = &mut self.results {
+                        results.totals.push(totals);
+                    }
+                }
+                Note::Holds(_) => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn handle_events(&mut self) -> Result<(), Failure> {
+        while let Some(event) = self.next_event() {
+            match event {
+                Event::Snapshot(snapshot) => self.save(&snapshot)?,
+                Event::Finished => self.finish(),
+                Event::Failed(error) => {
+                    self.flush()?;
+                    return Err(explain(error, self.clock().unwrap_or(Clock::Rows)));
+                }
+                event => self.publish(&event)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn next_event(&self) -> Option<Event> {
+        self.events.borrow_mut().pop_front_if(|event| self.clock().is_some() || !Sinks::needs_clock(event))
+    }
+
+    fn publish(&mut self, event: &Event) -> Result<(), Failure> {
+        let clock = self.clock();
+        let Some(results) = &mut self.results else { return Ok(()) };
+        if let Event::Progress { cost, .. } = event {
+            results.cost = *cost;
+        }
+        results.sinks.take(event, clock)
+    }
+
+    fn flush(&mut self) -> Result<(), Failure> {
+        let Some(Results { sinks, .. }) = &mut self.results else { return Ok(()) };
+        sinks.flush()?;
+        if sinks.is_closed() && !self.process.control.is_halting() {
+            self.process.control.halt();
+        }
+        Ok(())
+    }
+
+    fn save(&mut self, snapshot: &Snapshot) -> Result<(), Failure> {
+        let Some(saver) = &self.started.saver else { return Ok(()) };
+        let sinks = self.results.as_mut().map(|results| results.sinks.save()).transpose()?;
+        if let Some(sequence) = saver.give(self.local, snapshot, sinks)? {
+            self.notes.say(Note::Saved { process: self.process.seat().process, sequence });
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self) {
+        let control = &self.process.control;
+        control.stop_reading();
+        if self.local == 0 {
+            let read = self.process.gauges.read();
+            self.notes.say(Note::Totals(Totals {
+                rows: read.rows,
+                rejected_rows: read.rejected_rows,
+                socket_bytes: control.socket_bytes(),
+                halted: control.is_halting(),
+            }));
+        }
+        self.notes.close();
+        self.inlet = None;
+        self.is_finished = true;
+    }
+}
+
+/// Each process's checkpoints, in no particular order of processes.
+fn hear_what_is_held(
+    process: &Process,
+    timely: &mut Timely,
+    notes: &mut Notes,
+    speaks: bool,
+) -> Result<Vec<Vec<Held>>, Failure> {
+    let Some(store) = &process.store else { return Ok(Vec::new()) };
+    if speaks {
+        notes.say(Note::Holds(resume::held(store)?));
+    }
+    let mut held = Vec::new();
+    while held.len() < process.seat().processes {
+        timely.step_or_park(None);
+        for note in notes.take(|note| matches!(note, Note::Holds(_))) {
+            if let Note::Holds(own) = note {
+                held.push(own);
+            }
+        }
+    }
+    Ok(held)
+}
+
+fn open_results(process: &Process, started: &Started) -> Result<Results, Failure> {
+    let gauges = &process.gauges;
+    let surroundings = Surroundings { saved: &started.sinks, metrics: gauges.metrics.as_ref(), bar: gauges.bar.get() };
+    let sinks = Sinks::open(&process.job, &started.engine, &surroundings)?;
+    Ok(Results { sinks, cost: Cost::default(), totals: Vec::new() })
+}
+
+/// Adds the tick, as the user would write it, to an error that has one.
+fn explain(error: MonitorError, clock: Clock) -> Failure {
+    let (MonitorError::BadRow { tick, .. } | MonitorError::Disproved { tick, .. }) = error else {
+        return error.into();
+    };
+    let at = cell(&clock.show(tick));
+    match Failure::from(error) {
+        Failure::Mismatch(message) => Failure::Mismatch(format!("at {at}, {message}")),
+        other => Failure::Invalid(format!("the row at {at}, {other}")),
+    }
+}

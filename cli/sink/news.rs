@@ -1,0 +1,39 @@
+//! What a sink is told, and what it must do.
+
+use geomon::Event;
+
+use super::stats::Stats;
+use crate::checkpoint::stored;
+use crate::failure::Failure;
+use crate::input::Clock;
+use crate::output::Line;
+
+/// One event of the operator.
+pub(super) struct News<'a> {
+    pub event: &'a Event,
+    /// The event as it is printed, if it is an answer.
+    pub line: Option<&'a Line>,
+    /// How ticks are spelled. It is known before the first event that has a tick to show.
+    pub clock: Option<Clock>,
+}
+
+/// A destination for answers. It runs on worker 0, so the whole job waits while it does.
+pub(super) trait Sink: Send {
+    /// Takes every event, in order. [`Failure::OutputClosed`] ends the job quietly, and any other failure loudly.
+    fn take(&mut self, news: &News) -> Result<(), Failure>;
+
+    /// Called when no more news is waiting, which may be often.
+    fn flush(&mut self) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    /// Makes all that it has taken durable, or enters it in `state`, which it gets back when the job resumes.
+    fn save(&mut self, _state: &mut stored::Sinks) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    /// Called once every process has ended well.
+    fn finish(self: Box<Self>, _stats: &Stats) -> Result<(), Failure> {
+        Ok(())
+    }
+}

@@ -1,0 +1,102 @@
+//! All of a job's sinks, as one.
+
+use geomon::Event;
+
+use super::lines::Layout;
+use super::metrics::{Metrics, MetricsSink};
+use super::output::OutputSink;
+use super::report::ReportSink;
+use super::stats_file::StatsFile;
+use super::webhook::Webhook;
+use super::{News, Sink, Stats};
+use crate::checkpoint::stored;
+use crate::failure::Failure;
+use crate::input::Clock;
+use crate::job::{Engine, Job};
+use crate::output::Bar;
+
+/// What the process already has when the sinks open.
+pub(crate) struct Surroundings<'a> {
+    /// The default, for a job that does not resume.
+    pub saved: &'a stored::Sinks,
+    pub metrics: Option<&'a Metrics>,
+    pub bar: Option<&'a Bar>,
+}
+
+pub(crate) struct Sinks {
+    layout: Layout,
+    sinks: Vec<Box<dyn Sink>>,
+    /// Whether the reader of some sink has gone away, and the sink with it.
+    is_closed: bool,
+}
+
+impl Sinks {
+    pub(crate) fn open(job: &Job, engine: &Engine, surroundings: &Surroundings) -> Result<Self, Failure> {
+        let Surroundings { saved, metrics, bar } = *surroundings;
+        let destinations = &job.destinations;
+        let layout = Layout::new(job, engine, saved.output.names_rules);
+        let mut sinks: Vec<Box<dyn Sink>> = Vec::new();
+        if let Some(url) = &destinations.webhook {
+            sinks.push(Box::new(Webhook::start(url)?));
+        }
+        if let Some(metrics) = metrics {
+            sinks.push(Box::new(MetricsSink::new(metrics.clone(), &job.ask, &saved.metrics)));
+        }
+        if let Some(path) = &destinations.stats {
+            sinks.push(Box::new(StatsFile(path.clone())));
+        }
+        if let (Some(path), Engine::Monitor(monitor)) = (&destinations.report, engine) {
+            sinks.push(Box::new(ReportSink::new(path.clone(), job, monitor)));
+        }
+        // Last, since it cuts its file short, which a job that is refused must not do.
+        sinks.push(Box::new(OutputSink::open(&destinations.output, &layout, &saved.output, bar)?));
+        Ok(Self { layout, sinks, is_closed: false })
+    }
+
+    /// Whether an event has a tick to show, and so must wait until some process has said how ticks are spelled.
+    pub(crate) fn needs_clock(event: &Event) -> bool {
+        matches!(event, Event::Answer(_) | Event::Sketch(_) | Event::Estimate { .. } | Event::Message { .. })
+    }
+
+    pub(crate) fn take(&mut self, event: &Event, clock: Option<Clock>) -> Result<(), Failure> {
+        debug_assert!(clock.is_some() || !Self::needs_clock(event));
+        let line = self.layout.line(event, clock.unwrap_or(Clock::Rows));
+        let news = News { event, line: line.as_ref(), clock };
+        self.for_each(|sink| sink.take(&news))
+    }
+
+    pub(crate) fn flush(&mut self) -> Result<(), Failure> {
+        self.for_each(|sink| sink.flush())
+    }
+
+    /// Fails if lines were lost, which no checkpoint may cover.
+    pub(crate) fn save(&mut self) -> Result<stored::Sinks, Failure> {
+        let mut state = stored::Sinks::default();
+        self.for_each(|sink| sink.save(&mut state))?;
+        if self.is_closed { Err(Failure::OutputClosed) } else { Ok(state) }
+    }
+
+    pub(crate) fn finish(self, stats: &Stats) -> Result<(), Failure> {
+        self.sinks.into_iter().try_for_each(|sink| sink.finish(stats))
+    }
+
+    /// If so, the job should end as on a signal, but quietly.
+    pub(crate) fn is_closed(&self) -> bool {
+        self.is_closed
+    }
+
+    fn for_each(&mut self, mut action: impl FnMut(&mut dyn Sink) -> Result<(), Failure>) -> Result<(), Failure> {
+        let mut index = 0;
+        while let Some(sink) = self.sinks.get_mut(index) {
+            match action(sink.as_mut()) {
+                Ok(()) => index += 1,
+                Err(Failure::OutputClosed) => {
+                    self.sinks.remove(index);
+                    self.is_closed = true;
+                }
+                Err(failure) => return Err(failure),
+            }
+        }
+        Ok(())
+    }
+}
