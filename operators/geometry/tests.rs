@@ -5,13 +5,15 @@ use rand::RngExt;
 
 use super::Prover;
 use super::arithmetic::interval::Span;
+use super::arithmetic::vector::{distance, dot, norm, towards};
 use super::function::graph::Anchor;
 use super::function::model::{Model, Term};
 use super::function::totals::Totals;
+use super::paper::ball::Ball;
 use super::paper::covariance::{Covariance, Isotropy};
-use super::paper::surface::{Ball, Surface, distance, towards};
+use super::paper::surface::Surface;
 use super::proof::goal::Goal;
-use super::proof::region::{Frame, Region, Shape, dot, norm};
+use super::proof::region::{Frame, Region, Shape};
 use crate::query::Purpose;
 use crate::testing::{Formula, Rng, seeded};
 use crate::{Expr, Monitor, Rule, Tolerance};

@@ -3,6 +3,9 @@
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
+/// A little below the largest `i64`, at which a cast would saturate.
+const LARGEST_INTEGER: f64 = 9e18;
+
 /// A real number held as doubles that do not overlap, smallest first (Shewchuk's expansions).
 ///
 /// Sums and products are exact while nothing overflows, so what is added and later subtracted leaves no residue.
@@ -62,7 +65,9 @@ impl Exact {
 
     /// Adds `sign * other`, for a sign of 1 or -1.
     pub(crate) fn add_signed(&mut self, other: &Self, sign: f64) {
-        other.0.iter().for_each(|&part| self.add(sign * part));
+        for &part in &other.0 {
+            self.add(sign * part);
+        }
     }
 
     /// `a * b - c * d`, rounded once.
@@ -70,7 +75,9 @@ impl Exact {
         let mut total = Self::default();
         for (left, right, sign) in [(a, b, 1.0), (c, d, -1.0)] {
             for &x in &left.0 {
-                right.0.iter().for_each(|&y| total.add_product(sign * x, y));
+                for &y in &right.0 {
+                    total.add_product(sign * x, y);
+                }
             }
         }
         total.value()
@@ -114,7 +121,7 @@ impl Exact {
     #[inline]
     pub(crate) fn to_integer(&self) -> Option<i64> {
         let value = self.value();
-        (value.abs() < 9e18 && value as i64 as f64 == value && self.fits_a_double()).then_some(value as i64)
+        (value.abs() < LARGEST_INTEGER && value as i64 as f64 == value && self.fits_a_double()).then_some(value as i64)
     }
 
     /// The fewest doubles that add up to this number, largest first: the same for equal numbers.
@@ -127,7 +134,8 @@ impl Exact {
             }
             _ => {}
         }
-        let (mut rest, mut parts) = (self.clone(), SmallVec::new());
+        let mut rest = self.clone();
+        let mut parts = SmallVec::new();
         while !rest.is_zero() && parts.len() < Self::MAX_PARTS {
             let part = rest.value();
             rest.add(-part);
@@ -168,10 +176,13 @@ mod tests {
                 .collect();
             let sum = |terms: &[i128]| {
                 let mut total = Exact::default();
-                terms.iter().for_each(|&term| total.add(term as f64));
+                for &term in terms {
+                    total.add(term as f64);
+                }
                 total
             };
-            let (first, truth) = (sum(&terms), terms.iter().sum::<i128>());
+            let first = sum(&terms);
+            let truth = terms.iter().sum::<i128>();
             terms.shuffle(&mut rng);
             assert_eq!(first.value(), truth as f64);
             assert_eq!(first.parts(), sum(&terms).parts());

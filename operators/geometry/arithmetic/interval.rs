@@ -4,7 +4,7 @@ use std::ops::{Add, Mul, Neg, Sub};
 
 use serde::{Deserialize, Serialize};
 
-/// Covers the rounding of a few dozen operations, as a share of the sizes involved.
+/// Covers the rounding of a few dozen operations, as a part of the sizes involved.
 pub(crate) const ROUNDING: f64 = 64.0 * f64::EPSILON;
 
 /// A closed range. Its arithmetic rounds to nearest: callers widen what they keep.
@@ -189,6 +189,24 @@ impl Span {
 
     pub(crate) fn may_be_false(self) -> bool {
         self.range.is_some_and(|range| range.low < 1.0)
+    }
+
+    /// SQL's three-valued AND, of conditions that may vary independently.
+    pub(crate) fn and(self, other: Self) -> Self {
+        let leaves_null = |x: Self, y: Self| x.may_be_null && (y.may_be_null || y.may_be_true());
+        let may_be_false = self.may_be_false() || other.may_be_false();
+        let may_be_true = self.may_be_true() && other.may_be_true();
+        Self::truth(may_be_false, may_be_true, leaves_null(self, other) || leaves_null(other, self))
+    }
+
+    /// SQL's `NOT`.
+    pub(crate) fn denied(self) -> Self {
+        Self::truth(self.may_be_true(), self.may_be_false(), self.may_be_null)
+    }
+
+    /// SQL's `IS NULL`.
+    pub(crate) fn null_test(self) -> Self {
+        Self::truth(self.range.is_some(), self.may_be_null, false)
     }
 
     /// The one value that it takes, with NaN for NULL.

@@ -1,4 +1,5 @@
-//! Numbers that do not lose what rounding would: exact sums, and intervals.
+//! Exact sums, intervals, and the few operations on vectors that the rest shares.
 
 pub(in crate::geometry) mod exact;
 pub(in crate::geometry) mod interval;
+pub(in crate::geometry) mod vector;

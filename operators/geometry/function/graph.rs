@@ -7,6 +7,9 @@ use smallvec::{SmallVec, smallvec};
 use crate::geometry::arithmetic::exact::Exact;
 use crate::geometry::arithmetic::interval::Interval;
 
+/// From this size on a double no longer holds every integer.
+const TWO_TO_53: f64 = (1u64 << 53) as f64;
+
 /// A place in a [`Function`]'s list.
 pub(crate) type NodeId = usize;
 
@@ -201,6 +204,7 @@ pub(crate) struct Function {
 
 impl Function {
     pub(crate) fn push(&mut self, node: Node) -> NodeId {
+        debug_assert!(node.operands().iter().all(|&operand| operand < self.nodes.len()));
         let integral = |id: NodeId| self.integral[id];
         self.integral.push(match node {
             Node::Constant(value) => value.is_nan() || value.fract() == 0.0,
@@ -220,7 +224,8 @@ impl Function {
     pub(crate) fn evaluate(&self, sums: &[Exact], statistic: impl Fn(usize) -> f64, anchor: &mut Anchor) {
         anchor.sums.clear();
         anchor.sums.extend(sums.iter().map(Exact::value));
-        let (rounded, values) = (&anchor.sums, &mut anchor.values);
+        let rounded = &anchor.sums;
+        let values = &mut anchor.values;
         values.clear();
         for node in &self.nodes {
             let value = match *node {
@@ -274,5 +279,3 @@ impl Function {
         }
     }
 }
-
-const TWO_TO_53: f64 = (1u64 << 53) as f64;

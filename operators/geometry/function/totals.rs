@@ -35,8 +35,11 @@ impl Change {
     pub(crate) fn tidy(&mut self) {
         self.cells.sort_unstable_by_key(|&(cell, _)| cell);
         self.cells.dedup_by(|next, kept| {
-            kept.1 += if next.0 == kept.0 { next.1 } else { 0 };
-            next.0 == kept.0
+            let is_same_cell = next.0 == kept.0;
+            if is_same_cell {
+                kept.1 += next.1;
+            }
+            is_same_cell
         });
         self.cells.retain(|&(_, step)| step != 0);
     }
@@ -51,7 +54,7 @@ pub(crate) struct Totals {
     blocks: Vec<(Exact, i64)>,
 }
 
-pub(crate) fn x_ln_x(count: f64) -> f64 {
+fn x_ln_x(count: f64) -> f64 {
     if count > 0.0 { count * libm::log(count) } else { 0.0 }
 }
 
@@ -75,7 +78,10 @@ impl Totals {
 
     /// Adds `sign * change`, for a sign of 1 or -1.
     pub(crate) fn apply(&mut self, model: &Model, change: &Change, sign: i64) {
-        self.sums.iter_mut().zip(&change.sums).for_each(|(sum, step)| sum.add_signed(step, sign as f64));
+        debug_assert_eq!(sign.abs(), 1);
+        for (sum, step) in self.sums.iter_mut().zip(&change.sums) {
+            sum.add_signed(step, sign as f64);
+        }
         for &(cell, step) in &change.cells {
             self.add_to_cell(model, cell, step.wrapping_mul(sign));
         }
@@ -92,16 +98,18 @@ impl Totals {
         let offset = lane - block.first_lane;
         let partner = block.kind.partner(offset).map_or(0.0, |other| self.cell((block.first_lane + other, name)));
         let (sum, infinite) = &mut self.blocks[model.lanes[lane]];
+        // The old contribution is taken away exactly as it was added, so it leaves no residue.
         for (count, sign) in [(before as f64, -1.0), (after as f64, 1.0)] {
             match block.kind {
                 BlockKind::Entropy | BlockKind::MutualInformation => {
                     sum.add(sign * block.kind.sign(offset) * x_ln_x(count));
                 }
                 BlockKind::Divergence if offset > 0 => {
-                    match if offset == 1 { (count, partner) } else { (partner, count) } {
-                        (p, q) if p > 0.0 && q > 0.0 => sum.add(sign * p * libm::log(p / q)),
-                        (p, _) if p > 0.0 => *infinite += sign as i64,
-                        _ => {}
+                    let (p, q) = if offset == 1 { (count, partner) } else { (partner, count) };
+                    if p > 0.0 && q > 0.0 {
+                        sum.add(sign * p * libm::log(p / q));
+                    } else if p > 0.0 {
+                        *infinite += sign as i64;
                     }
                 }
                 BlockKind::Square => sum.add_product(sign * count, count),
@@ -115,7 +123,8 @@ impl Totals {
 
     /// A block's value: NaN if it has none, and in nats if it measures information.
     pub(crate) fn block(&self, model: &Model, index: usize) -> f64 {
-        let (block, (sum, infinite)) = (model.blocks[index], &self.blocks[index]);
+        let block = model.blocks[index];
+        let (sum, infinite) = &self.blocks[index];
         match block.kind {
             BlockKind::Entropy | BlockKind::MutualInformation | BlockKind::Divergence => {
                 let rows = self.cell((block.first_lane, 0));

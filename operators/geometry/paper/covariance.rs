@@ -7,6 +7,13 @@ use crate::geometry::proof::region::Frame;
 
 /// At most this many spectral terms are sent. With no more coordinates than this, they are the whole matrix.
 pub(crate) const LEADING_TERMS: usize = 8;
+/// Eigenvalues are found to this precision, in at most so many iterations for each, and smaller ones are dropped.
+const EIGEN_PRECISION: f64 = 1e-12;
+const EIGEN_ITERATIONS: usize = 100;
+/// Added to the correlations' diagonal. It keeps their factor's condition number below 10^5.
+const RIDGE: f64 = 1e-6;
+/// So that factor's inverse is good to ten digits, and this covers its error.
+const INVERSE_ERROR: f64 = 1e-8;
 
 /// Standard deviations, and the leading spectral terms of the correlation matrix. Its diagonal makes up the rest.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -26,16 +33,7 @@ impl Covariance {
                 .filter(|x| x.is_finite())
                 .unwrap_or(0.0)
         });
-        let mut terms = Vec::new();
-        if let Some(spectrum) = (width > 0).then(|| correlation.try_symmetric_eigen(1e-12, 100 * width)).flatten() {
-            let mut order: Vec<usize> = (0..width).filter(|&i| spectrum.eigenvalues[i] > 1e-12).collect();
-            order.sort_by(|&a, &b| spectrum.eigenvalues[b].total_cmp(&spectrum.eigenvalues[a]));
-            let term = |&i: &usize| {
-                spectrum.eigenvectors.column(i).iter().map(|x| (x * spectrum.eigenvalues[i].sqrt()) as f32).collect()
-            };
-            terms = order.iter().take(LEADING_TERMS).map(term).collect();
-        }
-        Self { deviations, terms }
+        Self { deviations, terms: leading_terms(correlation) }
     }
 
     /// Spheres in the coordinates that vary.
@@ -49,9 +47,26 @@ impl Covariance {
     }
 
     pub(crate) fn matrix(&self) -> DMatrix<f64> {
-        let (width, deviation) = (self.deviations.len(), |j: usize| f64::from(self.deviations[j]));
+        let width = self.deviations.len();
+        let deviation = |j: usize| f64::from(self.deviations[j]);
         DMatrix::from_fn(width, width, |r, c| self.correlation(r, c) * deviation(r) * deviation(c))
     }
+}
+
+/// Empty if the spectrum is not found.
+fn leading_terms(correlation: DMatrix<f64>) -> Vec<Vec<f32>> {
+    let width = correlation.nrows();
+    if width == 0 {
+        return Vec::new();
+    }
+    let Some(spectrum) = correlation.try_symmetric_eigen(EIGEN_PRECISION, EIGEN_ITERATIONS * width) else {
+        return Vec::new();
+    };
+    let values = &spectrum.eigenvalues;
+    let mut order: Vec<usize> = (0..width).filter(|&i| values[i] > EIGEN_PRECISION).collect();
+    order.sort_by(|&a, &b| values[b].total_cmp(&values[a]));
+    let term = |&i: &usize| spectrum.eigenvectors.column(i).iter().map(|x| (x * values[i].sqrt()) as f32).collect();
+    order.iter().take(LEADING_TERMS).map(term).collect()
 }
 
 /// The change of coordinates that turns the ellipsoids into spheres.
@@ -69,7 +84,8 @@ impl Isotropy {
     pub(crate) fn new(covariance: &Covariance) -> Self {
         let width = covariance.deviations.len();
         let moving: Vec<usize> = (0..width).filter(|&j| covariance.deviations[j] > 0.0).collect();
-        let (rank, ridge) = (moving.len(), |r: usize, c: usize| f64::from(r == c) * 1e-6);
+        let rank = moving.len();
+        let ridge = |r: usize, c: usize| f64::from(r == c) * RIDGE;
         let correlation =
             DMatrix::from_fn(rank, rank, |r, c| covariance.correlation(moving[r], moving[c]) + ridge(r, c));
         let lower = correlation.cholesky().map_or_else(|| DMatrix::identity(rank, rank), |factor| factor.l());
@@ -99,8 +115,8 @@ impl Isotropy {
         for row in &self.inverse {
             let entries = || row.iter().zip(&self.moving);
             round.push(entries().map(|(entry, &j)| entry * drift[j]).sum());
-            // The ridge keeps the factor's condition number below 10^5, so its inverse is good to ten digits.
-            doubt += entries().map(|(entry, &j)| entry.abs() * (error(j) + 1e-8 * drift[j].abs())).sum::<f64>();
+            doubt +=
+                entries().map(|(entry, &j)| entry.abs() * (error(j) + INVERSE_ERROR * drift[j].abs())).sum::<f64>();
         }
         doubt.is_finite().then_some(doubt)
     }

@@ -1,43 +1,52 @@
 //! The paper's geometry in round coordinates with the estimate at the origin: the nearest point of the threshold
 //! surface, the internal reference vector, and proofs that a ball has one colour.
+//!
+//! Only [`Surface::proves`] matters for correctness. The searches and their constants affect only the cost.
 
-use serde::{Deserialize, Serialize};
-
+use super::ball::{Ball, Tile};
 use crate::geometry::arithmetic::interval::Span;
-use crate::geometry::function::graph::{Anchor, Function};
-use crate::geometry::proof::bounds::Prover;
-use crate::geometry::proof::goal::{Goal, Need};
-use crate::geometry::proof::region::{Frame, Region, SLACK, Shape, dot, norm};
+use crate::geometry::arithmetic::vector::{SLACK, distance, dot, norm, towards};
+use crate::geometry::function::graph::{Anchor, Function, NodeId};
+use crate::geometry::proof::goal::Goal;
+use crate::geometry::proof::needs::Need;
+use crate::geometry::proof::prover::Prover;
+use crate::geometry::proof::region::{Frame, Region, Shape};
 
-/// How many boxes, times their dimensions and nodes, one proof may bound before it gives up.
-const WORK: usize = 150_000;
-/// How often the reference vector's distance from the surface may double.
+/// How many tiles, times their dimensions and nodes, one proof may bound before it gives up.
+const MOST_WORK: usize = 150_000;
+/// A proof also gives up at a tile this small beside the ball, which then all but touches the surface.
+const SMALLEST_TILE: f64 = 1e-5;
+/// A search for the nearest point tries only the sheets whose tangent planes are nearest, as each takes many bounds.
+const MOST_SHEETS: usize = 3;
+/// A sheet is not tried if its tangent plane is this many times as far as a point already found.
+const HOPELESS: f64 = 1.5;
+/// A projection ends when a step is this small beside the distance, and gives up after so many steps.
+const CONVERGED: f64 = 1e-3;
+const MOST_PROJECTIONS: usize = 30;
+/// Where the surface bends away, full steps overshoot from side to side. After so many, half steps are taken.
+const FULL_STEPS: usize = 3;
+/// The parts of the way to the surface by which a site's ball is grown, from the boldest.
+const GROWTHS: [f64; 3] = [0.7, 0.15, 0.0];
+/// The distance taken for a surface that is not found, in standard deviations of the data if those are the units.
+const FAR: f64 = 1e6;
+/// How often the reference vector's distance from the surface may double, and is then bisected.
 const DOUBLINGS: usize = 10;
+const BISECTIONS: usize = 3;
+/// These two are parts of the estimate's distance from the surface. The nearest point counts as the same if another is
+/// less than the first nearer. A ball around the reference vector stops short by the second, so that it can be proved.
+const SAME_FOOT: f64 = 0.05;
+const CLEARANCE: f64 = 0.2;
+/// When that ball is not proved, the reference vector retreats to this part of its distance.
+const RETREAT: f64 = 0.6;
+/// A ball around the estimate is first tried at this part of the way to the surface, and then quartered.
+const FIRST_RADIUS: f64 = 0.9;
+const MOST_RADII: i32 = 12;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Ball {
-    pub(crate) centre: Vec<f64>,
-    pub(crate) radius: f64,
-}
-
-pub(crate) fn distance(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(x, y)| (x - y) * (x - y)).sum::<f64>().sqrt()
-}
-
-/// The point `share` of the way from `from` to `to`.
-pub(crate) fn towards(from: &[f64], to: &[f64], share: f64) -> Vec<f64> {
-    from.iter().zip(to).map(|(a, b)| a + share * (b - a)).collect()
-}
-
-impl Ball {
-    /// A site's bounding region: the ball that has the reference vector and its drift vector at opposite ends.
-    pub(crate) fn spanning(reference: &[f64], drift: &[f64]) -> Self {
-        Self { centre: towards(reference, drift, 0.5), radius: distance(reference, drift) / 2.0 }
-    }
-
-    pub(crate) fn holds(&self, centre: &[f64], radius: f64) -> bool {
-        (distance(&self.centre, centre) + radius) * (1.0 + SLACK) <= self.radius
-    }
+/// The part of the surface on which one node is at one of its limits.
+#[derive(Clone, Copy)]
+struct Sheet {
+    node: NodeId,
+    level: f64,
 }
 
 /// The threshold surface of a pinned goal.
@@ -48,6 +57,7 @@ pub(crate) struct Surface<'a> {
     statistics: &'a [Option<Span>],
     goal: Goal,
     needs: Vec<Need>,
+    /// It holds the bounds of the point or region last visited.
     prover: Prover,
 }
 
@@ -69,7 +79,7 @@ impl<'a> Surface<'a> {
             prover: Prover::default(),
         };
         surface.visit(&[]);
-        surface.needs = goal.needs(function, anchor, &surface.prover);
+        surface.needs = Need::all(goal, function, anchor, &surface.prover);
         surface
     }
 
@@ -81,44 +91,59 @@ impl<'a> Surface<'a> {
     /// Searches for the surface's nearest point by projecting onto its tangent planes. It may miss a nearer one,
     /// so nothing that it finds is trusted without a proof.
     pub(crate) fn nearest(&mut self, from: &[f64]) -> Option<Vec<f64>> {
-        self.visit(from);
-        let sides = self.needs.iter().flat_map(|need| [(need.node, need.allowed.low), (need.node, need.allowed.high)]);
-        let reach =
-            |&(node, level): &(usize, f64)| (self.prover.centre(node) - level).abs() / norm(self.prover.gradient(node));
-        let mut sides: Vec<_> = sides.map(|side| (reach(&side), side)).filter(|(reach, _)| reach.is_finite()).collect();
-        sides.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let mut best: Option<(f64, Vec<f64>)> = None;
-        for (rough, (node, level)) in sides.into_iter().take(3) {
-            if best.as_ref().is_none_or(|(found, _)| rough < 1.5 * found)
-                && let Some(point) = self.project(from, node, level)
-                && best.as_ref().is_none_or(|(found, _)| distance(from, &point) < *found)
+        let mut best: Option<Vec<f64>> = None;
+        for (rough_distance, sheet) in self.sheets_from(from).into_iter().take(MOST_SHEETS) {
+            let found = best.as_ref().map(|point| distance(from, point));
+            if found.is_none_or(|found| rough_distance < HOPELESS * found)
+                && let Some(point) = self.project(from, sheet)
+                && found.is_none_or(|found| distance(from, &point) < found)
             {
-                best = Some((distance(from, &point), point));
+                best = Some(point);
             }
         }
-        best.map(|(_, point)| point)
+        best
     }
 
-    fn project(&mut self, from: &[f64], node: usize, level: f64) -> Option<Vec<f64>> {
-        let (mut point, mut last) = (from.to_vec(), from.to_vec());
-        for round in 0..30 {
-            self.visit(&point);
-            let gradient = self.prover.gradient(node);
-            let excess = self.prover.centre(node) - level + dot(gradient, from) - dot(gradient, &point);
-            let steps = excess / dot(gradient, gradient);
-            if !steps.is_finite() {
-                point = towards(&last, &point, 0.5);
+    /// The sheets, each with the distance to its tangent plane, from the nearest.
+    fn sheets_from(&mut self, point: &[f64]) -> Vec<(f64, Sheet)> {
+        self.visit(point);
+        let mut sheets = Vec::new();
+        for &Need { node, allowed, .. } in &self.needs {
+            for level in [allowed.low, allowed.high] {
+                let rough_distance = (self.prover.centre(node) - level).abs() / norm(self.prover.gradient(node));
+                if rough_distance.is_finite() {
+                    sheets.push((rough_distance, Sheet { node, level }));
+                }
+            }
+        }
+        sheets.sort_by(|(a, _), (b, _)| a.total_cmp(b));
+        sheets
+    }
+
+    fn project(&mut self, from: &[f64], sheet: Sheet) -> Option<Vec<f64>> {
+        let mut point = from.to_vec();
+        let mut last_defined = from.to_vec();
+        for round in 0..MOST_PROJECTIONS {
+            let Some(foot) = self.foot_on_tangent(from, sheet, &point) else {
+                point = towards(&last_defined, &point, 0.5);
                 continue;
+            };
+            if distance(&foot, &point) <= CONVERGED * distance(&foot, from) {
+                return Some(foot);
             }
-            let next: Vec<f64> = from.iter().zip(gradient).map(|(x, slope)| x - steps * slope).collect();
-            if distance(&next, &point) <= 1e-3 * distance(&next, from) {
-                return Some(next);
-            }
-            // Where the surface bends away, full steps overshoot from side to side.
-            let next = towards(&point, &next, if round < 3 { 1.0 } else { 0.5 });
-            last = std::mem::replace(&mut point, next);
+            let next = towards(&point, &foot, if round < FULL_STEPS { 1.0 } else { 0.5 });
+            last_defined = std::mem::replace(&mut point, next);
         }
         None
+    }
+
+    /// The point nearest to `from` at which the node's tangent at `point` has the sheet's level, if it has a tangent.
+    fn foot_on_tangent(&mut self, from: &[f64], sheet: Sheet, point: &[f64]) -> Option<Vec<f64>> {
+        self.visit(point);
+        let gradient = self.prover.gradient(sheet.node);
+        let excess = self.prover.centre(sheet.node) - sheet.level + dot(gradient, from) - dot(gradient, point);
+        let steps = excess / dot(gradient, gradient);
+        steps.is_finite().then(|| from.iter().zip(gradient).map(|(x, slope)| x - steps * slope).collect())
     }
 
     /// Whether branch and bound proves, within its budget, that the whole ball has the estimate's colour.
@@ -128,38 +153,21 @@ impl<'a> Surface<'a> {
             return true;
         }
         let dimensions = self.frame.dimensions;
-        let mut boxes = vec![(ball.centre.clone(), vec![radius; dimensions])];
-        for _ in 0..WORK / (self.function.nodes.len() * dimensions.max(1)) {
-            let Some((centre, mut half_widths)) = boxes.pop() else { return true };
-            let offset: Vec<f64> = centre.iter().zip(&ball.centre).map(|(x, c)| x - c).collect();
-            let gap = offset.iter().zip(&half_widths).map(|(x, half)| (x.abs() - half).max(0.0).powi(2)).sum::<f64>();
-            if gap > radius * radius * (1.0 + SLACK) {
+        // Between them they cover the part of the ball that is not proved yet.
+        let mut tiles = vec![Tile { centre: ball.centre.clone(), half_widths: vec![radius; dimensions] }];
+        for _ in 0..MOST_WORK / (self.function.nodes.len() * dimensions.max(1)) {
+            let Some(tile) = tiles.pop() else { return true };
+            if tile.misses(&ball.centre, radius) || self.holds_in_ball(&tile, &ball.centre, radius) {
                 continue;
             }
-            // The ball lies on one side of its tangent plane that faces this box.
-            let length = norm(&offset);
-            let normal: Vec<f64> = offset.iter().map(|x| if length > 0.0 { x / length } else { 0.0 }).collect();
-            let cut = radius * (1.0 + SLACK) - length;
-            if self.holds(&centre, Shape::CutBox { half_widths: &half_widths, normal: &normal, cut }) {
-                continue;
-            }
-            // A centre that is beyond a limit is a point of the other colour, which no finer box would mend.
-            let is_beyond = |need: &Need| {
-                !self.prover.span(need.node).may_be_null && !need.allowed.contains(self.prover.centre(need.node))
-            };
-            if length <= radius && self.needs.iter().any(is_beyond) {
+            // That is a point of the other colour, which no finer tile would mend.
+            if distance(&tile.centre, &ball.centre) <= radius && self.centre_is_beyond_a_limit() {
                 return false;
             }
-            let widest = (0..dimensions).max_by(|&a, &b| half_widths[a].total_cmp(&half_widths[b]));
-            let Some(axis) = widest.filter(|&axis| half_widths[axis] > 1e-5 * radius) else { return false };
-            half_widths[axis] *= 0.5 + SLACK;
-            for side in [-1.0, 1.0] {
-                let mut centre = centre.clone();
-                centre[axis] += side * half_widths[axis] * (1.0 - 3.0 * SLACK);
-                boxes.push((centre, half_widths.clone()));
-            }
+            let Some(halves) = tile.halves(SMALLEST_TILE * radius) else { return false };
+            tiles.extend(halves);
         }
-        boxes.is_empty()
+        tiles.is_empty()
     }
 
     fn holds(&mut self, centre: &[f64], shape: Shape) -> bool {
@@ -167,15 +175,32 @@ impl<'a> Surface<'a> {
         self.goal.prove(&mut self.prover, self.function, self.anchor, &region).is_some()
     }
 
+    /// The ball lies on one side of its tangent plane that faces the tile, so only that side of the tile is bounded.
+    fn holds_in_ball(&mut self, tile: &Tile, centre: &[f64], radius: f64) -> bool {
+        let offset: Vec<f64> = tile.centre.iter().zip(centre).map(|(x, from)| x - from).collect();
+        let length = norm(&offset);
+        let normal: Vec<f64> = offset.iter().map(|x| if length > 0.0 { x / length } else { 0.0 }).collect();
+        let cut = radius * (1.0 + SLACK) - length;
+        self.holds(&tile.centre, Shape::CutBox { half_widths: &tile.half_widths, normal: &normal, cut })
+    }
+
+    /// For the centre of the region last bounded.
+    fn centre_is_beyond_a_limit(&self) -> bool {
+        let is_beyond = |need: &Need| {
+            !self.prover.span(need.node).may_be_null && !need.allowed.contains(self.prover.centre(need.node))
+        };
+        self.needs.iter().any(is_beyond)
+    }
+
     /// A proven ball at the same centre and at least as large, so that the next few rows need no proof.
     pub(crate) fn roomy(&mut self, ball: &Ball) -> Option<Ball> {
-        let spare =
-            self.nearest(&ball.centre).map_or(ball.radius + 1.0, |point| distance(&point, &ball.centre) - ball.radius);
-
-        let shares: &[f64] = if spare > 0.0 { &[0.7, 0.15, 0.0] } else { &[] };
-        let mut larger =
-            shares.iter().map(|share| Ball { centre: ball.centre.clone(), radius: ball.radius + share * spare });
-        larger.find(|larger| self.proves(larger))
+        let spare = match self.nearest(&ball.centre) {
+            Some(point) => distance(&point, &ball.centre) - ball.radius,
+            None => ball.radius + 1.0,
+        };
+        let growths: &[f64] = if spare > 0.0 { &GROWTHS } else { &[] };
+        let grown = |growth: &f64| Ball { centre: ball.centre.clone(), radius: ball.radius + growth * spare };
+        growths.iter().map(grown).find(|larger| self.proves(larger))
     }
 
     /// The reference vector, with a proven ball around it that holds the estimate. By Lemma 1 a drift vector in that
@@ -183,39 +208,56 @@ impl<'a> Surface<'a> {
     pub(crate) fn reference(&mut self, internal: bool) -> Ball {
         let estimate = vec![0.0; self.frame.dimensions];
         let foot = self.nearest(&estimate);
-
-        let margin = foot.as_deref().map_or(1e6, norm);
-        let mut factor = foot.as_ref().filter(|_| internal).map_or(1.0, |foot| self.deepest(foot));
-        while let Some(foot) = foot.as_ref().filter(|_| factor > 1.0) {
-            let ball = Ball { centre: towards(foot, &estimate, factor), radius: (factor - 0.2) * margin };
-            if self.proves(&ball) {
-                return ball;
-            }
-            factor *= 0.6;
+        if internal
+            && let Some(foot) = &foot
+            && let Some(ball) = self.internal_reference(foot)
+        {
+            return ball;
         }
-        let mut balls =
-            (0..12).map(|quarters| Ball { centre: estimate.clone(), radius: 0.9 * margin * 0.25f64.powi(quarters) });
-        balls.find(|ball| self.proves(ball)).unwrap_or(Ball { centre: estimate.clone(), radius: 0.0 })
+        let margin = foot.as_deref().map_or(FAR, norm);
+        let radii = (0..MOST_RADII).map(|quarterings| FIRST_RADIUS * margin * 0.25f64.powi(quarterings));
+        let proved = radii.map(|radius| Ball { centre: estimate.clone(), radius }).find(|ball| self.proves(ball));
+        proved.unwrap_or(Ball { centre: estimate, radius: 0.0 })
+    }
+
+    /// A proven ball whose centre lies beyond the estimate, seen from the surface's nearest point.
+    fn internal_reference(&mut self, foot: &[f64]) -> Option<Ball> {
+        let estimate = vec![0.0; foot.len()];
+        let mut depth = self.deepest(foot);
+        while depth > 1.0 {
+            let ball = Ball { centre: towards(foot, &estimate, depth), radius: (depth - CLEARANCE) * norm(foot) };
+            if self.proves(&ball) {
+                return Some(ball);
+            }
+            depth *= RETREAT;
+        }
+        None
     }
 
     /// How many times as far from `foot` as the estimate a vector can lie, and still have `foot` nearest.
     fn deepest(&mut self, foot: &[f64]) -> f64 {
-        let (estimate, margin) = (vec![0.0; foot.len()], norm(foot));
-        let mut keeps_foot = |factor: f64| {
-            let candidate = towards(foot, &estimate, factor);
-            self.visit(&candidate);
-            self.goal.accepts(self.prover.span(self.goal.node()))
-                && self.nearest(&candidate).is_none_or(|point| distance(&point, &candidate) >= (factor - 0.05) * margin)
-        };
-        let doublings = (1..=DOUBLINGS).take_while(|&times| keeps_foot(f64::from(1 << times))).count();
-        let mut factor = f64::from(1 << doublings);
-        let mut step = if doublings < DOUBLINGS { factor } else { return factor };
-        for _ in 0..3 {
+        let doublings = (1..=DOUBLINGS).take_while(|&times| self.keeps_foot(foot, f64::from(1 << times))).count();
+        let mut depth = f64::from(1 << doublings);
+        if doublings == DOUBLINGS {
+            return depth;
+        }
+        let mut step = depth;
+        for _ in 0..BISECTIONS {
             step /= 2.0;
-            if keeps_foot(factor + step) {
-                factor += step;
+            if self.keeps_foot(foot, depth + step) {
+                depth += step;
             }
         }
-        factor
+        depth
+    }
+
+    fn keeps_foot(&mut self, foot: &[f64], depth: f64) -> bool {
+        let candidate = towards(foot, &vec![0.0; foot.len()], depth);
+        self.visit(&candidate);
+        if !self.goal.accepts(self.prover.span(self.goal.node())) {
+            return false;
+        }
+        let least_distance = (depth - SAME_FOOT) * norm(foot);
+        self.nearest(&candidate).is_none_or(|point| distance(&point, &candidate) >= least_distance)
     }
 }

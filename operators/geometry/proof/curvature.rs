@@ -3,9 +3,10 @@
 //! A result's remainder is the sum of each step's own remainder times the result's derivative in that step. The
 //! first pass lets every step be at its worst at once. Here they share one ball, which matters in a sum of many terms.
 
-use super::bounds::Prover;
-use super::region::{Region, SLACK};
+use super::bounds::Bounds;
+use super::region::Region;
 use crate::geometry::arithmetic::interval::{Interval, Span};
+use crate::geometry::arithmetic::vector::{SLACK, add_row_sums};
 use crate::geometry::function::graph::NodeId;
 
 /// The product of two nodes' deviations, as it enters a result's remainder.
@@ -18,74 +19,89 @@ pub(in crate::geometry) struct Bend {
     raises: bool,
 }
 
-impl Prover {
-    /// Sets `adjoints` to the derivatives of `result`. Returns its quadratic terms, and the rest of its remainder.
-    pub(in crate::geometry) fn bends(&mut self, result: NodeId) -> (Vec<Bend>, Interval) {
-        self.adjoints.clear();
-        self.adjoints.resize(self.bounds.len(), 0.0);
-        self.adjoints[result] = 1.0;
-        let (mut bends, mut rest) = (Vec::new(), Interval::ZERO);
-        for id in (0..=result).rev() {
-            let (bound, weight) = (&self.bounds[id], self.adjoints[id]);
-            if weight == 0.0 || bound.still {
-                continue;
-            }
-            let (tangent, [x, y]) = (&bound.tangent, bound.factors);
-            for (&parent, slope) in bound.parents.iter().zip(tangent.slopes) {
-                self.adjoints[parent] += weight * slope;
-            }
-            rest = rest + tangent.rest * weight;
-            let (lowers, raises) = (!tangent.convex || weight < 0.0, !tangent.convex || weight > 0.0);
-            for (coefficient, factors) in [(tangent.xx, [x, x]), (tangent.xy, [x, y]), (tangent.yy, [y, y])] {
-                if coefficient != Interval::ZERO && factors.iter().all(|&factor| !self.bounds[factor].still) {
-                    bends.push(Bend { coefficient: coefficient * weight, factors, lowers, raises });
-                }
-            }
-        }
-        (bends, rest)
-    }
-
-    /// The result's span, narrowed by bounding its quadratic terms together with Gershgorin's circles.
-    pub(crate) fn refined(&mut self, result: NodeId, region: &Region) -> Span {
-        let span = self.span(result);
-        let Some(range) = span.range.filter(|range| range.is_finite() && self.dimensions > 1) else { return span };
-        let (bends, rest) = self.bends(result);
-        // The forward pass rounded each gradient, by no more than the `rest` of its step allows for.
-        let mut rest = rest.widened(SLACK * self.bounds[result].reach);
-        let (mut down, mut up) = (vec![0.0; self.dimensions], vec![0.0; self.dimensions]);
-        for Bend { coefficient, factors: [x, y], lowers, raises } in bends {
-            let (first, second) = (&self.bounds[x], &self.bounds[y]);
-            let beyond_linear = first.remainder * second.linear + (first.linear + first.remainder) * second.remainder;
-            let extra = coefficient * beyond_linear;
-            rest = rest + Interval::new(if lowers { extra.low } else { 0.0 }, if raises { extra.high } else { 0.0 });
-
-            let size = coefficient.magnitude();
-            let (fall, rise) = if x == y { (-coefficient.low, coefficient.high) } else { (size, size) };
-            let (a, b) = (self.gradient(x), self.gradient(y));
-            for (rows, factor) in
-                [(&mut down, if lowers { fall } else { 0.0 }), (&mut up, if raises { rise } else { 0.0 })]
-            {
-                if factor > 0.0 {
-                    add_row_sums(rows, factor, a, b);
-                }
-            }
-        }
-        // A sum keeps any NaN, which `max` would drop.
-        if !(down.iter().chain(&up).sum::<f64>().is_finite() && rest.is_finite()) {
-            return span;
-        }
-        let worst = |rows: &[f64]| rows.iter().copied().fold(0.0, f64::max) * region.shape.squared_radius();
-        let remainder = Interval::new(-worst(&down), worst(&up)) + rest;
-        let deviation = self.bounds[result].linear + remainder.widened(SLACK * remainder.magnitude());
-        Span { range: Some(range.within((deviation + self.centre(result)).outward())), ..span }
-    }
+/// A result's remainder, as its quadratic terms and the rest.
+pub(super) struct Remainder {
+    pub(super) bends: Vec<Bend>,
+    rest: Interval,
 }
 
-/// Adds a diagonal form that is at least `factor |(a . u) (b . u)|` for every `u`.
-pub(in crate::geometry) fn add_row_sums(rows: &mut [f64], factor: f64, a: &[f64], b: &[f64]) {
-    let length = |vector: &[f64]| vector.iter().map(|entry| entry.abs()).sum::<f64>() * factor / 2.0;
-    let (length_a, length_b) = (length(a), length(b));
-    for ((row, a), b) in rows.iter_mut().zip(a).zip(b) {
-        *row += a.abs() * length_b + b.abs() * length_a;
+/// Also sets `derivatives` to those of `result` in each node.
+pub(super) fn trace_back(bounds: &Bounds, result: NodeId, derivatives: &mut Vec<f64>) -> Remainder {
+    derivatives.clear();
+    derivatives.resize(bounds.nodes.len(), 0.0);
+    derivatives[result] = 1.0;
+    let mut remainder = Remainder { bends: Vec::new(), rest: Interval::ZERO };
+    for id in (0..=result).rev() {
+        let bound = &bounds.nodes[id];
+        let derivative = derivatives[id];
+        if derivative == 0.0 || bound.still {
+            continue;
+        }
+        let tangent = &bound.tangent;
+        for (&parent, slope) in bound.parents.iter().zip(tangent.slopes) {
+            derivatives[parent] += derivative * slope;
+        }
+        remainder.rest = remainder.rest + tangent.rest * derivative;
+
+        let lowers = !tangent.convex || derivative < 0.0;
+        let raises = !tangent.convex || derivative > 0.0;
+        let [x, y] = bound.factors;
+        for (coefficient, factors) in [(tangent.xx, [x, x]), (tangent.xy, [x, y]), (tangent.yy, [y, y])] {
+            if coefficient != Interval::ZERO && factors.iter().all(|&factor| !bounds.nodes[factor].still) {
+                remainder.bends.push(Bend { coefficient: coefficient * derivative, factors, lowers, raises });
+            }
+        }
+    }
+    remainder
+}
+
+/// The result's span, narrowed by bounding its quadratic terms together with Gershgorin's circles.
+pub(super) fn refine(bounds: &Bounds, result: NodeId, region: &Region, derivatives: &mut Vec<f64>) -> Span {
+    let bound = &bounds.nodes[result];
+    let span = bound.span;
+    let Some(range) = span.range.filter(|range| range.is_finite() && bounds.dimensions > 1) else { return span };
+    let Remainder { bends, rest } = trace_back(bounds, result, derivatives);
+
+    // The forward pass rounded each gradient, by no more than the `rest` of its step allows for.
+    let mut rest = rest.widened(SLACK * bound.reach);
+    // Diagonal forms that bound how far the bends together lower and raise the result.
+    let mut down = vec![0.0; bounds.dimensions];
+    let mut up = vec![0.0; bounds.dimensions];
+    for bend in &bends {
+        rest = rest + bend.beyond_gradients(bounds);
+        bend.add_gradients(bounds, &mut down, &mut up);
+    }
+    // A sum keeps any NaN, which `max` would drop.
+    if !(down.iter().chain(&up).sum::<f64>().is_finite() && rest.is_finite()) {
+        return span;
+    }
+
+    let worst = |form: &[f64]| form.iter().copied().fold(0.0, f64::max) * region.shape.squared_radius();
+    let remainder = Interval::new(-worst(&down), worst(&up)) + rest;
+    let deviation = bound.linear + remainder.widened(SLACK * remainder.magnitude());
+    let refined = (deviation + bound.tangent.centre).outward();
+    Span { range: Some(range.within(refined)), ..span }
+}
+
+impl Bend {
+    /// The part of it that comes from its factors' own remainders.
+    fn beyond_gradients(&self, bounds: &Bounds) -> Interval {
+        let [first, second] = self.factors.map(|factor| &bounds.nodes[factor]);
+        let product = first.remainder * second.linear + (first.linear + first.remainder) * second.remainder;
+        let part = self.coefficient * product;
+        Interval::new(if self.lowers { part.low } else { 0.0 }, if self.raises { part.high } else { 0.0 })
+    }
+
+    /// Adds the part of it that comes from its factors' gradients.
+    fn add_gradients(&self, bounds: &Bounds, down: &mut [f64], up: &mut [f64]) {
+        let [x, y] = self.factors;
+        // A square has the sign of its coefficient, and any other product may have either.
+        let range = if x == y { self.coefficient } else { Interval::around(0.0, self.coefficient.magnitude()) };
+        if self.lowers && range.low < 0.0 {
+            add_row_sums(down, -range.low, bounds.gradient(x), bounds.gradient(y));
+        }
+        if self.raises && range.high > 0.0 {
+            add_row_sums(up, range.high, bounds.gradient(x), bounds.gradient(y));
+        }
     }
 }

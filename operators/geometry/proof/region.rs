@@ -1,18 +1,12 @@
 //! Convex sets of vectors around an anchor, over which a function can be bounded.
 
 use crate::geometry::arithmetic::interval::{Interval, Span};
+use crate::geometry::arithmetic::vector::{SLACK, dot};
 
-/// Covers the rounding of dot products and norms of up to a million terms.
-pub(crate) const SLACK: f64 = 1e-9;
-
-#[inline]
-pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(x, y)| x * y).sum()
-}
-
-pub(crate) fn norm(vector: &[f64]) -> f64 {
-    dot(vector, vector).sqrt()
-}
+/// Below this, a sum of squares may have lost its terms to underflow.
+const LEAST_SQUARE: f64 = 1e-280;
+/// Covers the cancellation in a difference of two squared lengths, as a part of the larger.
+const CANCELLATION: f64 = 1e-12;
 
 /// A linear map from a few free dimensions to changes of the coordinates.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -51,30 +45,8 @@ impl Shape<'_> {
     #[inline]
     pub(crate) fn reach(&self, gradient: &[f64]) -> (Interval, f64) {
         match *self {
-            Self::Slab { radius, normal, half_width } => {
-                let (squared, along) = (dot(gradient, gradient), dot(gradient, normal).abs());
-                // Squares of tiny slopes underflow, where their plain sum does not.
-                let length = if squared < 1e-280 { gradient.iter().map(|g| g.abs()).sum() } else { squared.sqrt() };
-                let whole = radius * length;
-                let reach = if along * radius > half_width * length && squared >= 1e-280 {
-                    let across = ((squared - along * along).max(0.0) + 1e-12 * squared).sqrt();
-                    along * half_width + across * radius
-                } else {
-                    whole
-                };
-                (Interval::around(0.0, reach.min(whole) * (1.0 + SLACK)), whole)
-            }
-            Self::CutBox { half_widths, normal, cut } => {
-                let along = dot(gradient, normal);
-                let (mut whole, mut across) = (0.0, 0.0);
-                for ((slope, half), n) in gradient.iter().zip(half_widths).zip(normal) {
-                    whole += slope.abs() * half;
-                    across += (slope - along * n).abs() * half;
-                }
-                let near = (along.abs() * cut + across).min(whole);
-                let range = if along > 0.0 { Interval::new(-whole, near) } else { Interval::new(-near, whole) };
-                (range.widened(SLACK * whole), whole)
-            }
+            Self::Slab { radius, normal, half_width } => reach_in_slab(gradient, radius, normal, half_width),
+            Self::CutBox { half_widths, normal, cut } => reach_in_cut_box(gradient, half_widths, normal, cut),
         }
     }
 
@@ -85,6 +57,37 @@ impl Shape<'_> {
             Self::CutBox { half_widths, .. } => dot(half_widths, half_widths),
         }
     }
+}
+
+#[inline]
+fn reach_in_slab(gradient: &[f64], radius: f64, normal: &[f64], half_width: f64) -> (Interval, f64) {
+    let squared = dot(gradient, gradient);
+    let along = dot(gradient, normal).abs();
+    // Squares of tiny slopes underflow, where their plain sum does not.
+    let length = if squared < LEAST_SQUARE { gradient.iter().map(|slope| slope.abs()).sum() } else { squared.sqrt() };
+    let whole = radius * length;
+    let slab_cuts_off_the_worst = along * radius > half_width * length && squared >= LEAST_SQUARE;
+    let worst = if slab_cuts_off_the_worst {
+        let across = ((squared - along * along).max(0.0) + CANCELLATION * squared).sqrt();
+        along * half_width + across * radius
+    } else {
+        whole
+    };
+    (Interval::around(0.0, worst.min(whole) * (1.0 + SLACK)), whole)
+}
+
+#[inline]
+fn reach_in_cut_box(gradient: &[f64], half_widths: &[f64], normal: &[f64], cut: f64) -> (Interval, f64) {
+    let along = dot(gradient, normal);
+    let mut whole = 0.0;
+    let mut across = 0.0;
+    for ((slope, half_width), direction) in gradient.iter().zip(half_widths).zip(normal) {
+        whole += slope.abs() * half_width;
+        across += (slope - along * direction).abs() * half_width;
+    }
+    let towards_cut = (along.abs() * cut + across).min(whole);
+    let range = if along > 0.0 { Interval::new(-whole, towards_cut) } else { Interval::new(-towards_cut, whole) };
+    (range.widened(SLACK * whole), whole)
 }
 
 /// The vectors `anchor + frame (centre + u)` for `u` in the shape, with each statistic anywhere in its span.

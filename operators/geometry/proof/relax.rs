@@ -1,7 +1,7 @@
 //! One operation as a tangent plus a remainder that is bounded over the whole range of its operands.
 
 use crate::geometry::arithmetic::interval::{Interval, ROUNDING, Span};
-use crate::geometry::function::graph::Unary;
+use crate::geometry::function::graph::{Node, Unary};
 
 /// An operand: its value at the centre, and a range that holds that value and every other.
 #[derive(Clone, Copy, Debug)]
@@ -28,12 +28,60 @@ impl Tangent {
     pub(crate) fn linear(centre: f64, slopes: [f64; 2]) -> Self {
         Self { centre, slopes, ..Self::default() }
     }
+
+    /// The sum of its quadratic terms, when the operands move within these ranges.
+    #[inline]
+    pub(crate) fn quadratic(&self, x: Interval, y: Interval) -> Interval {
+        let mut sum = self.xx * x.square() + self.xy * (x * y) + self.yy * y.square();
+        if self.convex {
+            sum.low = sum.low.max(0.0);
+        }
+        sum
+    }
 }
 
 /// What is known of a result: always its span, and a tangent where it is smooth and defined throughout.
 pub(crate) type Relaxed = (Span, Option<Tangent>);
 
-pub(crate) fn unary(function: Unary, x: Operand) -> Relaxed {
+/// An arithmetic node, whose first and last operands are `x` and `y`.
+#[inline]
+pub(crate) fn node(node: &Node, x: Operand, y: Operand) -> Relaxed {
+    let linear = |range, centre, slopes| (Span::defined(range), Some(Tangent::linear(centre, slopes)));
+    match *node {
+        Node::Add(..) => linear(x.range + y.range, x.centre + y.centre, [1.0, 1.0]),
+        Node::Sub(a, b) if a == b => (Span::exactly(0.0), None),
+        Node::Sub(..) => linear(x.range - y.range, x.centre - y.centre, [1.0, -1.0]),
+        Node::Mul(a, b) if a == b => power(x, 2.0),
+        Node::Mul(..) => product(x, y),
+        Node::Div(..) => quotient(x, y),
+        Node::Pow(..) => pow(x, y),
+        Node::RelativeEntropy(..) => relative_entropy(x, y),
+        Node::Unary(function, _) => unary(function, x),
+        Node::Bounded(_, known) => linear(x.range.within(known), x.centre, [1.0, 0.0]),
+        _ => (Span::ANY, None),
+    }
+}
+
+fn product(x: Operand, y: Operand) -> Relaxed {
+    let tangent = Tangent::linear(x.centre * y.centre, [y.centre, x.centre]);
+    (Span::defined(x.range * y.range), Some(Tangent { xy: Interval::point(1.0), ..tangent }))
+}
+
+/// Here alone `xy` multiplies the result's own deviation, and not the first operand's, by the second's.
+fn quotient(x: Operand, y: Operand) -> Relaxed {
+    if y.range == Interval::ZERO {
+        return (Span::NULL, None);
+    }
+    if y.range.contains(0.0) {
+        return (Span::ANY, None);
+    }
+    let centre = x.centre / y.centre;
+    let inverse = 1.0 / y.centre;
+    let tangent = Tangent::linear(centre, [inverse, -centre * inverse]);
+    (Span::defined(x.range * y.range.reciprocal()), Some(Tangent { xy: Interval::point(-inverse), ..tangent }))
+}
+
+fn unary(function: Unary, x: Operand) -> Relaxed {
     let Interval { low, high } = x.range;
     match function {
         Unary::Abs => {
@@ -46,14 +94,15 @@ pub(crate) fn unary(function: Unary, x: Operand) -> Relaxed {
         Unary::Ln => smooth(x, f64::ln, 1.0 / x.centre, |t| -1.0 / (t * t)),
         Unary::Exp => smooth(x, f64::exp, x.centre.exp(), f64::exp),
         Unary::Power(exponent) => power(x, exponent),
-        Unary::Sin => wave(x, x.centre.sin(), x.centre.cos()),
-        Unary::Cos => wave(x, x.centre.cos(), -x.centre.sin()),
+        Unary::Sin => sinusoid(x, x.centre.sin(), x.centre.cos()),
+        Unary::Cos => sinusoid(x, x.centre.cos(), -x.centre.sin()),
     }
 }
 
 /// `max(x, 0)`, which lies between a line through the kink and the parallel chord.
 pub(crate) fn ramp(x: Operand) -> Tangent {
-    let (Interval { low, high }, centre) = (x.range, x.centre.max(0.0));
+    let Interval { low, high } = x.range;
+    let centre = x.centre.max(0.0);
     if low >= 0.0 || high <= 0.0 {
         return Tangent::linear(centre, [f64::from(low >= 0.0), 0.0]);
     }
@@ -65,13 +114,13 @@ pub(crate) fn ramp(x: Operand) -> Tangent {
 /// For a function whose value and second derivative are both monotone over the range.
 fn smooth(x: Operand, function: impl Fn(f64) -> f64, slope: f64, bend: impl Fn(f64) -> f64) -> Relaxed {
     let centre = function(x.centre);
-    let (ends, xx) = curvature(x, function, centre, slope, bend);
+    let (ends, xx) = ends_and_bend(x, function, centre, slope, bend);
     (Span::defined(ends), Some(Tangent { xx, ..Tangent::linear(centre, [slope, 0.0]) }))
 }
 
 /// The function's values at the ends, and the range of (function - tangent) / step^2.
 /// When the second derivative is monotone so is that ratio, and the ends bound it.
-fn curvature(
+fn ends_and_bend(
     x: Operand,
     function: impl Fn(f64) -> f64,
     centre: f64,
@@ -80,55 +129,72 @@ fn curvature(
 ) -> (Interval, Interval) {
     let bend_here = bend(x.centre);
     let at = |end: f64| {
-        let (value, step) = (function(end), end - x.centre);
+        let value = function(end);
+        let step = end - x.centre;
         let by_derivative = (Interval::between(bend_here, bend(end)) * 0.5).outward();
         let noise = ROUNDING * (value.abs() + centre.abs() + (slope * step).abs());
         let by_chord = Interval::around(value - centre - slope * step, noise) * (1.0 / (step * step));
         (value, if by_chord.is_finite() { by_derivative.within(by_chord.outward()) } else { by_derivative })
     };
-    let ((first, first_ratio), (last, last_ratio)) = (at(x.range.low), at(x.range.high));
+    let (first, first_ratio) = at(x.range.low);
+    let (last, last_ratio) = at(x.range.high);
     (Interval::between(first, last), first_ratio.hull(last_ratio))
 }
 
 fn power(x: Operand, exponent: f64) -> Relaxed {
-    let (Interval { low, high }, whole) = (x.range, exponent.fract() == 0.0);
-    let function = |t: f64| Unary::Power(exponent).apply(t);
     if exponent == 0.0 {
         return (Span::exactly(1.0), None);
-    } else if exponent == 2.0 {
+    }
+    if exponent == 2.0 {
         let tangent = Tangent::linear(x.centre * x.centre, [2.0 * x.centre, 0.0]);
         return (Span::defined(x.range.square()), Some(Tangent { xx: Interval::point(1.0), ..tangent }));
-    } else if (!whole && high < 0.0) || (exponent < 0.0 && low == 0.0 && high == 0.0) {
-        return (Span::NULL, None);
-    } else if exponent < 0.0 && x.range.contains(0.0) {
-        return (Span::ANY, None);
-    } else if !whole && low < 0.0 {
-        return (Span { range: Some(Interval::new(0.0, function(high))), may_be_null: true }, None);
     }
+    if let Some(span) = power_outside_domain(x.range, exponent) {
+        return (span, None);
+    }
+
+    // A root is much quicker than a general power.
+    let is_root = exponent == 0.5;
+    let function = |t: f64| Unary::Power(exponent).apply(t);
+    let slope = if is_root { 0.5 / x.centre.sqrt() } else { exponent * x.centre.powf(exponent - 1.0) };
     let factor = exponent * (exponent - 1.0);
-    let (slope, bend) = if exponent == 0.5 {
-        (0.5 / x.centre.sqrt(), None)
-    } else {
-        (exponent * x.centre.powf(exponent - 1.0), Some(exponent - 2.0))
-    };
-    let bend = |t: f64| factor * bend.map_or_else(|| 1.0 / (t * t.sqrt()), |lowered| t.powf(lowered));
-    if exponent % 2.0 == 0.0 && low < 0.0 && high > 0.0 {
-        let (far, tangent) = (x.range.magnitude(), Tangent::linear(function(x.centre), [slope, 0.0]));
+    let bend = |t: f64| factor * if is_root { 1.0 / (t * t.sqrt()) } else { t.powf(exponent - 2.0) };
+
+    // An even power turns at zero, and so does its second derivative.
+    if exponent % 2.0 == 0.0 && x.range.low < 0.0 && x.range.high > 0.0 {
+        let far = x.range.magnitude();
+        let tangent = Tangent::linear(function(x.centre), [slope, 0.0]);
         let xx = Interval::between(0.0, bend(far) / 2.0).outward();
         return (Span::defined(Interval::between(0.0, function(far))), Some(Tangent { xx, ..tangent }));
     }
     smooth(x, function, slope, bend)
 }
 
+/// The span of a power that may be NULL: of zero to a negative exponent, or of a negative number to a fraction.
+fn power_outside_domain(base: Interval, exponent: f64) -> Option<Span> {
+    let is_fraction = exponent.fract() != 0.0;
+    if (is_fraction && base.high < 0.0) || (exponent < 0.0 && base == Interval::ZERO) {
+        Some(Span::NULL)
+    } else if exponent < 0.0 && base.contains(0.0) {
+        Some(Span::ANY)
+    } else if is_fraction && base.low < 0.0 {
+        let range = Interval::new(0.0, Unary::Power(exponent).apply(base.high));
+        Some(Span { range: Some(range), may_be_null: true })
+    } else {
+        None
+    }
+}
+
 /// A sine or cosine: its second derivative is minus its value, and no derivative exceeds 1.
-fn wave(x: Operand, centre: f64, slope: f64) -> Relaxed {
-    let (unit, step) = (Interval::new(-1.0, 1.0), (x.range + -x.centre).magnitude());
+fn sinusoid(x: Operand, centre: f64, slope: f64) -> Relaxed {
+    let unit = Interval::new(-1.0, 1.0);
+    let step = (x.range + -x.centre).magnitude();
     let xx = Interval::around(-centre, step / 3.0 + ROUNDING).within(unit) * 0.5;
     (Span::defined(unit), Some(Tangent { xx, ..Tangent::linear(centre, [slope, 0.0]) }))
 }
 
 /// `base ^ exponent` when both vary. It is monotone in each for a positive base, so the corners bound it.
-pub(crate) fn pow(base: Operand, exponent: Operand) -> Relaxed {
+fn pow(base: Operand, exponent: Operand) -> Relaxed {
     if base.range.low <= 0.0 {
         return (Span::ANY, None);
     }
@@ -137,16 +203,17 @@ pub(crate) fn pow(base: Operand, exponent: Operand) -> Relaxed {
 }
 
 /// `p ln(p / q)`, split as `p ln p - p ln q` with each part's own curvature. The whole is convex.
-pub(crate) fn relative_entropy(p: Operand, q: Operand) -> Relaxed {
+fn relative_entropy(p: Operand, q: Operand) -> Relaxed {
     let is_zero = |x: Operand| x.range == Interval::ZERO;
     if is_zero(p) || is_zero(q) {
         return (Span::NULL, None);
     } else if p.range.low <= 0.0 || q.range.low <= 0.0 {
         return (Span::ANY, None);
     }
-    let (ln_p, ln_q) = (p.centre.ln(), q.centre.ln());
-    let (_, own) = curvature(p, |t| t * t.ln(), p.centre * ln_p, ln_p + 1.0, |t| 1.0 / t);
-    let (logs, other) = curvature(q, f64::ln, ln_q, 1.0 / q.centre, |t| -1.0 / (t * t));
+    let ln_p = p.centre.ln();
+    let ln_q = q.centre.ln();
+    let (_, own) = ends_and_bend(p, |t| t * t.ln(), p.centre * ln_p, ln_p + 1.0, |t| 1.0 / t);
+    let (logs, other) = ends_and_bend(q, f64::ln, ln_q, 1.0 / q.centre, |t| -1.0 / (t * t));
     let chord = Interval::point(1.0 / q.centre) + other * (q.range + -q.centre);
     let size = p.range.high * (1.0 + ln_p.abs() + logs.magnitude());
     let ratio = p.centre / q.centre;

@@ -2,21 +2,26 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::cylinder::{Cover, Cylinder, Ruler};
+use super::cells::bounds::Survey;
+use super::cells::drift::CellDrift;
+use super::cells::shape::CellZone;
+use super::limit::Gauge;
+use super::sums::cover::Cover;
+use super::sums::cylinder::Cylinder;
+use super::sums::ruler::Ruler;
 use crate::geometry::arithmetic::interval::Span;
 use crate::geometry::function::graph::Anchor;
 use crate::geometry::function::model::Model;
 use crate::geometry::function::totals::{Change, Totals};
-use crate::geometry::proof::bounds::Prover;
 use crate::geometry::proof::goal::Goal;
+use crate::geometry::proof::prover::Prover;
 use crate::geometry::proof::region::Region;
-use crate::geometry::zone::cells::bounds::Survey;
-use crate::geometry::zone::cells::shape::{CellDrift, CellZone, Gauge};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Zone {
     pub(crate) cylinder: Cylinder,
     pub(crate) cells: CellZone,
+    /// Made from the cylinder.
     pub(crate) ruler: Ruler,
 }
 

@@ -3,189 +3,298 @@
 //! A block's value is a sum over cells, each a tangent plus a multiple of its squared drift. Drifts are integers,
 //! so `|d| <= d^2`, which is what bounds the countless cells that nobody has seen yet.
 
-use super::block::{BlockView, Entry};
-use super::shape::{CellZone, Limit, Measure};
+use std::ops::Range;
+
+use super::block::{BlockView, Entry, Side};
+use super::shape::{CellZone, Measure};
 use crate::geometry::arithmetic::interval::{Interval, ROUNDING, Span};
+use crate::geometry::arithmetic::vector::SLACK;
 use crate::geometry::function::model::{BlockKind, Model, Statistic};
 use crate::geometry::function::totals::Totals;
-use crate::geometry::proof::region::SLACK;
+use crate::geometry::zone::limit::Limit;
 use crate::synopses::median;
 
-/// `d ln d <= BIRTH d^2`, for a count that starts at zero.
+/// `d ln d <= BIRTH d^2`, for a count that starts at zero. It is just over `1 / e`.
 const BIRTH: f64 = 0.37;
+/// Covers the rounding of a limit to single precision, which must not shrink it.
+const SINGLE_ROUNDING: f64 = 1e-6;
 
 /// A cell as a zone measures it.
 struct Measured {
     entry: Entry,
+    /// Of the block's value, and of the zone's slab.
     slope: f64,
     normal: f64,
-    /// One over its weight and over its partner's, or 0 where frozen.
-    freedom: [f64; 2],
+    /// One over its weight, or 0 if it is frozen.
+    freedom: f64,
+    partners_freedom: f64,
+}
+
+impl Measured {
+    fn new(view: &BlockView, zone: &CellZone, entry: Entry) -> Self {
+        let measure_in = |offset: usize| {
+            let lane = &zone.lanes[view.block.first_lane + offset];
+            entry.name.map_or(lane.unlisted, |name| lane.measure(name))
+        };
+        let freedom = |measure: Measure| if measure.is_frozen() { 0.0 } else { 1.0 / measure.weight() as f64 };
+        let own = measure_in(entry.offset);
+        let partners = view.partner(entry.offset).map_or(own, measure_in);
+        Self {
+            entry,
+            slope: view.slope(entry),
+            normal: own.slope.into(),
+            freedom: freedom(own),
+            partners_freedom: freedom(partners),
+        }
+    }
+
+    /// The most that it can drift within a radius.
+    fn leeway(&self, radius: f64) -> f64 {
+        leeway(self.freedom, radius)
+    }
+
+    fn partners_leeway(&self, radius: f64) -> f64 {
+        leeway(self.partners_freedom, radius)
+    }
+
+    /// Whether a drift of 1 may fit within a radius.
+    fn may_move(&self, radius: f64) -> bool {
+        let stays = radius * radius * self.freedom * (1.0 + 4.0 * SLACK) < 1.0;
+        !stays
+    }
+
+    /// Whether it is a divergence's `p` that stays above zero while its `q` stays at zero.
+    fn stays_unmatched(&self, radius: f64) -> bool {
+        let Entry { offset, count, partner, .. } = self.entry;
+        offset == 1 && count > self.leeway(radius) && partner + self.partners_leeway(radius) == 0.0
+    }
+
+    /// What multiplies its squared drift in the block's value. `None` if that value may become undefined.
+    #[inline]
+    fn bend(&self, kind: BlockKind, radius: f64) -> Option<Interval> {
+        match kind {
+            BlockKind::Square => Some(Interval::new(0.0, 1.0)),
+            // |a b| <= (a^2 + b^2) / 2.
+            BlockKind::Dot => Some(Interval::around(0.0, 0.5)),
+            BlockKind::Divergence if self.entry.offset == 0 => Some(Interval::ZERO),
+            BlockKind::Divergence => self.bend_of_divergence(radius),
+            _ => Some(Interval::new(0.0, self.bend_of_entropy(radius)) * kind.sign(self.entry.offset)),
+        }
+    }
+
+    /// That of `c ln c`: `(c + d) ln(1 + d / c) - d` over `d^2`,
+    /// which rises from `1 / 2c` to `1 / c` as `d` falls to `-c`.
+    fn bend_of_entropy(&self, radius: f64) -> f64 {
+        let count = self.entry.count;
+        if count > 0.0 { (1.0 + (self.leeway(radius) / count).min(1.0)) / (2.0 * count) } else { BIRTH }
+    }
+
+    /// That of `p ln(p / q)`.
+    fn bend_of_divergence(&self, radius: f64) -> Option<Interval> {
+        let (p, q) = self.entry.pair();
+        let side = self.entry.side();
+        let (leeway_of_p, leeway_of_q) = match side {
+            Side::P => (self.leeway(radius), self.partners_leeway(radius)),
+            Side::Q => (self.partners_leeway(radius), self.leeway(radius)),
+        };
+        if p == 0.0 && leeway_of_p == 0.0 {
+            return Some(Interval::ZERO);
+        }
+        let least_q = q - leeway_of_q;
+        if least_q < 1.0 {
+            return None;
+        }
+        Some(match side {
+            Side::P if p == 0.0 => {
+                let shift_of_logarithm = (q / least_q).ln();
+                Interval::new(-shift_of_logarithm, BIRTH + shift_of_logarithm)
+            }
+            Side::Q if p == 0.0 => Interval::ZERO,
+            // That of p ln p or of -p ln q, and this side's part of the product of the two drifts.
+            Side::P => Interval::new(0.0, self.bend_of_entropy(radius) + q / p / (2.0 * least_q)),
+            Side::Q => Interval::new(0.0, p / (2.0 * q * least_q) + p / q / (2.0 * least_q)),
+        })
+    }
+}
+
+fn leeway(freedom: f64, radius: f64) -> f64 {
+    (radius * (1.0 + SLACK) * freedom.sqrt()).floor()
+}
+
+/// The slopes of the cells of a block that may move.
+#[derive(Default)]
+struct Slopes<'a> {
+    /// Dot products over the named cells, in units in which the zone's ellipsoid is a ball.
+    slope_by_slope: f64,
+    slope_by_normal: f64,
+    normal_by_normal: f64,
+    unlisted: Vec<&'a Measured>,
+}
+
+impl<'a> Slopes<'a> {
+    fn add(&mut self, cell: &'a Measured) {
+        if cell.entry.name.is_none() {
+            return self.unlisted.push(cell);
+        }
+        self.slope_by_slope += cell.slope * cell.slope * cell.freedom;
+        self.slope_by_normal += cell.slope * cell.normal * cell.freedom;
+        self.normal_by_normal += cell.normal * cell.normal * cell.freedom;
+    }
+
+    /// The most that the block's tangent can move.
+    fn bound(&self, half_width: f64, radius: f64) -> f64 {
+        let by_ball = self.bound_by_split(0.0, half_width, radius);
+        if self.normal_by_normal > 0.0 {
+            self.bound_by_split(self.slope_by_normal / self.normal_by_normal, half_width, radius).min(by_ball)
+        } else {
+            by_ball
+        }
+    }
+
+    /// Splits the slopes into a multiple of the slab's normal, and a rest that only the ball bounds.
+    fn bound_by_split(&self, multiple: f64, half_width: f64, radius: f64) -> f64 {
+        // The half width may be infinite.
+        let along = if multiple == 0.0 { 0.0 } else { multiple.abs() * half_width };
+        let expanded =
+            self.slope_by_slope - 2.0 * multiple * self.slope_by_normal + multiple * multiple * self.normal_by_normal;
+        let squared_rest = expanded.max(0.0) + SLACK * self.slope_by_slope;
+        let unseen = self.unlisted.iter().map(|cell| (cell.slope - multiple * cell.normal).abs() * cell.freedom);
+        along + squared_rest.sqrt() * radius + unseen.fold(0.0, f64::max) * radius * radius
+    }
 }
 
 /// The totals as seen from a zone, ready to be bounded at any size of it.
 pub(crate) struct Survey<'a> {
     model: &'a Model,
     totals: &'a Totals,
-    /// For each block whose value is a sum over cells.
+    /// For each block. Empty unless its value is a sum over cells that the zone lets move.
     cells: Vec<Vec<Measured>>,
 }
 
 impl<'a> Survey<'a> {
     pub(crate) fn new(model: &'a Model, totals: &'a Totals, zone: &CellZone) -> Self {
-        let freedom = |measure: Measure| if measure.is_frozen() { 0.0 } else { 1.0 / measure.weight() as f64 };
-        let measured = |index: usize| {
-            let view = BlockView::new(model, totals, index);
-            let is_open = zone.limits[index].radius > 0.0 && zone.limits[index] != Limit::NONE;
-            let measure = |entry: Entry| {
-                let lanes = [entry.offset, view.partner(entry.offset).unwrap_or(entry.offset)];
-                let [own, partner] = lanes.map(|offset| &zone.lanes[view.block.first_lane + offset]);
-                let [own, partner] =
-                    [own, partner].map(|lane| entry.name.map_or(lane.unlisted, |name| lane.measure(name)));
-                Measured {
-                    entry,
-                    slope: view.slope(entry),
-                    normal: own.slope.into(),
-                    freedom: [own, partner].map(freedom),
-                }
-            };
-            if is_open { view.entries(Some(zone)).into_iter().map(measure).collect() } else { Vec::new() }
+        let cells_of = |(index, &limit): (usize, &Limit)| {
+            if limit.radius > 0.0 && limit != Limit::NONE {
+                let view = BlockView::new(model, totals, index);
+                view.entries(Some(zone)).into_iter().map(|entry| Measured::new(&view, zone, entry)).collect()
+            } else {
+                Vec::new()
+            }
         };
-        Self { model, totals, cells: (0..model.blocks.len()).map(measured).collect() }
+        debug_assert_eq!(zone.limits.len(), model.blocks.len());
+        Self { model, totals, cells: zone.limits.iter().enumerate().map(cells_of).collect() }
     }
 
     /// What each statistic can be within `scale` times the limits, or `None` if it cannot change.
     pub(crate) fn spans(&self, limits: &[Limit], scale: f64) -> Vec<Option<Span>> {
-        // Rounding to single precision must not shrink a limit.
-        let limit = |block: usize| limits[block].scaled(scale * (1.0 + 1e-6), scale * (1.0 + 1e-6));
-        self.model.statistics.iter().map(|statistic| self.span(statistic, limit)).collect()
+        let scale = scale * (1.0 + SINGLE_ROUNDING);
+        let limit = |block: usize| limits[block].scaled(scale, scale);
+        let span = |statistic: &Statistic| match statistic {
+            Statistic::Median(blocks) if self.model.blocks[blocks.start].kind == BlockKind::Wave => {
+                self.wave_span(blocks.start, limit(blocks.start))
+            }
+            Statistic::Median(blocks) => self.median_span(blocks.clone(), limit),
+            Statistic::Distinct { levels, capacity } => Some(self.distinct_span(levels.clone(), *capacity, limit)),
+        };
+        self.model.statistics.iter().map(span).collect()
     }
 
-    fn span(&self, statistic: &Statistic, limit: impl Fn(usize) -> Limit) -> Option<Span> {
-        let (model, totals) = (self.model, self.totals);
-        let steps = |block: usize| f64::from(limit(block).half_width).floor();
-        match statistic {
-            Statistic::Median(blocks) if model.blocks[blocks.start].kind == BlockKind::Wave => {
-                let range = Interval::around(totals.block(model, blocks.start), steps(blocks.start) / 2.0);
-                (range.width() > 0.0).then(|| Span::defined(range.outward().within(Interval::NOT_NEGATIVE)))
-            }
-            Statistic::Median(blocks) if blocks.clone().all(|block| limit(block).radius < 1.0) => None,
-            Statistic::Median(blocks) => {
-                let spans: Vec<_> = blocks.clone().map(|block| self.block_span(block, limit(block))).collect();
-                if let Some(&unbounded) = spans.iter().find(|span| span.may_be_null) {
-                    return Some(unbounded);
+    fn wave_span(&self, block: usize, limit: Limit) -> Option<Span> {
+        // Its cell is twice its value.
+        let range = Interval::around(self.totals.block(self.model, block), limit.whole_steps() / 2.0);
+        (range.width() > 0.0).then(|| Span::defined(range.outward().within(Interval::NOT_NEGATIVE)))
+    }
+
+    fn median_span(&self, blocks: Range<usize>, limit: impl Fn(usize) -> Limit) -> Option<Span> {
+        if blocks.clone().all(|block| limit(block).radius < 1.0) {
+            return None;
+        }
+        let mut lows = Vec::new();
+        let mut highs = Vec::new();
+        for block in blocks {
+            match self.block_span(block, limit(block)) {
+                Span { range: Some(range), may_be_null: false } => {
+                    lows.push(range.low);
+                    highs.push(range.high);
                 }
-                // A median rises with each of its arguments.
-                let end = |end: fn(Interval) -> f64| {
-                    median(&mut spans.iter().filter_map(|span| span.range.map(end)).collect::<Vec<_>>())
-                };
-                Some(Span::defined(Interval::new(end(|range| range.low), end(|range| range.high))))
-            }
-            Statistic::Distinct { levels, capacity } => {
-                let mut span = Span::default();
-                for (level, block) in
-                    levels.clone().enumerate().filter(|&(level, _)| !totals.overflowed(model, levels.end, level))
-                {
-                    let size = Interval::around(totals.block(model, block), steps(block));
-                    if size.low <= *capacity {
-                        let usable = size.within(Interval::new(0.0, *capacity));
-                        span = span.hull(Span::defined(usable * 2f64.powi(level as i32)));
-                    }
-                    if size.high <= *capacity {
-                        return Some(span);
-                    }
-                }
-                Some(span.hull(Span::NULL))
+                undefined => return Some(undefined),
             }
         }
+        // A median rises with each of its arguments.
+        Some(Span::defined(Interval::new(median(&mut lows), median(&mut highs))))
+    }
+
+    /// Covers every level that may be the first within capacity.
+    fn distinct_span(&self, levels: Range<usize>, capacity: f64, limit: impl Fn(usize) -> Limit) -> Span {
+        let mut span = Span::default();
+        for (level, block) in levels.clone().enumerate() {
+            if self.totals.overflowed(self.model, levels.end, level) {
+                continue;
+            }
+            let size = Interval::around(self.totals.block(self.model, block), limit(block).whole_steps());
+            if size.low <= capacity {
+                let usable = size.within(Interval::new(0.0, capacity));
+                span = span.hull(Span::defined(usable * 2f64.powi(level as i32)));
+            }
+            if size.high <= capacity {
+                return span;
+            }
+        }
+        span.hull(Span::NULL)
     }
 
     fn block_span(&self, index: usize, limit: Limit) -> Span {
-        let (view, cells) = (BlockView::new(self.model, self.totals, index), &self.cells[index]);
-        let (half_width, radius) = (f64::from(limit.half_width), f64::from(limit.radius));
-        let reach = |freedom: f64| (radius * (1.0 + SLACK) * freedom.sqrt()).floor();
+        let view = BlockView::new(self.model, self.totals, index);
+        let cells = &self.cells[index];
+        let radius = f64::from(limit.radius);
         let Some(first) = cells.first() else { return Span::ANY };
-        let rows = Interval::around(view.rows, reach(first.freedom[0]));
+        // For a value per row, the first cell counts the rows.
+        let rows = Interval::around(view.rows, first.leeway(radius));
         // A retraction can be reported before the row that it retracts.
         if view.is_per_row() && cells.iter().any(|cell| cell.entry.count < 0.0) {
             return Span::ANY;
-        } else if view.value.is_nan() {
-            let infinite = |&Measured { entry, freedom, .. }: &Measured| {
-                entry.offset == 1 && entry.count > reach(freedom[0]) && entry.partner + reach(freedom[1]) == 0.0
-            };
-            let diverges = view.block.kind == BlockKind::Divergence && cells.iter().any(infinite);
+        }
+        if view.value.is_nan() {
+            let diverges =
+                view.block.kind == BlockKind::Divergence && cells.iter().any(|cell| cell.stays_unmatched(radius));
             return if diverges || rows.high == 0.0 { Span::NULL } else { Span::ANY };
         }
-
-        let (mut own, mut shared, mut slab, mut curved) = (0.0, 0.0, 0.0, Interval::ZERO);
-        let mut unlisted = Vec::new();
-        for cell @ &Measured { entry, slope, normal, freedom: [freedom, _] } in cells {
-            let Some(curve) = bend(view.block.kind, entry, |side| reach(cell.freedom[side])) else { return Span::ANY };
-            if radius * radius * freedom * (1.0 + 4.0 * SLACK) < 1.0 {
-                continue;
-            }
-            curved = curved.hull(curve * freedom);
-            if entry.name.is_none() {
-                unlisted.push(cell);
-            } else {
-                own += slope * slope * freedom;
-                shared += slope * normal * freedom;
-                slab += normal * normal * freedom;
-            }
-        }
-        // The slope is split into a multiple of the slab's normal, and a rest that only the ball bounds.
-        let linear = |multiple: f64| {
-            let rest = (own - 2.0 * multiple * shared + multiple * multiple * slab).max(0.0) + 1e-9 * own;
-            let unseen = unlisted.iter().map(|cell| (cell.slope - multiple * cell.normal).abs() * cell.freedom[0]);
-            let along = if multiple == 0.0 { 0.0 } else { multiple.abs() * half_width };
-            along + rest.sqrt() * radius + unseen.fold(0.0, f64::max) * radius * radius
-        };
-        let linear = if slab > 0.0 { linear(shared / slab).min(linear(0.0)) } else { linear(0.0) };
-        let mut change = (curved * (radius * radius)).widened(linear) * (1.0 + SLACK);
-        let mut noise = ROUNDING * view.value.abs();
-        if view.is_per_row() {
-            if rows.low < 1.0 {
-                return Span::ANY;
-            }
-            change = change * rows.reciprocal();
-            noise += ROUNDING * (1.0 + rows.high.ln()) * rows.high / rows.low;
-        }
-        let range = (change + view.value).widened(noise).outward();
-        match view.block.kind {
-            _ if !range.is_finite() => Span::ANY,
-            BlockKind::Dot => Span::defined(range),
-            _ => Span::defined(range.within(Interval::NOT_NEGATIVE)),
+        let range = change_of_sum(view.block.kind, cells, limit).and_then(|change| range_of_value(&view, change, rows));
+        match range {
+            None => Span::ANY,
+            Some(range) if view.block.kind == BlockKind::Dot => Span::defined(range),
+            Some(range) => Span::defined(range.within(Interval::NOT_NEGATIVE)),
         }
     }
 }
 
-/// What multiplies a cell's squared drift, given how far it (0) and its partner (1) can move.
-/// `None` if the block's value may become undefined.
-#[inline]
-fn bend(kind: BlockKind, entry: Entry, reach: impl Fn(usize) -> f64) -> Option<Interval> {
-    // (c + d) ln(1 + d / c) - d over d^2, which rises from 1 / 2c to 1 / c as d falls to -c.
-    let own =
-        || if entry.count > 0.0 { (1.0 + (reach(0) / entry.count).min(1.0)) / (2.0 * entry.count) } else { BIRTH };
-    Some(match kind {
-        BlockKind::Square => Interval::new(0.0, 1.0),
-        BlockKind::Dot => Interval::around(0.0, 0.5),
-        BlockKind::Divergence if entry.offset == 0 => Interval::ZERO,
-        BlockKind::Divergence => {
-            let (is_p, (p, q)) = (entry.offset == 1, entry.pair());
-            let least_q = q - reach(usize::from(is_p));
-            if p == 0.0 && reach(usize::from(!is_p)) == 0.0 {
-                Interval::ZERO
-            } else if least_q < 1.0 {
-                return None;
-            } else if p == 0.0 {
-                let shift = (q / least_q).ln();
-                if is_p { Interval::new(-shift, BIRTH + shift) } else { Interval::ZERO }
-            } else {
-                // p ln p, then -p ln q, then the product of their drifts shared between the two.
-                let convex = if is_p { own() } else { p / (2.0 * q * least_q) };
-                Interval::new(0.0, convex + if is_p { q / p } else { p / q } / (2.0 * least_q))
-            }
+/// How far the sum over a block's cells can move within a limit. `None` if it may become undefined.
+fn change_of_sum(kind: BlockKind, cells: &[Measured], limit: Limit) -> Option<Interval> {
+    let radius = f64::from(limit.radius);
+    let mut slopes = Slopes::default();
+    // The weighted squares of the drifts add up to at most the squared radius, so the worst cell bounds them all.
+    let mut worst_bend = Interval::ZERO;
+    for cell in cells {
+        let bend = cell.bend(kind, radius)?;
+        if cell.may_move(radius) {
+            worst_bend = worst_bend.hull(bend * cell.freedom);
+            slopes.add(cell);
         }
-        kind => Interval::new(0.0, own()) * kind.sign(entry.offset),
-    })
+    }
+    let linear = slopes.bound(f64::from(limit.half_width), radius);
+    Some((worst_bend * (radius * radius)).widened(linear) * (1.0 + SLACK))
+}
+
+/// Where a block's value lies when its sum moves by `change`. `None` if it may be undefined or has no bound.
+fn range_of_value(view: &BlockView, mut change: Interval, rows: Interval) -> Option<Interval> {
+    let mut noise = ROUNDING * view.value.abs();
+    if view.is_per_row() {
+        if rows.low < 1.0 {
+            return None;
+        }
+        change = change * rows.reciprocal();
+        noise += ROUNDING * (1.0 + rows.high.ln()) * rows.high / rows.low;
+    }
+    let range = (change + view.value).widened(noise).outward();
+    range.is_finite().then_some(range)
 }

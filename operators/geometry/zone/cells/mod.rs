@@ -1,6 +1,6 @@
 //! The part of a zone that limits cells.
 
-mod block;
+pub(in crate::geometry) mod block;
 pub(in crate::geometry) mod bounds;
-mod design;
+pub(in crate::geometry) mod drift;
 pub(in crate::geometry) mod shape;

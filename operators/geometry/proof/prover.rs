@@ -1,0 +1,232 @@
+//! Proves what a function can be over a region.
+//!
+//! It bounds the nodes in order, each from its operands' bounds.
+
+use super::bounds::{Bound, Bounds};
+use super::curvature::{self, Bend};
+use super::region::Region;
+use super::relax::{self, Operand, Relaxed, Tangent};
+use crate::geometry::arithmetic::interval::{Interval, ROUNDING, Span};
+use crate::geometry::arithmetic::vector::dot;
+use crate::geometry::function::graph::{Anchor, Function, Node, NodeId, Relation};
+
+/// Working space for proofs, which holds the last one's results.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Prover {
+    bounds: Bounds,
+    derivatives: Vec<f64>,
+}
+
+impl Prover {
+    /// Bounds every node over the region. Only vectors that real data can produce are covered.
+    pub(crate) fn bound(&mut self, function: &Function, anchor: &Anchor, region: &Region) {
+        self.bounds.reset(function.nodes.len(), region.frame.dimensions);
+        for (id, node) in function.nodes.iter().enumerate() {
+            let mut bound = self.step(id, node, anchor, region);
+            if function.integral[id]
+                && !bound.still
+                && let Some(range) = &mut bound.span.range
+            {
+                *range = range.within(Interval::new(range.low.ceil(), range.high.floor()));
+            }
+            self.bounds.nodes.push(bound);
+        }
+    }
+
+    pub(crate) fn span(&self, id: NodeId) -> Span {
+        self.bounds.nodes[id].span
+    }
+
+    /// The node's value at the region's centre.
+    pub(crate) fn centre(&self, id: NodeId) -> f64 {
+        self.bounds.nodes[id].tangent.centre
+    }
+
+    /// The node's gradient at the region's centre, in the frame's dimensions.
+    pub(crate) fn gradient(&self, id: NodeId) -> &[f64] {
+        self.bounds.gradient(id)
+    }
+
+    /// The node's span over the region that was last bounded, narrowed at the price of a second pass.
+    pub(crate) fn refined(&mut self, id: NodeId, region: &Region) -> Span {
+        curvature::refine(&self.bounds, id, region, &mut self.derivatives)
+    }
+
+    /// Returns the quadratic terms of a node's remainder, and finds its [derivatives](Self::derivatives).
+    pub(in crate::geometry) fn trace_back(&mut self, id: NodeId) -> Vec<Bend> {
+        curvature::trace_back(&self.bounds, id, &mut self.derivatives).bends
+    }
+
+    /// The derivative in each node of the one that was last traced back.
+    pub(in crate::geometry) fn derivatives(&self) -> &[f64] {
+        &self.derivatives
+    }
+
+    fn step(&mut self, id: NodeId, node: &Node, anchor: &Anchor, region: &Region) -> Bound {
+        let still = || Bound { still: true, ..Bound::flat(Span::exactly(anchor.values[id])) };
+        match *node {
+            Node::Constant(_) => still(),
+            Node::Statistic(index) => region.statistics.get(index).copied().flatten().map_or_else(still, Bound::flat),
+            Node::Sum(_) | Node::Count(_) | Node::Deviation { .. } | Node::CoDeviation { .. } => {
+                self.coordinates(id, node, anchor, region).unwrap_or_else(still)
+            }
+            _ if node.operands().iter().all(|&operand| self.bounds.nodes[operand].still) => still(),
+            Node::Select { condition, then, otherwise } => self.select(id, [condition, then, otherwise], region),
+            Node::Greatest { a, b, gap } => self.greatest(id, [a, b, gap], region),
+            Node::Compare { relation, a, b, gap } => Bound::flat(self.comparison(relation, [a, b, gap], region)),
+            Node::And(a, b) => Bound::flat(self.span(a).and(self.span(b))),
+            Node::Not(a) => Bound::flat(self.span(a).denied()),
+            Node::IsNull(a) => Bound::flat(self.span(a).null_test()),
+            _ => self.arithmetic(id, node, region),
+        }
+    }
+
+    /// A node that is linear in the coordinates, unless none of them can change.
+    fn coordinates(&mut self, id: NodeId, node: &Node, anchor: &Anchor, region: &Region) -> Option<Bound> {
+        let gradient = self.bounds.gradient_mut(id);
+        let mut moves = false;
+        // What the gradient's length would be if nothing in it cancelled.
+        let mut size = 0.0;
+        for (coordinate, slope) in anchor.slopes(node) {
+            let Some(row) = &region.frame.rows[coordinate] else { continue };
+            for (sum, entry) in gradient.iter_mut().zip(row) {
+                *sum += slope * entry;
+            }
+            size += slope.abs() * row.iter().map(|entry| entry.abs()).sum::<f64>();
+            moves = true;
+        }
+        if !moves {
+            return None;
+        }
+        let anchored = anchor.values[id];
+        if anchored.is_nan() {
+            return Some(Bound::flat(Span::ANY));
+        }
+
+        let centre = anchored + dot(gradient, region.centre);
+        let extent = region.shape.squared_radius().sqrt() + region.centre.iter().map(|u| u.abs()).sum::<f64>();
+        let rest = Interval::around(0.0, ROUNDING * (anchored.abs() + size * extent));
+        let (linear, reach) = region.shape.reach(gradient);
+        let known = if matches!(node, Node::Count(_)) { Interval::NOT_NEGATIVE } else { Interval::ALL };
+        let span = Span::defined((linear + rest + centre).within(known));
+        let tangent = Tangent { rest, ..Tangent::linear(centre, [0.0; 2]) };
+        Some(Bound { span, still: false, linear, reach, remainder: rest, tangent, parents: [id; 2], factors: [id; 2] })
+    }
+
+    fn select(&mut self, id: NodeId, [condition, then, otherwise]: [NodeId; 3], region: &Region) -> Bound {
+        let condition = self.span(condition);
+        if !condition.may_be_true() {
+            self.same_as(id, otherwise, region)
+        } else if condition.may_be_false() || condition.may_be_null {
+            Bound::flat(self.span(then).hull(self.span(otherwise)))
+        } else {
+            self.same_as(id, then, region)
+        }
+    }
+
+    /// The second pass is made only if the first leaves it open.
+    fn comparison(&mut self, relation: Relation, [a, b, gap]: [NodeId; 3], region: &Region) -> Span {
+        if self.span(a).range.is_none() || self.span(b).range.is_none() {
+            return Span::NULL;
+        }
+        let plain = compare(relation, self.span(gap));
+        if plain.only().is_some() { plain } else { compare(relation, self.refined(gap, region)) }
+    }
+
+    /// It is `b + max(gap, 0)`.
+    fn greatest(&mut self, id: NodeId, [a, b, gap]: [NodeId; 3], region: &Region) -> Bound {
+        let left = self.span(a);
+        let right = self.span(b);
+        let Some(x) = left.range else { return self.same_as(id, b, region) };
+        let Some(y) = right.range else { return self.same_as(id, a, region) };
+        let Some(excess) = self.bounds.nodes[gap].operand().filter(|_| !self.span(gap).may_be_null) else {
+            return Bound::flat(Span { may_be_null: left.may_be_null && right.may_be_null, ..left.hull(right) });
+        };
+        if excess.range.low >= 0.0 {
+            return self.same_as(id, a, region);
+        }
+        if excess.range.high <= 0.0 {
+            return self.same_as(id, b, region);
+        }
+        let ramp = relax::ramp(excess);
+        let tangent = Tangent { centre: self.centre(b) + ramp.centre, slopes: [1.0, ramp.slopes[0]], ..ramp };
+        let span = Span::defined(Interval::new(x.low.max(y.low), x.high.max(y.high)));
+        self.compose(id, (span, Some(tangent)), [b, gap], None, region)
+    }
+
+    fn same_as(&mut self, id: NodeId, parent: NodeId, region: &Region) -> Bound {
+        let tangent = Tangent::linear(self.centre(parent), [1.0, 0.0]);
+        self.compose(id, (self.span(parent), Some(tangent)), [parent; 2], None, region)
+    }
+
+    /// A node of one operand has it as both of its parents.
+    fn arithmetic(&mut self, id: NodeId, node: &Node, region: &Region) -> Bound {
+        let operands = node.operands();
+        let parents = [operands[0], operands[operands.len() - 1]];
+        let [Some(x), Some(y)] = parents.map(|parent| self.bounds.nodes[parent].operand()) else {
+            return Bound::flat(Span::NULL);
+        };
+        if !x.range.is_finite() || !y.range.is_finite() {
+            return Bound::flat(Span::ANY);
+        }
+        let (mut span, tangent) = relax::node(node, x, y);
+        // A clamp does not round.
+        if !matches!(node, Node::Bounded(..)) {
+            span.range = span.range.map(Interval::outward);
+        }
+        span.may_be_null |= parents.iter().any(|&parent| self.span(parent).may_be_null);
+        let divisor = matches!(node, Node::Div(..)).then_some(y);
+        self.compose(id, (span, tangent), parents, divisor, region)
+    }
+
+    /// Chains a node's own step to the bounds of its parents.
+    fn compose(
+        &mut self,
+        id: NodeId,
+        (span, tangent): Relaxed,
+        parents: [NodeId; 2],
+        divisor: Option<Operand>,
+        region: &Region,
+    ) -> Bound {
+        let Some(natural) = span.range.filter(|range| range.is_finite()) else { return Bound::flat(span) };
+        let Some(mut tangent) = tangent else { return Bound::flat(span) };
+        self.bounds.chain(id, parents, tangent.slopes);
+        let (linear, reach) = region.shape.reach(self.bounds.gradient(id));
+
+        let [a, b] = parents.map(|parent| &self.bounds.nodes[parent]);
+        let [p, q] = tangent.slopes;
+        let inherited = a.remainder * p + b.remainder * q;
+        let noise = ROUNDING * (p.abs() * a.size() + q.abs() * b.size() + natural.magnitude());
+
+        let mut factors = parents;
+        let mut first_deviation = a.deviation();
+        if let Some(divisor) = divisor {
+            // A quotient's remainder is its own deviation times the divisor's, in which much cancels.
+            factors[0] = id;
+            let stretch = divisor.range.reciprocal() * divisor.centre;
+            first_deviation = ((linear + inherited).widened(noise) * stretch).outward();
+        }
+        let quadratic = tangent.quadratic(first_deviation, b.deviation());
+        tangent.rest = tangent.rest.widened(noise + ROUNDING * quadratic.magnitude());
+
+        let remainder = inherited + quadratic + tangent.rest;
+        let range = linear + remainder + tangent.centre;
+        if !range.is_finite() {
+            self.bounds.gradient_mut(id).fill(0.0);
+            return Bound::flat(span);
+        }
+        let span = Span { range: Some(natural.within(range)), ..span };
+        Bound { span, still: false, linear, reach, remainder, tangent, parents, factors }
+    }
+}
+
+/// What a comparison can be, from the difference of its two sides.
+fn compare(relation: Relation, gap: Span) -> Span {
+    let Some(Interval { low, high }) = gap.range else { return Span::NULL };
+    let (always, never) = match relation {
+        Relation::Above => (low > 0.0, high <= 0.0),
+        Relation::AtLeast => (low >= 0.0, high < 0.0),
+        Relation::Equal => (low == 0.0 && high == 0.0, low > 0.0 || high < 0.0),
+    };
+    Span::truth(!always, !never, gap.may_be_null)
+}

@@ -1,0 +1,174 @@
+//! Grows or shrinks a draft to what can be proved: as a whole, and then its slabs against its ellipsoids.
+
+use crate::geometry::function::totals::Change;
+use crate::geometry::proof::prover::Prover;
+use crate::geometry::zone::cells::bounds::Survey;
+use crate::geometry::zone::limit::{Gauge, Limit};
+use crate::geometry::zone::scene::{Scene, Zone};
+use crate::geometry::zone::sums::cover::Cover;
+
+/// The first multiple of the draft that is tried. It is halved until it is proved.
+const FIRST_SCALE: f64 = 2.0;
+/// After so many tries the zone is too small to be worth more proofs.
+const MOST_SCALES: i32 = 14;
+/// Each bisection takes a proof. The whole needs few, since the slabs are then sized again.
+const WHOLE_BISECTIONS: usize = 2;
+const SLAB_BISECTIONS: usize = 4;
+/// The slabs are first tried up to this multiple of the whole, or of the draft if that is larger: when curvature has
+/// shrunk the whole, they may still be as wide as drafted.
+const FIRST_SLAB_RANGE: f64 = 1.6;
+/// After a step of the ellipsoids, the slabs are tried up to this multiple of where they start again.
+const SLAB_RANGE: f64 = 1.8;
+/// The steps of the walk. Wider ellipsoids take margin from the slabs, which start so much narrower that their range
+/// ends near where they were.
+const STEPS: [Scale; 2] = [Scale { along: 0.55, across: 1.25 }, Scale { along: 1.0, across: 0.8 }];
+/// Each step takes five proofs.
+const MOST_STEPS: usize = 4;
+/// The walk goes on only while a step leaves less than this part of the reports.
+const WORTH_A_STEP: f64 = 0.98;
+/// How much more the ellipsoids count than the slabs, in the estimated rate of reports.
+const ACROSS_WEIGHT: f64 = 1.4;
+/// However small the zone, a sample is taken to cost at most this many reports for each of its steps.
+const MOST_REPORTS_PER_STEP: f64 = 2.0;
+
+/// The parts of the largest provable zone to use. The rest is room for the estimate to move in.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Fill {
+    pub(crate) along: f64,
+    pub(crate) across: f64,
+}
+
+/// A recent report, with the share that its site will have.
+pub(crate) struct Sample<'a> {
+    pub(crate) change: &'a Change,
+    pub(crate) share: f64,
+    /// The most reports that it could have taken.
+    pub(crate) steps: f64,
+}
+
+/// Multiples of the draft's slabs, and of its ellipsoids.
+#[derive(Clone, Copy)]
+struct Scale {
+    along: f64,
+    across: f64,
+}
+
+impl Scale {
+    fn uniform(scale: f64) -> Self {
+        Self { along: scale, across: scale }
+    }
+
+    fn filled(self, fill: Fill) -> Self {
+        Self { along: self.along * fill.along, across: self.across * fill.across }
+    }
+}
+
+/// A scale that is proved, and the reports that the samples would cause at it.
+#[derive(Clone, Copy)]
+struct Candidate {
+    scale: Scale,
+    reports: f64,
+}
+
+/// `None` if no size is proved.
+pub(super) fn size(scene: Scene, draft: Zone, fill: Fill, samples: &[Sample], prover: &mut Prover) -> Option<Zone> {
+    let mut sizer = Sizer {
+        scene,
+        prover,
+        fill,
+        samples: samples.iter().map(|sample| (sample, draft.gauge(scene.model, sample.change))).collect(),
+        cover: Cover::new(&draft.cylinder, scene.model.width())?,
+        survey: scene.survey(&draft.cells),
+        drafted_sums: draft.cylinder.limit,
+        drafted_cells: draft.cells.limits.clone(),
+        zone: draft,
+    };
+    let whole = sizer.largest_whole()?;
+    let start = sizer.widest_slabs(Scale::uniform(whole), (FIRST_SLAB_RANGE / whole).max(FIRST_SLAB_RANGE))?;
+    let best = sizer.trade(start);
+    // This is the proof that the zone rests on. It leaves the zone at the size that it proved.
+    let is_proved = sizer.proves(best.scale.filled(fill));
+    is_proved.then(|| Zone::new(scene.model, sizer.zone.cylinder, sizer.zone.cells))
+}
+
+struct Sizer<'a> {
+    scene: Scene<'a>,
+    prover: &'a mut Prover,
+    fill: Fill,
+    /// Each with how much of the draft it takes.
+    samples: Vec<(&'a Sample<'a>, Gauge)>,
+    cover: Cover,
+    survey: Survey<'a>,
+    drafted_sums: Limit,
+    drafted_cells: Vec<Limit>,
+    /// The draft, with the limits that were last tried. Its ruler is not kept up to date.
+    zone: Zone,
+}
+
+impl Sizer<'_> {
+    fn proves(&mut self, Scale { along, across }: Scale) -> bool {
+        self.zone.cylinder.limit = self.drafted_sums.scaled(along, across);
+        for (limit, drafted) in self.zone.cells.limits.iter_mut().zip(&self.drafted_cells) {
+            *limit = drafted.scaled(along, across);
+        }
+        self.scene.prove(self.prover, &self.zone, &self.cover, &self.survey, 1.0).is_some()
+    }
+
+    fn largest_whole(&mut self) -> Option<f64> {
+        let mut scales = (0..MOST_SCALES).map(|halvings| FIRST_SCALE * 0.5f64.powi(halvings));
+        let proved = scales.find(|&scale| self.proves(Scale::uniform(scale)))?;
+        Some(largest(proved, 2.0, WHOLE_BISECTIONS, |scale| self.proves(Scale::uniform(scale))))
+    }
+
+    /// The widest slabs that go with `start`'s ellipsoids, up to `range` times its own. `None` unless it is proved.
+    fn widest_slabs(&mut self, start: Scale, range: f64) -> Option<Candidate> {
+        if !self.proves(start) {
+            return None;
+        }
+        let along = largest(start.along, range, SLAB_BISECTIONS, |along| self.proves(Scale { along, ..start }));
+        let scale = Scale { along, ..start };
+        Some(Candidate { scale, reports: self.reports(scale.filled(self.fill)) })
+    }
+
+    /// Slabs and ellipsoids draw on one margin. Tries wider ellipsoids, and if they do not pay then narrower ones.
+    fn trade(&mut self, start: Candidate) -> Candidate {
+        STEPS.into_iter().find_map(|step| self.walk(start, step)).unwrap_or(start)
+    }
+
+    /// Repeats a step while the reports fall. `None` if the first does not pay.
+    fn walk(&mut self, start: Candidate, step: Scale) -> Option<Candidate> {
+        let mut best = None;
+        for _ in 0..MOST_STEPS {
+            let Candidate { scale, reports } = best.unwrap_or(start);
+            let stepped = Scale { along: scale.along * step.along, across: scale.across * step.across };
+            match self.widest_slabs(stepped, SLAB_RANGE) {
+                Some(next) if next.reports < WORTH_A_STEP * reports => best = Some(next),
+                _ => break,
+            }
+        }
+        best
+    }
+
+    /// A random walk leaves a slab or a ball at a rate that goes with its variance over the squared width, but not
+    /// much more often than it steps.
+    fn reports(&self, scale: Scale) -> f64 {
+        let reports_of = |&(sample, gauge): &(&Sample, Gauge)| {
+            let along = (gauge.along / scale.along).powi(2);
+            let across = (gauge.across / scale.across).powi(2);
+            let rate = (along + ACROSS_WEIGHT * across) / sample.share.powi(2);
+            1.0 / (1.0 / rate + 1.0 / (MOST_REPORTS_PER_STEP * sample.steps))
+        };
+        self.samples.iter().map(reports_of).sum()
+    }
+}
+
+/// Bisects on a log scale for the largest value that holds, from one that does up to `range` times it.
+fn largest(mut value: f64, mut range: f64, bisections: usize, mut holds: impl FnMut(f64) -> bool) -> f64 {
+    for _ in 0..bisections {
+        range = range.sqrt();
+        if holds(value * range) {
+            value *= range;
+        }
+    }
+    value
+}
