@@ -2,6 +2,7 @@
 
 pub mod dataflow;
 mod geometry;
+mod net;
 mod protocol;
 mod query;
 pub mod synopses;

@@ -2,9 +2,8 @@
 //!
 //! The monitor's own items are at the crate's root.
 
-mod cluster;
 pub mod diffusion;
 pub(crate) mod monitor;
 pub mod sketch;
 
-pub use cluster::{Cluster, ClusterControl, ClusterError};
+pub use crate::net::{Cluster, ClusterControl, ClusterError};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Field;
+use super::field::Field;
 use crate::synopses::{Random, SynopsisError, mix};
 
 /// Rings beyond the field's outermost into which adaptive rings may grow, as they route around failed sensors.

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::network::Coin;
-use super::{Delivery, Network, Scheme};
+use super::delivery::Delivery;
+use super::network::{Coin, Network, Scheme};
 use crate::synopses::{Fuse, SynopsisError};
 
 /// Adaptive sensors reconsider their ring after so many epochs,
@@ -47,7 +47,9 @@ impl<S: Fuse> Sensor<S> {
             return Ok(());
         };
         own.synopsis.fuse(&load.synopsis)?;
-        own.sources.iter_mut().zip(&load.sources).for_each(|(ours, theirs)| *ours |= theirs);
+        for (ours, theirs) in own.sources.iter_mut().zip(&load.sources) {
+            *ours |= theirs;
+        }
         Ok(())
     }
 
@@ -75,7 +77,8 @@ pub(super) struct Sensors<S> {
 
 impl<S: Fuse> Sensors<S> {
     pub(super) fn new(network: Network, template: S, index: usize, peers: usize) -> Self {
-        let (field, slots) = (&network.field, network.slots());
+        let field = &network.field;
+        let slots = network.slots();
         let sensor = |id| Sensor {
             id,
             ring: field.rings()[id],

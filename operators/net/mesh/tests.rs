@@ -7,11 +7,13 @@ use std::rc::Rc;
 use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread::{JoinHandle, sleep, spawn};
+use std::time::Duration;
 
 use timely::dataflow::InputHandleVec;
 use timely::dataflow::operators::{Exchange, Input, Inspect, Probe};
+use timely::worker::Worker;
 
-use super::*;
+use super::{Cluster, ClusterError};
 
 const SECRET: &str = "a long shared secret";
 const SHORT: Duration = Duration::from_millis(400);

@@ -1,32 +1,14 @@
-//! Starts timely on one process or several, over connections that are checked, quiet and clear in failure.
-
-mod control;
-mod cork;
-mod error;
-mod frame;
-mod handshake;
-mod hosts;
-mod inbox;
-mod join;
-mod link;
-#[cfg(test)]
-mod tests;
-mod threads;
-mod wire;
-mod workers;
+//! The launcher, as callers describe and start it.
 
 use std::time::Duration;
 
 use timely::worker::Worker;
 
-pub use control::ClusterControl;
-pub use error::ClusterError;
-use handshake::{Introduction, MAX_SETTINGS_BYTES};
-use threads::Threads;
-
-const MAX_WORKERS: usize = 1024;
-/// How long a failed process spends on telling its peers, and on waiting for its own threads.
-const GRACE: Duration = Duration::from_secs(1);
+use super::control::ClusterControl;
+use super::error::ClusterError;
+use super::setup::Setup;
+use super::threads::Threads;
+use super::{hosts, join, workers};
 
 /// A launcher for timely workers, in place of [`timely::execute()`].
 ///
@@ -45,20 +27,13 @@ const GRACE: Duration = Duration::from_secs(1);
 /// `examples/cluster.rs` joins two launchers.
 #[must_use]
 pub struct Cluster {
-    workers: usize,
-    hosts: Vec<String>,
-    process: usize,
-    secret: Option<String>,
-    settings: Vec<(String, String)>,
-    connect_timeout: Duration,
-    peer_timeout: Duration,
-    control: ClusterControl,
+    setup: Setup,
 }
 
 impl Cluster {
     /// One process with `workers` threads, from 1 to 1,024, and no sockets.
     pub fn new(workers: usize) -> Self {
-        Self {
+        let setup = Setup {
             workers,
             hosts: Vec::new(),
             process: 0,
@@ -67,13 +42,15 @@ impl Cluster {
             connect_timeout: Duration::from_secs(60),
             peer_timeout: Duration::from_secs(30),
             control: ClusterControl::new(),
-        }
+        };
+        Self { setup }
     }
 
     /// Makes this process number `process` among those at `addresses`, each a `host:port`.
     /// It listens only on its own address, and only until all have joined.
     pub fn hosts(mut self, addresses: Vec<String>, process: usize) -> Self {
-        (self.hosts, self.process) = (addresses, process);
+        self.setup.hosts = addresses;
+        self.setup.process = process;
         self
     }
 
@@ -81,31 +58,31 @@ impl Cluster {
     ///
     /// Make it long and random: whoever records a handshake can test guesses against it.
     pub fn secret(mut self, secret: impl Into<String>) -> Self {
-        self.secret = Some(secret.into()).filter(|secret| !secret.is_empty());
+        self.setup.secret = Some(secret.into()).filter(|secret| !secret.is_empty());
         self
     }
 
     /// Adds a value that all processes must share. A name may repeat, and then the order of its values counts.
     pub fn setting(mut self, name: impl Into<String>, value: impl ToString) -> Self {
-        self.settings.push((name.into(), value.to_string()));
+        self.setup.settings.push((name.into(), value.to_string()));
         self
     }
 
     /// How long to wait for the peers to appear. The default is 60 seconds.
     pub fn connect_timeout(mut self, timeout: Duration) -> Self {
-        self.connect_timeout = timeout;
+        self.setup.connect_timeout = timeout;
         self
     }
 
     /// How long a peer may be silent. The default is 30 seconds. Idle peers send a heartbeat after a third of it.
     pub fn peer_timeout(mut self, timeout: Duration) -> Self {
-        self.peer_timeout = timeout;
+        self.setup.peer_timeout = timeout;
         self
     }
 
     /// A handle on the job, usable before, during and after [`execute`](Self::execute).
     pub fn control(&self) -> ClusterControl {
-        self.control.clone()
+        self.setup.control.clone()
     }
 
     /// Joins the peers, runs `logic` on each worker, and steps the workers until their dataflows are complete.
@@ -122,9 +99,9 @@ impl Cluster {
         F: Fn(&mut Worker) -> R + Send + Sync + 'static,
     {
         let threads = Threads::new();
-        let results = self.launch(&threads, logic).map_err(|error| self.control.fail(error));
-        threads.end(GRACE);
-        self.control.forget_callbacks();
+        let results = self.launch(&threads, logic).map_err(|error| self.setup.control.fail(error));
+        threads.end();
+        self.setup.control.forget_callbacks();
         results
     }
 
@@ -133,49 +110,22 @@ impl Cluster {
         threads: &Threads,
         logic: impl Fn(&mut Worker) -> R + Send + Sync + 'static,
     ) -> Result<Vec<R>, ClusterError> {
-        self.check().map_err(ClusterError::Invalid)?;
-        let mut links = Vec::new();
-        if self.hosts.len() > 1 {
-            hosts::check(&self.hosts, self.secret.is_some())?;
-            links = join::join(self, threads)?;
-        } else if let Some(failure) = self.control.failure() {
+        self.setup.check().map_err(ClusterError::Invalid)?;
+        let mut peers = Vec::new();
+        if self.setup.hosts.len() > 1 {
+            hosts::check(&self.setup.hosts, self.setup.secret.is_some())?;
+            peers = join::join(&self.setup, threads)?;
+        } else if let Some(failure) = self.setup.control.failure() {
             return Err(failure.clone());
         }
-        workers::run(self, links, threads, logic)
-    }
-
-    fn check(&self) -> Result<(), String> {
-        let processes = self.hosts.len().max(1);
-        let settings_bytes: usize = self.settings.iter().map(|(name, value)| name.len() + value.len()).sum();
-        if !(1..=MAX_WORKERS).contains(&self.workers) {
-            Err(format!("a process needs from 1 worker to the limit of {MAX_WORKERS}, not {}", self.workers))
-        } else if self.process >= processes {
-            Err(format!("there is no process {}: the numbers run from 0 to {}", self.process, processes - 1))
-        } else if self.peer_timeout.is_zero() {
-            Err("the peer timeout must be longer than zero".to_owned())
-        } else if processes > 1 && settings_bytes > MAX_SETTINGS_BYTES {
-            Err(format!("the job's settings are beyond the limit of {MAX_SETTINGS_BYTES} bytes"))
-        } else {
-            Ok(())
-        }
-    }
-
-    fn introduction(&self) -> Introduction {
-        let built_in = [
-            ("geomon's version", env!("CARGO_PKG_VERSION").to_owned()),
-            ("the number of processes", self.hosts.len().to_string()),
-            // Timely finds a worker's process by dividing its index by the local number of workers.
-            ("the number of workers", self.workers.to_string()),
-        ];
-        let settings = built_in.into_iter().map(|(name, value)| (name.to_owned(), value)).chain(self.settings.clone());
-        Introduction { process: self.process, peer_timeout: self.peer_timeout, settings: settings.collect() }
+        workers::run(&self.setup, peers, threads, logic)
     }
 }
 
 /// Leaves out the secret.
 impl std::fmt::Debug for Cluster {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Self { workers, hosts, process, .. } = self;
+        let Setup { workers, hosts, process, .. } = &self.setup;
         let mut fields = f.debug_struct("Cluster");
         fields.field("workers", workers).field("hosts", hosts).field("process", process).finish_non_exhaustive()
     }

@@ -1,43 +1,61 @@
-//! The two directions of a connection, in frames.
+//! A socket that counts its bytes, and its two directions, in frames.
 
 use std::io::{self, BufReader, Read, Write};
 use std::net::{Shutdown, TcpStream};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
-use super::ClusterControl;
 use super::frame::{Decoder, Encoder, Frame, Keys};
 
-/// A socket that counts its traffic.
+/// The bytes that some sockets have sent and received. Clones share the count.
+#[derive(Clone, Default)]
+pub(in crate::net) struct ByteCount(Arc<AtomicU64>);
+
+impl ByteCount {
+    pub(in crate::net) fn get(&self) -> u64 {
+        self.0.load(Ordering::Relaxed)
+    }
+
+    fn add(&self, bytes: usize) {
+        self.0.fetch_add(bytes as u64, Ordering::Relaxed);
+    }
+}
+
+/// Clones are the same socket.
 #[derive(Clone)]
-pub(super) struct Socket {
-    pub(super) tcp: Arc<TcpStream>,
-    control: ClusterControl,
+pub(in crate::net) struct Socket {
+    pub(in crate::net) tcp: Arc<TcpStream>,
+    count: ByteCount,
 }
 
 impl Socket {
-    pub(super) fn new(tcp: TcpStream, control: &ClusterControl) -> io::Result<Self> {
+    pub(in crate::net) fn new(tcp: TcpStream, count: &ByteCount) -> io::Result<Self> {
         // Some systems let a socket inherit its listener's mode.
         tcp.set_nonblocking(false)?;
         tcp.set_nodelay(true)?;
-        Ok(Self { tcp: Arc::new(tcp), control: control.clone() })
+        Ok(Self { tcp: Arc::new(tcp), count: count.clone() })
     }
 
     /// Wakes any thread that is blocked on the socket. This fails only if it is closed already.
-    pub(super) fn shut(&self, how: Shutdown) {
+    pub(in crate::net) fn shut(&self, how: Shutdown) {
         self.tcp.shutdown(how).ok();
     }
 }
 
 impl Read for Socket {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        (&*self.tcp).read(buffer).inspect(|&bytes| self.control.count_bytes(bytes))
+        let bytes = (&*self.tcp).read(buffer)?;
+        self.count.add(bytes);
+        Ok(bytes)
     }
 }
 
 impl Write for Socket {
     fn write(&mut self, data: &[u8]) -> io::Result<usize> {
-        (&*self.tcp).write(data).inspect(|&bytes| self.control.count_bytes(bytes))
+        let bytes = (&*self.tcp).write(data)?;
+        self.count.add(bytes);
+        Ok(bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -45,23 +63,23 @@ impl Write for Socket {
     }
 }
 
-pub(super) struct Outgoing {
+pub(in crate::net) struct Outgoing {
     socket: Socket,
     encoder: Encoder,
     packet: Vec<u8>,
-    pub(super) last_sent: Instant,
-    pub(super) closed: bool,
+    pub(in crate::net) last_sent: Instant,
+    pub(in crate::net) closed: bool,
 }
 
 impl Outgoing {
-    pub(super) fn new(socket: Socket, keys: Keys) -> Self {
+    pub(in crate::net) fn new(socket: Socket, keys: Keys) -> Self {
         Self { socket, encoder: Encoder::new(keys), packet: Vec::new(), last_sent: Instant::now(), closed: false }
     }
 
     /// Sends `frames` in one write.
     ///
     /// An error only closes this direction. The verdict is left to the other one, where the peer's reason may wait.
-    pub(super) fn send<'a>(&mut self, frames: impl IntoIterator<Item = Frame<'a>>) {
+    pub(in crate::net) fn send<'a>(&mut self, frames: impl IntoIterator<Item = Frame<'a>>) {
         if self.closed {
             return;
         }
@@ -73,28 +91,28 @@ impl Outgoing {
         self.last_sent = Instant::now();
     }
 
-    pub(super) fn close(&mut self) {
+    pub(in crate::net) fn close(&mut self) {
         self.closed = true;
         self.socket.shut(Shutdown::Write);
     }
 }
 
-pub(super) struct Incoming {
+pub(in crate::net) struct Incoming {
     socket: BufReader<Socket>,
     decoder: Decoder,
 }
 
 impl Incoming {
-    pub(super) fn new(socket: Socket, keys: Keys) -> Self {
+    pub(in crate::net) fn new(socket: Socket, keys: Keys) -> Self {
         Self { socket: BufReader::new(socket), decoder: Decoder::new(keys) }
     }
 
-    pub(super) fn receive(&mut self) -> io::Result<Frame<'_>> {
+    pub(in crate::net) fn receive(&mut self) -> io::Result<Frame<'_>> {
         self.decoder.decode(&mut self.socket)
     }
 
     /// Reads until the peer closes. Closing with bytes unread resets a connection, and can lose our last words.
-    pub(super) fn drain(&mut self) {
+    pub(in crate::net) fn drain(&mut self) {
         io::copy(&mut self.socket, &mut io::sink()).ok();
     }
 }

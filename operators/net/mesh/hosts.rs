@@ -4,7 +4,7 @@ use std::io;
 use std::net::{TcpListener, TcpStream, ToSocketAddrs};
 use std::time::Duration;
 
-use super::ClusterError;
+use super::error::ClusterError;
 
 const DIAL_TIMEOUT: Duration = Duration::from_secs(3);
 

@@ -1,9 +1,9 @@
 //! The state that all threads of a job share: its first failure, and its traffic.
 
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use super::ClusterError;
+use super::error::ClusterError;
+use crate::net::link::socket::ByteCount;
 
 type Callback = Box<dyn FnOnce(&ClusterError) + Send>;
 
@@ -29,7 +29,7 @@ pub struct ClusterControl(Arc<Shared>);
 
 #[derive(Default)]
 struct Shared {
-    socket_bytes: AtomicU64,
+    socket_bytes: ByteCount,
     failure: OnceLock<ClusterError>,
     callbacks: Mutex<Vec<Callback>>,
 }
@@ -42,7 +42,7 @@ impl ClusterControl {
     /// The bytes that this process has sent and received so far, with handshakes, heartbeats and encryption,
     /// but without the kernel's TCP/IP headers.
     pub fn socket_bytes(&self) -> u64 {
-        self.0.socket_bytes.load(Ordering::Relaxed)
+        self.0.socket_bytes.get()
     }
 
     /// Fails the job in every process with [`ClusterError::Aborted`], unless it has failed already.
@@ -85,8 +85,8 @@ impl ClusterControl {
         self.take_callbacks();
     }
 
-    pub(super) fn count_bytes(&self, bytes: usize) {
-        self.0.socket_bytes.fetch_add(bytes as u64, Ordering::Relaxed);
+    pub(super) fn byte_count(&self) -> &ByteCount {
+        &self.0.socket_bytes
     }
 
     fn take_callbacks(&self) -> Vec<Callback> {

@@ -50,7 +50,8 @@ impl Cork {
 
     /// Waits for steps that are under way, if data held since `since` can afford it. Returns whether it waited.
     pub(super) fn wait_for_steps(&self, since: Instant) -> bool {
-        let (sending, patience) = (lock(&self.sending), LONGEST_HOLD.saturating_sub(since.elapsed()));
+        let sending = lock(&self.sending);
+        let patience = LONGEST_HOLD.saturating_sub(since.elapsed());
         if *sending == 0 || patience.is_zero() {
             return false;
         }

@@ -1,8 +1,15 @@
 //! Why a job failed, in words that hold in every process.
 
+use std::io;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+
+use crate::net::link::frame::{MAX_DATA, malformed};
+use crate::net::link::handshake::WIRE_VERSION;
+
+/// So many characters fit in a frame with room to spare, whatever their length in bytes.
+const LONGEST_REASON: usize = MAX_DATA / 8;
 
 /// Why [`Cluster::execute`](super::Cluster::execute) failed. Each process reports the first cause that it learns of.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
@@ -92,6 +99,28 @@ impl ClusterError {
         }
     }
 
+    /// At most a frame's data. An error that is too long for that is sent as the start of its message.
+    pub(super) fn encode(&self) -> Vec<u8> {
+        match postcard::to_stdvec(self) {
+            Ok(whole) if whole.len() <= MAX_DATA => whole,
+            _ => {
+                let reason = self.to_string().chars().take(LONGEST_REASON).collect();
+                let cut = Self::Aborted { process: None, reason, invalid_input: self.is_invalid_input() };
+                postcard::to_stdvec(&cut).unwrap_or_default()
+            }
+        }
+    }
+
+    pub(super) fn decode(bytes: &[u8]) -> io::Result<Self> {
+        postcard::from_bytes(bytes).map_err(|_| malformed("an unreadable error"))
+    }
+
+    /// Process `peer` speaks version `theirs` of the link's protocol, unlike this one, which is number `process`.
+    pub(super) fn other_version(theirs: u8, peer: usize, process: usize) -> Self {
+        let values = [(peer, theirs.to_string()), (process, WIRE_VERSION.to_string())];
+        Self::Different { setting: "the protocol's version".to_owned(), values }
+    }
+
     pub(super) fn no_thread(cause: impl std::fmt::Display) -> Self {
         Self::Io(format!("cannot start a thread: {cause}"))
     }
@@ -99,4 +128,18 @@ impl ClusterError {
 
 fn list(peers: &[(usize, String)]) -> String {
     peers.iter().map(|(process, address)| format!("process {process} at {address}")).collect::<Vec<_>>().join(", ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_reason_is_cut_to_fit() {
+        let error = ClusterError::Aborted { process: Some(2), reason: "é".repeat(MAX_DATA), invalid_input: true };
+        let bytes = error.encode();
+        assert!(bytes.len() <= MAX_DATA);
+        let received = ClusterError::decode(&bytes).unwrap();
+        assert!(received.is_invalid_input() && received.to_string().starts_with("process 2 stopped: éé"));
+    }
 }

@@ -1,67 +1,42 @@
-//! Two processes meet: a greeting in the clear, Noise if there is a secret, then a comparison of their jobs.
+//! Two processes meet: a greeting in the clear, Noise if there is a secret, and then each introduces itself.
 
 use std::io::{self, Read, Write};
 use std::sync::Arc;
-use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use snow::HandshakeState;
 use snow::params::HashChoice;
 use snow::resolvers::{CryptoResolver, DefaultResolver};
 
-use super::ClusterError;
 use super::frame::{Frame, Keys, MAX_DATA, malformed};
-use super::wire::{Incoming, Outgoing, Socket};
+use super::socket::{Incoming, Outgoing, Socket};
 
 const MAGIC: &[u8; 6] = b"geomon";
-const WIRE_VERSION: u8 = 1;
+pub(in crate::net) const WIRE_VERSION: u8 = 1;
 /// Both sides prove that they hold the secret, and ephemeral keys keep old traffic safe if it leaks.
 const NOISE: &str = "Noise_NNpsk0_25519_ChaChaPoly_BLAKE2s";
 /// An ephemeral key and a tag.
 const NOISE_MESSAGE_BYTES: usize = 48;
-pub(super) const MAX_SETTINGS_BYTES: usize = 4 << 20;
+/// The most that a peer can make this process hold before it has said who it is.
+pub(in crate::net) const MAX_INTRODUCTION_BYTES: usize = 8 << 20;
 
 // The last byte of a greeting.
 const NO_SECRET: u8 = 0;
 const SECRET: u8 = 1;
 const WRONG_SECRET: u8 = 2;
 
-/// What a process says of itself.
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Introduction {
-    pub(super) process: usize,
-    pub(super) peer_timeout: Duration,
-    pub(super) settings: Vec<(String, String)>,
-}
-
-impl Introduction {
-    /// The first setting that differs. Both sides find the same one, and word it alike.
-    pub(super) fn difference(&self, other: &Self) -> Option<ClusterError> {
-        let pair = if self.process <= other.process { [self, other] } else { [other, self] };
-        let mut names = pair.iter().flat_map(|side| &side.settings).map(|(name, _)| name);
-        let setting = names.find(|name| self.values(name) != other.values(name))?;
-        let values = pair.map(|side| match side.values(setting)[..] {
-            [] => (side.process, "(not set)".to_owned()),
-            ref values => (side.process, values.join("; ")),
-        });
-        Some(ClusterError::Different { setting: setting.clone(), values })
-    }
-
-    fn values(&self, name: &str) -> Vec<&str> {
-        self.settings.iter().filter(|setting| setting.0 == name).map(|setting| setting.1.as_str()).collect()
-    }
-}
-
 /// A connection to an authenticated peer.
-pub(super) struct Connection {
-    pub(super) peer: Introduction,
-    pub(super) socket: Socket,
-    pub(super) incoming: Incoming,
-    pub(super) outgoing: Outgoing,
+pub(in crate::net) struct Connection<T> {
+    /// What it said of itself.
+    pub(in crate::net) peer: T,
+    pub(in crate::net) socket: Socket,
+    pub(in crate::net) incoming: Incoming,
+    pub(in crate::net) outgoing: Outgoing,
 }
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Refusal {
+pub(in crate::net) enum Refusal {
     #[error("does not speak this protocol")]
     Stranger,
     #[error("broke off the handshake: {0}")]
@@ -72,17 +47,14 @@ pub(super) enum Refusal {
     Secret(&'static str),
 }
 
-impl Refusal {
-    pub(super) fn version_difference(theirs: u8, peer: usize, process: usize) -> ClusterError {
-        let values = [(peer, theirs.to_string()), (process, WIRE_VERSION.to_string())];
-        ClusterError::Different { setting: "the protocol's version".to_owned(), values }
-    }
-}
-
 const OTHER_SECRET: Refusal = Refusal::Secret("has a different secret");
 
 /// The side that connected.
-pub(super) fn initiate(mut socket: Socket, secret: Option<&str>, own: &Introduction) -> Result<Connection, Refusal> {
+pub(in crate::net) fn initiate<T: Serialize + DeserializeOwned>(
+    mut socket: Socket,
+    secret: Option<&str>,
+    own: &T,
+) -> Result<Connection<T>, Refusal> {
     let mut noise = secret.map(|secret| start_noise(secret, true)).transpose()?;
     greet(&mut socket, noise.as_mut())?;
     read_greeting(&mut socket, noise.as_mut())?;
@@ -91,8 +63,12 @@ pub(super) fn initiate(mut socket: Socket, secret: Option<&str>, own: &Introduct
     Ok(Connection { peer: read_introduction(&mut incoming)?, socket, incoming, outgoing })
 }
 
-/// The side that listened. It tells its settings only once the visitor has used the session's keys.
-pub(super) fn respond(mut socket: Socket, secret: Option<&str>, own: &Introduction) -> Result<Connection, Refusal> {
+/// The side that listened. It introduces itself only once the visitor has used the session's keys.
+pub(in crate::net) fn respond<T: Serialize + DeserializeOwned>(
+    mut socket: Socket,
+    secret: Option<&str>,
+    own: &T,
+) -> Result<Connection<T>, Refusal> {
     let mut noise = secret.map(|secret| start_noise(secret, false)).transpose()?;
     if let Err(refusal) = read_greeting(&mut socket, noise.as_mut()) {
         if matches!(refusal, Refusal::Version(_) | Refusal::Secret(_)) {
@@ -119,7 +95,8 @@ fn greet(wire: &mut impl Write, noise: Option<&mut HandshakeState>) -> io::Resul
 }
 
 fn read_greeting(wire: &mut impl Read, noise: Option<&mut HandshakeState>) -> Result<(), Refusal> {
-    let (mut head, mut message) = ([0; MAGIC.len() + 2], [0; NOISE_MESSAGE_BYTES]);
+    let mut head = [0; MAGIC.len() + 2];
+    let mut message = [0; NOISE_MESSAGE_BYTES];
     wire.read_exact(&mut head)?;
     let [magic @ .., version, mode] = head;
     if magic != *MAGIC {
@@ -144,7 +121,8 @@ fn read_greeting(wire: &mut impl Read, noise: Option<&mut HandshakeState>) -> Re
 fn start_noise(secret: &str, initiator: bool) -> io::Result<HandshakeState> {
     // Noise takes a key of exactly 32 bytes.
     let mut hash = DefaultResolver.resolve_hash(&HashChoice::Blake2s).ok_or(io::ErrorKind::Unsupported)?;
-    let (mut key, prologue) = ([0; 32], greeting(SECRET));
+    let mut key = [0; 32];
+    let prologue = greeting(SECRET);
     hash.input(secret.as_bytes());
     hash.result(&mut key);
     let build = || {
@@ -163,17 +141,17 @@ fn split(socket: &Socket, noise: Option<HandshakeState>) -> io::Result<(Incoming
     Ok((Incoming::new(socket.clone(), keys.clone()), Outgoing::new(socket.clone(), keys)))
 }
 
-fn introduce(outgoing: &mut Outgoing, own: &Introduction) -> io::Result<()> {
+fn introduce(outgoing: &mut Outgoing, own: &impl Serialize) -> io::Result<()> {
     let bytes = postcard::to_stdvec(own).map_err(io::Error::other)?;
     outgoing.send(bytes.chunks(MAX_DATA).map(Frame::Data).chain([Frame::Ready]));
     Ok(())
 }
 
-fn read_introduction(incoming: &mut Incoming) -> io::Result<Introduction> {
+fn read_introduction<T: DeserializeOwned>(incoming: &mut Incoming) -> io::Result<T> {
     let mut bytes = Vec::new();
     loop {
         match incoming.receive()? {
-            Frame::Data(data) if bytes.len() <= 2 * MAX_SETTINGS_BYTES => bytes.extend_from_slice(data),
+            Frame::Data(data) if bytes.len() <= MAX_INTRODUCTION_BYTES => bytes.extend_from_slice(data),
             Frame::Ready => return postcard::from_bytes(&bytes).map_err(|_| malformed("unreadable settings")),
             _ => return Err(malformed("no settings, or settings beyond the limit")),
         }
@@ -181,11 +159,11 @@ fn read_introduction(incoming: &mut Incoming) -> io::Result<Introduction> {
 }
 
 #[cfg(test)]
-pub(super) mod tests {
+pub(in crate::net) mod tests {
     use super::*;
 
     /// The keys of both ends of one session.
-    pub(in super::super) fn session_keys() -> (Keys, Keys) {
+    pub(in crate::net::link) fn session_keys() -> (Keys, Keys) {
         let [mut first, mut second] = [true, false].map(|initiator| start_noise("a secret", initiator).unwrap());
         let deliver = |from: &mut HandshakeState, to: &mut HandshakeState| {
             let mut wire = Vec::new();
@@ -200,20 +178,5 @@ pub(super) mod tests {
     #[test]
     fn another_version_of_the_protocol_is_recognized() {
         assert!(matches!(read_greeting(&mut &b"geomon\x09\x00"[..], None), Err(Refusal::Version(9))));
-    }
-
-    #[test]
-    fn repeated_and_absent_settings_are_compared() {
-        let side = |process, settings: &[(&str, &str)]| Introduction {
-            process,
-            peer_timeout: Duration::ZERO,
-            settings: settings.iter().map(|&(name, value)| (name.into(), value.into())).collect(),
-        };
-        let zero = side(0, &[("--when", "a"), ("--when", "b"), ("--by", "k")]);
-        assert_eq!(zero.difference(&side(1, &[("--by", "k"), ("--when", "a"), ("--when", "b")])), None);
-        let swapped = side(1, &[("--when", "b"), ("--when", "a"), ("--by", "k")]);
-        assert!(swapped.difference(&zero).unwrap().to_string().ends_with("process 0: a; b\n  process 1: b; a"));
-        let keyless = side(1, &[("--when", "a"), ("--when", "b")]);
-        assert!(keyless.difference(&zero).unwrap().to_string().ends_with("process 1: (not set)"));
     }
 }

@@ -13,31 +13,35 @@ use timely::communication::{Allocator, AllocatorBuilder, Config, Hooks, initiali
 use timely::container::CapacityContainerBuilder;
 use timely::worker::Worker;
 
+use super::control::ClusterControl;
 use super::cork::Cork;
+use super::error::ClusterError;
 use super::inbox::Inbox;
-use super::link::{Link, LinkStream};
+use super::peer::Peer;
+use super::setup::Setup;
+use super::stream::PeerStream;
 use super::threads::Threads;
-use super::wire::Incoming;
-use super::{Cluster, ClusterControl, ClusterError};
+use crate::net::link::socket::Incoming;
 
 /// Returns when all workers have finished and all peers have said the same, or at the first failure.
 pub(super) fn run<R: Send + 'static>(
-    cluster: &Cluster,
-    links: Vec<(Arc<Link>, Incoming)>,
+    setup: &Setup,
+    peers: Vec<(Arc<Peer>, Incoming)>,
     threads: &Threads,
     logic: impl Fn(&mut Worker) -> R + Send + Sync + 'static,
 ) -> Result<Vec<R>, ClusterError> {
-    let (cork, control) = (Arc::new(Cork::default()), cluster.control());
-    let (builders, network) = allocators(cluster, links, &cork)?;
+    let cork = Arc::new(Cork::default());
+    let control = setup.control.clone();
+    let (builders, network) = allocators(setup, peers, &cork)?;
     let work = move |allocator| work(allocator, &cork, &control, &logic);
     let workers = initialize_from(builders, network, work).map_err(ClusterError::no_thread)?;
 
     let (report, outcome) = mpsc::channel();
     let report_failure = report.clone();
-    cluster.control.on_failure(move |_| report_failure.send(Vec::new()).unwrap_or(()));
+    setup.control.on_failure(move |_| report_failure.send(Vec::new()).unwrap_or(()));
     threads.spawn("join", move || report.send(workers.join()).unwrap_or(())).map_err(ClusterError::no_thread)?;
     let results = outcome.recv().unwrap_or_default();
-    match cluster.control.failure() {
+    match setup.control.failure() {
         Some(failure) => Err(failure.clone()),
         None => Ok(results.into_iter().flatten().flatten().collect()),
     }
@@ -46,20 +50,17 @@ pub(super) fn run<R: Send + 'static>(
 /// One builder for each worker, and a guard whose drop waits for timely's network threads.
 type Allocators = (Vec<AllocatorBuilder>, Box<dyn Any + Send>);
 
-fn allocators(
-    cluster: &Cluster,
-    links: Vec<(Arc<Link>, Incoming)>,
-    cork: &Arc<Cork>,
-) -> Result<Allocators, ClusterError> {
-    let Cluster { workers, process, .. } = *cluster;
-    if links.is_empty() {
+fn allocators(setup: &Setup, peers: Vec<(Arc<Peer>, Incoming)>, cork: &Arc<Cork>) -> Result<Allocators, ClusterError> {
+    let Setup { workers, process, .. } = *setup;
+    if peers.is_empty() {
         let config = if workers == 1 { Config::Thread } else { Config::Process(workers) };
         return config.try_build().map_err(ClusterError::Io);
     }
-    let mut streams = vec![None; cluster.hosts.len()];
-    for (link, incoming) in links {
-        let peer = link.peer;
-        streams[peer] = Some(LinkStream::new(link, incoming, Inbox::new(peer, process, workers), Arc::clone(cork)));
+    let mut streams = vec![None; setup.hosts.len()];
+    for (peer, incoming) in peers {
+        let place = peer.process;
+        let inbox = Inbox::new(place, process, workers);
+        streams[place] = Some(PeerStream::new(peer, incoming, inbox, Arc::clone(cork)));
     }
     let hooks = Hooks { spill: Some(Cork::hook()), ..Hooks::default() };
     let local = ProcessBuilder::new_typed_vector(workers, hooks.refill.clone(), None);
@@ -103,7 +104,8 @@ fn stop_on_failure(worker: &Worker, control: &ClusterControl) -> Rc<Cell<bool>> 
 
     // Timely flushes every logger at the end of every step, and has no other hook there.
     let armed = Rc::new(Cell::new(true));
-    let (is_armed, control) = (Rc::clone(&armed), control.clone());
+    let is_armed = Rc::clone(&armed);
+    let control = control.clone();
     if let Some(mut loggers) = worker.log_register() {
         loggers.insert::<CapacityContainerBuilder<Vec<()>>, _>("geomon/step", move |_, _| {
             Cork::end_step();

@@ -6,15 +6,15 @@ use std::sync::Arc;
 use flate2::{Compress, Compression, Decompress, FlushCompress, FlushDecompress};
 use snow::StatelessTransportState;
 
-use super::ClusterError;
-
 /// The most data in one frame. Deflate may grow it by an eighth, and it must still fit in `MAX_BODY`.
-pub(super) const MAX_DATA: usize = 48 << 10;
+pub(in crate::net) const MAX_DATA: usize = 48 << 10;
 /// Noise's limit on a message.
 const MAX_BODY: usize = u16::MAX as usize;
 const TAG_BYTES: usize = 16;
 /// From this size on, speed matters more than the last byte.
 const BULK_BYTES: usize = 1 << 10;
+/// The level of deflate for smaller frames, one above the fastest.
+const SMALL_LEVEL: u32 = 2;
 /// How many bulk frames go uncompressed after one that hardly shrank.
 const RAW_RUN: u32 = 15;
 /// Every flush of a deflate stream ends so, which is why it need not be sent.
@@ -28,24 +28,25 @@ const READY: u8 = 4;
 const ABORT: u8 = 5;
 
 #[derive(Debug, PartialEq)]
-pub(super) enum Frame<'a> {
+pub(in crate::net) enum Frame<'a> {
     /// From 1 to `MAX_DATA` bytes of a stream.
     Data(&'a [u8]),
     Heartbeat,
     /// The sender has finished a stage of joining.
     Ready,
-    Abort(ClusterError),
+    /// The sender has failed. The reason takes at most `MAX_DATA` bytes.
+    Abort(&'a [u8]),
 }
 
 /// The session's keys, if there is a secret.
-pub(super) type Keys = Option<Arc<StatelessTransportState>>;
+pub(in crate::net) type Keys = Option<Arc<StatelessTransportState>>;
 
-pub(super) fn malformed(what: impl Into<String>) -> io::Error {
+pub(in crate::net) fn malformed(what: impl Into<String>) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, what.into())
 }
 
 /// The deflate streams last as long as the connection, so a message that resembles an earlier one costs a few bytes.
-pub(super) struct Encoder {
+pub(in crate::net) struct Encoder {
     keys: Keys,
     nonce: u64,
     small: Compress,
@@ -55,21 +56,22 @@ pub(super) struct Encoder {
 }
 
 impl Encoder {
-    pub(super) fn new(keys: Keys) -> Self {
-        let (small, bulk) = (Compress::new(Compression::new(2), false), Compress::new(Compression::fast(), false));
+    pub(in crate::net) fn new(keys: Keys) -> Self {
+        let small = Compress::new(Compression::new(SMALL_LEVEL), false);
+        let bulk = Compress::new(Compression::fast(), false);
         Self { keys, nonce: 0, small, bulk, raw_frames_left: 0, body: Vec::with_capacity(MAX_BODY) }
     }
 
     /// Appends `frame` to `packet`.
-    pub(super) fn encode(&mut self, frame: Frame<'_>, packet: &mut Vec<u8>) -> io::Result<()> {
+    pub(in crate::net) fn encode(&mut self, frame: Frame<'_>, packet: &mut Vec<u8>) -> io::Result<()> {
         self.body.clear();
         match frame {
             Frame::Data(data) => self.pack(data)?,
             Frame::Heartbeat => self.body.push(HEARTBEAT),
             Frame::Ready => self.body.push(READY),
-            Frame::Abort(error) => {
+            Frame::Abort(reason) => {
                 self.body.push(ABORT);
-                self.body.extend(encode_error(error)?);
+                self.body.extend_from_slice(reason);
             }
         }
         let Some(keys) = &self.keys else {
@@ -104,16 +106,6 @@ impl Encoder {
     }
 }
 
-/// An error too long for a frame is sent as the start of its message.
-fn encode_error(error: ClusterError) -> io::Result<Vec<u8>> {
-    let whole = postcard::to_stdvec(&error).map_err(io::Error::other)?;
-    if whole.len() <= MAX_DATA {
-        return Ok(whole);
-    }
-    let reason = error.to_string().chars().take(MAX_DATA / 8).collect();
-    encode_error(ClusterError::Aborted { process: None, reason, invalid_input: error.is_invalid_input() })
-}
-
 fn deflate(stream: &mut Compress, data: &[u8], body: &mut Vec<u8>) -> io::Result<()> {
     let before = stream.total_in();
     stream.compress_vec(data, body, FlushCompress::Sync).map_err(io::Error::other)?;
@@ -125,7 +117,7 @@ fn deflate(stream: &mut Compress, data: &[u8], body: &mut Vec<u8>) -> io::Result
 }
 
 /// Uses a fixed amount of memory, whatever it is sent.
-pub(super) struct Decoder {
+pub(in crate::net) struct Decoder {
     keys: Keys,
     nonce: u64,
     small: Decompress,
@@ -137,12 +129,13 @@ pub(super) struct Decoder {
 }
 
 impl Decoder {
-    pub(super) fn new(keys: Keys) -> Self {
-        let (small, bulk) = (Decompress::new(false), Decompress::new(false));
+    pub(in crate::net) fn new(keys: Keys) -> Self {
+        let small = Decompress::new(false);
+        let bulk = Decompress::new(false);
         Self { keys, nonce: 0, small, bulk, sealed: Vec::new(), body: Vec::new(), data: vec![0; MAX_DATA + 1].into() }
     }
 
-    pub(super) fn decode(&mut self, wire: &mut impl Read) -> io::Result<Frame<'_>> {
+    pub(in crate::net) fn decode(&mut self, wire: &mut impl Read) -> io::Result<Frame<'_>> {
         self.read_body(wire)?;
         match self.body[..] {
             [kind @ (SMALL | BULK), ..] => {
@@ -153,9 +146,7 @@ impl Decoder {
             [RAW, _, ..] if self.body.len() <= 1 + MAX_DATA => Ok(Frame::Data(&self.body[1..])),
             [HEARTBEAT] => Ok(Frame::Heartbeat),
             [READY] => Ok(Frame::Ready),
-            [ABORT, ..] => {
-                postcard::from_bytes(&self.body[1..]).map(Frame::Abort).map_err(|_| malformed("an unreadable error"))
-            }
+            [ABORT, ..] => Ok(Frame::Abort(&self.body[1..])),
             _ => Err(malformed("a frame of no known kind")),
         }
     }
@@ -174,9 +165,11 @@ impl Decoder {
 }
 
 fn inflate<'a>(stream: &mut Decompress, packed: &[u8], data: &'a mut [u8]) -> io::Result<&'a [u8]> {
-    let (read_before, written_before) = (stream.total_in(), stream.total_out());
+    let read_before = stream.total_in();
+    let written_before = stream.total_out();
     let status = stream.decompress(packed, data, FlushDecompress::Sync);
-    let (read, written) = ((stream.total_in() - read_before) as usize, (stream.total_out() - written_before) as usize);
+    let read = (stream.total_in() - read_before) as usize;
+    let written = (stream.total_out() - written_before) as usize;
     if written > MAX_DATA {
         Err(malformed(format!("a frame that expands beyond the limit of {MAX_DATA} bytes")))
     } else if status.is_err() || read != packed.len() || written == 0 {
@@ -228,7 +221,9 @@ mod tests {
 
     fn encode(keys: Keys, blocks: &[Vec<u8>]) -> Vec<u8> {
         let (mut encoder, mut wire) = (Encoder::new(keys), Vec::new());
-        blocks.iter().for_each(|block| encoder.encode(Frame::Data(block), &mut wire).unwrap());
+        for block in blocks {
+            encoder.encode(Frame::Data(block), &mut wire).unwrap();
+        }
         wire
     }
 
@@ -300,15 +295,5 @@ mod tests {
         for wire in [&bomb[..], &[0xff, 0xff, 0x7f], &[0xff; 9]] {
             assert!(decode(None, wire).1.to_string().contains("limit"));
         }
-    }
-
-    #[test]
-    fn a_long_reason_is_cut_to_fit() {
-        let error = ClusterError::Aborted { process: Some(2), reason: "é".repeat(MAX_BODY), invalid_input: true };
-        let mut wire = Vec::new();
-        Encoder::new(None).encode(Frame::Abort(error), &mut wire).unwrap();
-        let mut decoder = Decoder::new(None);
-        let Frame::Abort(received) = decoder.decode(&mut &wire[..]).unwrap() else { panic!("not an abort") };
-        assert!(received.is_invalid_input() && received.to_string().starts_with("process 2 stopped: éé"));
     }
 }

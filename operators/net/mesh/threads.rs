@@ -7,7 +7,10 @@ use std::sync::{Mutex, mpsc};
 use std::time::Duration;
 
 use super::control::lock;
-use super::wire::Socket;
+use crate::net::link::socket::Socket;
+
+/// How long a failed process spends on telling its peers, and on waiting for its own threads.
+pub(super) const GRACE: Duration = Duration::from_secs(1);
 
 pub(super) struct Threads {
     /// Each thread holds a clone, so the channel closes when the last has ended.
@@ -35,10 +38,12 @@ impl Threads {
         lock(&self.sockets).push(socket.clone());
     }
 
-    /// Gives the threads `grace` to end by themselves, then shuts the sockets on which the rest may be blocked.
-    pub(super) fn end(self, grace: Duration) {
+    /// Gives the threads a moment to end by themselves, then shuts the sockets on which the rest may be blocked.
+    pub(super) fn end(self) {
         drop(self.running);
-        self.ended.recv_timeout(grace).ok();
-        lock(&self.sockets).iter().for_each(|socket| socket.shut(Shutdown::Both));
+        self.ended.recv_timeout(GRACE).ok();
+        for socket in lock(&self.sockets).iter() {
+            socket.shut(Shutdown::Both);
+        }
     }
 }

@@ -1,0 +1,5 @@
+//! One connection: authenticated, framed, compressed and counted. It knows nothing of what it carries.
+
+pub(super) mod frame;
+pub(super) mod handshake;
+pub(super) mod socket;
