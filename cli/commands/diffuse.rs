@@ -161,7 +161,8 @@ fn read_positions(path: &Path) -> Result<Vec<[f64; 2]>, Failure> {
     let position = |record: csv::Result<csv::StringRecord>| {
         let record = record.map_err(failure)?;
         let coordinate = |column: usize, name| {
-            let (text, line) = (&record[column], record.position().map_or(0, csv::Position::line));
+            let text = &record[column];
+            let line = record.position().map_or(0, csv::Position::line);
             text.parse().ok().filter(|number: &f64| number.is_finite()).ok_or_else(|| {
                 Failure::Invalid(format!("{}, line {line}, column {name}: {text:?} is not a number", path.display()))
             })
@@ -230,7 +231,11 @@ impl<'a> Trial<'a> {
         observe: fn((Item, u64)) -> S::Reading,
         number: fn(S::Answer) -> f64,
     ) -> Result<Outcome, Failure> {
-        let (mut values, mut exacts, mut squared_errors, mut sources, mut transmissions) = (0.0, 0.0, 0.0, 0, 0);
+        let mut values = 0.0;
+        let mut exacts = 0.0;
+        let mut squared_errors = 0.0;
+        let mut sources = 0;
+        let mut transmissions = 0;
         self.simulate(template?, observe, |delivery| {
             // A tree counts nothing twice, so it is given exact partial counts and sums and no synopsis error.
             let value = if self.name == SchemeName::Tree && self.args.aggregate != Aggregate::Sample {
@@ -264,10 +269,12 @@ impl<'a> Trial<'a> {
         observe: fn((Item, u64)) -> S::Reading,
         mut record: impl FnMut(Delivery<S>),
     ) -> Result<(), Failure> {
-        let (measured_from, seed) = (u64::from(self.args.warm_up), self.args.seed);
+        let measured_from = u64::from(self.args.warm_up);
+        let seed = self.args.seed;
         let first = if self.name == SchemeName::AdaptiveRings { 0 } else { measured_from };
         let epochs = first..measured_from + u64::from(self.args.epochs);
-        let (network, live) = (self.network.clone(), self.live.clone());
+        let network = self.network.clone();
+        let live = self.live.clone();
         let (sender, deliveries) = mpsc::channel();
         let workers = timely::execute(timely::Config::process(self.args.workers.into()), move |worker| {
             let sender = sender.clone();

@@ -131,7 +131,10 @@ pub(super) fn scaled(text: &[u8], unit: u64) -> Option<i128> {
         [b'+', rest @ ..] => (1, rest),
         _ => (1, text),
     };
-    let (mut mantissa, mut exponent, mut digits, mut in_fraction) = (0i128, 0i64, false, false);
+    let mut mantissa = 0i128;
+    let mut exponent = 0i64;
+    let mut digits = false;
+    let mut in_fraction = false;
     for (at, &byte) in text.iter().enumerate() {
         match byte {
             b'0'..=b'9' if mantissa < 10i128.pow(21) => {
@@ -148,7 +151,8 @@ pub(super) fn scaled(text: &[u8], unit: u64) -> Option<i128> {
             _ => return None,
         }
     }
-    let (product, power) = (mantissa * i128::from(unit), 10i128.pow(exponent.unsigned_abs().min(38) as u32));
+    let product = mantissa * i128::from(unit);
+    let power = 10i128.pow(exponent.unsigned_abs().min(38) as u32);
     digits.then(|| sign * if exponent < 0 { (product + power / 2) / power } else { product.saturating_mul(power) })
 }
 

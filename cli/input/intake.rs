@@ -72,7 +72,8 @@ pub(super) struct Intake {
 
 impl Intake {
     pub(super) fn new(request: Arc<Request>, name: String, mark: Mark) -> Self {
-        let (converter, seen) = (Converter::new(&request), vec![false; request.names.len()]);
+        let converter = Converter::new(&request);
+        let seen = vec![false; request.names.len()];
         let harvest = Harvest::default();
         Self { request, name, mark, mode: Mode::Read, frontier: 0, converter, seen, harvest, start: 0 }
     }
@@ -153,7 +154,8 @@ impl Intake {
     #[cold]
     fn disorder(&self, tick: Tick) -> Box<Fault> {
         let show = |tick| self.mark.habits.clock.unwrap_or(Clock::Rows).text(tick);
-        let (time, latest) = (show(tick), show(self.mark.latest.unwrap_or(0)));
+        let time = show(tick);
+        let latest = show(self.mark.latest.unwrap_or(0));
         if tick < self.floor() {
             Fault::new(format!("the row is late: its time, {time}, is before {latest}, which came earlier"))
                 .advise("--lateness D accepts rows up to D out of order, and --sort accepts any order.")
@@ -170,7 +172,9 @@ impl Intake {
     #[expect(clippy::boxed_local, reason = "faults come boxed, to keep the results of the hot path small")]
     pub(super) fn reject(&mut self, fault: Box<Fault>, raw: Raw) -> Flow {
         let rows = self.harvest.rows.len();
-        self.harvest.rows.table.iter_mut().for_each(|column| column.truncate(rows));
+        for column in &mut self.harvest.rows.table {
+            column.truncate(rows);
+        }
         if raw.bytes.len() > self.request.options.line_limit {
             return Err(self.too_long());
         }

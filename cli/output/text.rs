@@ -47,7 +47,8 @@ pub(crate) fn number(value: f64) -> String {
 /// An integer or a plain decimal, with commas in its whole part.
 pub(crate) fn grouped(number: impl ToString) -> String {
     let mut text = number.to_string();
-    let (first_digit, mut at) = (usize::from(text.starts_with('-')), text.find('.').unwrap_or(text.len()));
+    let first_digit = usize::from(text.starts_with('-'));
+    let mut at = text.find('.').unwrap_or(text.len());
     while at > first_digit + 3 {
         at -= 3;
         text.insert(at, ',');
@@ -74,7 +75,8 @@ pub(crate) fn cell(value: &Value) -> String {
         Value::Array(items) => items.iter().map(cell).collect::<Vec<_>>().join(", "),
         Value::Object(fields) => {
             let mut values = fields.values().map(cell);
-            let (first, rest) = (values.next().unwrap_or_default(), values.collect::<Vec<_>>());
+            let first = values.next().unwrap_or_default();
+            let rest = values.collect::<Vec<_>>();
             if rest.is_empty() { first } else { format!("{first} ({})", rest.join(", ")) }
         }
     }

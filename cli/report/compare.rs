@@ -15,7 +15,8 @@ pub(crate) fn page(title: &str, facts: &Facts, lines: &[Line]) -> String {
     let zeros =
         if points.iter().any(|point| point.2 == 0.0) { " No messages at all is drawn at its foot." } else { "" };
     page.note(&format!("Lower is better. The axis of messages is logarithmic.{zeros}"));
-    let (x, y) = (Scale::settings(points.iter().map(|p| p.1).collect()), Scale::log(points.iter().map(|p| p.2)));
+    let x = Scale::settings(points.iter().map(|p| p.1).collect());
+    let y = Scale::log(points.iter().map(|p| p.2));
     Frame { height: 440, x, y, x_title: "threshold", y_title: "messages" }.draw_lines(&points, &mut page);
     page.section("All runs");
     page.table(lines);

@@ -34,7 +34,8 @@ pub(crate) fn page(title: &str, facts: &Facts, sensors: &[Sensor], trials: &[Tri
     let mut page = Page::new(title, facts);
     page.section("Error against loss");
     let points: Vec<_> = trials.iter().map(|t| (t.scheme.as_str(), 100.0 * t.loss, 100.0 * t.error)).collect();
-    let (x, y) = (Scale::linear(points.iter().map(|p| p.1)), Scale::linear(points.iter().map(|p| p.2).chain([0.0])));
+    let x = Scale::linear(points.iter().map(|p| p.1));
+    let y = Scale::linear(points.iter().map(|p| p.2).chain([0.0]));
     Frame { height: 380, x, y, x_title: "messages lost (%)", y_title: "relative error (%)" }
         .draw_lines(&points, &mut page);
     field(sensors, &mut page);
@@ -57,12 +58,14 @@ fn field(sensors: &[Sensor], page: &mut Page) {
     let unreached = sensors.iter().any(|sensor| sensor.ring.is_none()).then(|| (UNREACHED, "out of reach".to_owned()));
     page.legend([(INK, "querying node".to_owned())].into_iter().chain(rings).chain(unreached));
 
-    let (mut x, mut y) = (Scale::linear(sensors.iter().map(|s| s.x)), Scale::linear(sensors.iter().map(|s| s.y)));
+    let mut x = Scale::linear(sensors.iter().map(|s| s.x));
+    let mut y = Scale::linear(sensors.iter().map(|s| s.y));
     // Both axes get the same scale, so that rings look round.
     let pixels = [WIDTH - LEFT_MARGIN - RIGHT_MARGIN, FIELD_HEIGHT - 38].map(f64::from);
     let per_pixel = ((x.range.end - x.range.start) / pixels[0]).max((y.range.end - y.range.start) / pixels[1]);
     for (scale, pixels) in [&mut x, &mut y].into_iter().zip(pixels) {
-        let (middle, half) = (scale.range.start.midpoint(scale.range.end), per_pixel * pixels * 0.51);
+        let middle = scale.range.start.midpoint(scale.range.end);
+        let half = per_pixel * pixels * 0.51;
         scale.range = middle - half..middle + half;
     }
     let radius = if sensors.len() > 2000 { 2 } else { 4 };

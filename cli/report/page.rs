@@ -4,15 +4,18 @@ use plotters::style::RGBColor;
 use serde_json::Value;
 
 use super::Facts;
-use super::plot::Svg;
 use crate::output::Line;
 use crate::output::text::{cell, plain_line};
+
+/// Markup in which plotters has escaped all text.
+pub(super) struct Svg(pub(super) String);
 
 pub(super) struct Page(String);
 
 impl Page {
     pub(super) fn new(title: &str, facts: &Facts) -> Self {
-        let (title, style) = (escape(title), include_str!("style.css"));
+        let title = escape(title);
+        let style = include_str!("style.css");
         let facts = facts.iter().map(|(name, value)| format!("<div>{}{}</div>", tag("dt", name), tag("dd", value)));
         Self(format!(
             "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n\

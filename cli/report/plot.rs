@@ -2,7 +2,7 @@
 
 use plotters::prelude::*;
 
-use super::page::Page;
+use super::page::{Page, Svg};
 use super::scale::Scale;
 use crate::output::text::plain_line;
 
@@ -27,9 +27,6 @@ const LONGEST_LABEL: usize = 32;
 
 pub(super) type Chart<'a, 'b> = ChartContext<'a, SVGBackend<'b>, Cartesian2d<Scale, Scale>>;
 pub(super) type Drawn = Result<(), DrawingAreaErrorKind<std::io::Error>>;
-
-/// Markup in which plotters has escaped all text.
-pub(super) struct Svg(pub(super) String);
 
 pub(super) struct Frame<'a> {
     pub(super) height: u32,

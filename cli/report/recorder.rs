@@ -154,7 +154,8 @@ impl Recorder {
     }
 
     fn series(&mut self, rule: usize, key: Option<&str>) -> Option<&mut Series> {
-        let (all, key) = (&mut self.rules.get_mut(rule)?.series, key.unwrap_or_default());
+        let all = &mut self.rules.get_mut(rule)?.series;
+        let key = key.unwrap_or_default();
         if !all.contains_key(key) {
             if all.len() >= MAX_SERIES {
                 self.has_more_keys = true;

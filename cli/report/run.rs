@@ -7,8 +7,8 @@ use geomon::Tick;
 use plotters::prelude::*;
 
 use super::Facts;
-use super::page::Page;
-use super::plot::{self, Chart, Drawn, Frame, INK, LEFT_MARGIN, PALETTE, RIGHT_MARGIN, Svg, WIDTH};
+use super::page::{Page, Svg};
+use super::plot::{self, Chart, Drawn, Frame, INK, LEFT_MARGIN, PALETTE, RIGHT_MARGIN, WIDTH};
 use super::recorder::{Guide, LISTED_CHANGES, MAX_SERIES, Recorder, Rule, Series, State};
 use super::scale::{Scale, are_times, round_step};
 use crate::output::Line;
@@ -33,14 +33,17 @@ impl Recorder {
             page.note("No tick was evaluated.");
             return page.finish();
         };
-        let (first, last) = ((self.label)(ticks.start), (self.label)(ticks.end));
+        let first = (self.label)(ticks.start);
+        let last = (self.label)(ticks.end);
         page.note(&match (self.is_date_time, are_times(&ticks)) {
             (true, _) => format!("From {first} to {last}. Times are in UTC."),
             (false, true) => format!("From time {first} to time {last}."),
             (false, false) => format!("From row {first} to row {last}."),
         });
         let timeline = Timeline { scale: Scale::time(&ticks, self.is_date_time, &self.label), ticks };
-        self.rules.iter().for_each(|rule| self.show_rule(rule, &timeline, &mut page));
+        for rule in &self.rules {
+            self.show_rule(rule, &timeline, &mut page);
+        }
         if self.traffic.total > 0 {
             self.show_messages_by_time(&timeline, &mut page);
             self.show_messages_by_site(&mut page);
@@ -133,7 +136,8 @@ impl Recorder {
             let rest = self.traffic.total - sites.iter().map(|site| site.1).sum::<u64>();
             page.note(&format!("The {PLOTTED_SITES} busiest sites. The others had {} between them.", grouped(rest)));
         }
-        let (x, y) = (Scale::counts(sites[0].1), plot::rows(sites.iter().map(|site| site.0)));
+        let x = Scale::counts(sites[0].1);
+        let y = plot::rows(sites.iter().map(|site| site.0));
         page.figure(Frame::untitled(42 + ROW_HEIGHT * sites.len() as u32, x, y).draw(|chart| {
             let bar = |(row, count): (f64, u64)| {
                 Rectangle::new([(0.0, 0.35 - row), (count as f64, -0.35 - row)], ESTIMATE.filled())
@@ -220,7 +224,8 @@ impl Timeline {
         let levels = if let Guide::Thresholds(levels) = guide { &levels[..] } else { &[] };
         let extremes = series.estimates.iter().flat_map(|&(_, value)| band(guide, value).unwrap_or([value; 2]));
         let y = Scale::linear(extremes.chain(levels.iter().copied()));
-        let (all_values, stretches) = (y.range.clone(), self.stretches(&series.estimates));
+        let all_values = y.range.clone();
+        let stretches = self.stretches(&series.estimates);
         Frame::untitled(height, self.scale.clone(), y).draw(|chart| {
             let definedness =
                 |&(at, value): &(Tick, f64)| (at, if value.is_nan() { State::Undefined } else { State::Ok });

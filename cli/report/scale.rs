@@ -32,7 +32,8 @@ impl Scale {
     /// Covers the finite `values`, with a margin that does not cross zero.
     pub(super) fn linear(values: impl IntoIterator<Item = f64>) -> Self {
         let (low, high) = bounds(values).unwrap_or((0.0, 1.0));
-        let (size, spread) = (low.abs().max(high.abs()), high - low);
+        let size = low.abs().max(high.abs());
+        let spread = high - low;
         let margin = match spread {
             _ if size < 1.0 / LARGEST => 1.0,
             _ if spread < size * 1e-12 => size * 0.05,
@@ -58,7 +59,8 @@ impl Scale {
     /// Covers the positive `values` with whole powers of ten.
     pub(super) fn log(values: impl IntoIterator<Item = f64>) -> Self {
         let (low, high) = bounds(values.into_iter().map(f64::log10)).unwrap_or((0.0, 1.0));
-        let (first, last) = (low.floor() as i32, high.floor() as i32 + 1);
+        let first = low.floor() as i32;
+        let last = high.floor() as i32 + 1;
         let powers = (first..=last).step_by((last - first) as usize / 10 + 1).map(|power| 10f64.powi(power));
         let marks = powers.map(|at| (at, number(at))).collect();
         Self { range: 10f64.powi(first)..10f64.powi(last), marks, is_log: true }
@@ -81,7 +83,8 @@ impl Scale {
     /// Measures ticks from `ticks.start`, where an `f64` can tell them apart.
     pub(super) fn time(ticks: &Range<Tick>, is_date_time: bool, label: &dyn Fn(Tick) -> String) -> Self {
         let origin = if is_date_time || are_times(ticks) { i128::from(EPOCH) } else { 0 };
-        let (start, end) = (i128::from(ticks.start) - origin, i128::from(ticks.end) - origin);
+        let start = i128::from(ticks.start) - origin;
+        let end = i128::from(ticks.end) - origin;
         let marks = if is_date_time && end - start >= 3 * SECOND {
             calendar_marks(start, end).unwrap_or_default()
         } else {

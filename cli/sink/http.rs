@@ -35,7 +35,8 @@ fn answer(mut client: &TcpStream, page: &impl Fn() -> String) -> io::Result<()> 
     let lines = BufReader::new(client.take(MAX_REQUEST_BYTES)).lines();
     let head: Vec<_> = lines.take_while(|line| !line.as_ref().is_ok_and(String::is_empty)).collect::<Result<_, _>>()?;
     let mut words = head.first().map_or("", String::as_str).split([' ', '?']);
-    let (method, path) = (words.next(), words.next());
+    let method = words.next();
+    let path = words.next();
     let (status, body) = match (method, path) {
         (Some("GET" | "HEAD"), Some("/metrics" | "/")) => ("200 OK", page()),
         _ => ("404 Not Found", "try GET /metrics\n".to_owned()),

@@ -232,7 +232,8 @@ mod tests {
     use super::*;
 
     fn ask(metrics: &Metrics, request: &str) -> String {
-        let (mut client, mut response) = (TcpStream::connect(metrics.address()).unwrap(), String::new());
+        let mut client = TcpStream::connect(metrics.address()).unwrap();
+        let mut response = String::new();
         client.write_all(request.as_bytes()).unwrap();
         client.read_to_string(&mut response).unwrap();
         response

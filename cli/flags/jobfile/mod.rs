@@ -61,7 +61,8 @@ impl JobFile<'_> {
         }
         self.refuse_unknown(table, &self.keys())?;
 
-        let (mut flags, mut files) = (Vec::new(), Vec::new());
+        let mut flags = Vec::new();
+        let mut files = Vec::new();
         let rules_are_typed = !self.typed.values("when").is_empty();
         for (key, value) in table {
             let name: &str = key.get_ref();
@@ -85,7 +86,8 @@ impl JobFile<'_> {
 
     fn keys(&self) -> Vec<&str> {
         let longs = self.command.get_arguments().filter_map(Arg::get_long).filter(|long| !NOT_SETTINGS.contains(long));
-        let (files, rule) = (self.command.get_positionals().next().map(|_| "files"), self.flag("when").map(|_| "rule"));
+        let files = self.command.get_positionals().next().map(|_| "files");
+        let rule = self.flag("when").map(|_| "rule");
         longs.chain(files).chain(rule).chain(["version"]).collect()
     }
 
@@ -129,7 +131,8 @@ impl JobFile<'_> {
     /// Every rule gives every flag, empty if need be, so that they pair up by position.
     fn rules(&self, rules: &Value, top: &DeTable) -> Result<Vec<OsString>, Failure> {
         let misshapen = |span| self.error(span, "write each rule as a [[rule]] table");
-        let (mut flags, mut names) = (Vec::new(), Vec::new());
+        let mut flags = Vec::new();
+        let mut names = Vec::new();
         for (index, rule) in rules.get_ref().as_array().ok_or_else(|| misshapen(rules.span()))?.iter().enumerate() {
             let table = rule.get_ref().as_table().ok_or_else(|| misshapen(rule.span()))?;
             self.refuse_unknown(table, &RULE_KEYS)?;

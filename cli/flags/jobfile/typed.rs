@@ -21,7 +21,8 @@ pub(super) struct Typed<'a> {
 impl<'a> Typed<'a> {
     /// Reads the arguments that follow the name of `command`.
     pub(super) fn scan(arguments: &[OsString], command: &'a Command) -> Result<Self, Failure> {
-        let (mut typed, mut rest) = (Self::default(), arguments.iter());
+        let mut typed = Self::default();
+        let mut rest = arguments.iter();
         while let Some(argument) = rest.next() {
             let text = argument.to_string_lossy();
             let (name, attached) = split(&text);

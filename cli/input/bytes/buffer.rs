@@ -46,7 +46,9 @@ impl Buffer {
 
     /// At the end of a file: moves on to the one that replaced it, if there is one.
     pub(in crate::input) fn next_file(&mut self) -> bool {
-        (self.bytes, self.start, self.end) = (Vec::new(), 0, 0);
+        self.bytes = Vec::new();
+        self.start = 0;
+        self.end = 0;
         self.at_end = matches!(self.supply, Supply::Closed);
         !self.at_end
     }
@@ -57,9 +59,11 @@ impl Buffer {
             return Err(error);
         }
         self.bytes.copy_within(self.start..self.end, 0);
-        (self.start, self.end) = (0, self.end - self.start);
+        self.end -= self.start;
+        self.start = 0;
         // Doubling keeps the cost of a long record linear, although it is scanned again after every fill.
-        let (before, goal) = (self.end, self.block.max(2 * self.end));
+        let before = self.end;
+        let goal = self.block.max(2 * self.end);
         while self.end < goal && !self.at_end && self.error.is_none() {
             let arrival = match &mut self.supply {
                 Supply::Direct(stream) => {
@@ -85,7 +89,10 @@ impl Buffer {
                     self.end = self.bytes.len();
                 }
                 Some(Arrival::Replaced) => self.at_end = true,
-                Some(Arrival::End) => (self.supply, self.at_end) = (Supply::Closed, true),
+                Some(Arrival::End) => {
+                    self.supply = Supply::Closed;
+                    self.at_end = true;
+                }
                 Some(Arrival::Failed(error)) => self.error = Some(error),
             }
         }

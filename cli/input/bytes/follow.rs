@@ -37,7 +37,8 @@ impl Watch {
         opener: Opener,
         stopper: &Stopper,
     ) -> io::Result<Feed> {
-        let (path, bell) = (std::path::absolute(path)?, Arc::new(Bell::default()));
+        let path = std::path::absolute(path)?;
+        let bell = Arc::new(Bell::default());
         let watched = self.listen(&path, &bell) & self.listen(&path.canonicalize()?, &bell);
         let waiter = Waiter { path, bell, pause: if watched { RECHECK } else { POLL }, stopper: stopper.clone() };
         Feed::start(stopper, true, move || {
@@ -104,7 +105,8 @@ struct Follower {
 impl Follower {
     /// Looks at the contents as well as the size, since a truncated file may have grown back by now.
     fn was_truncated(&mut self, read_to: u64) -> io::Result<bool> {
-        let (expected, here) = (self.trail.last_bytes(), self.file.stream_position()?);
+        let expected = self.trail.last_bytes();
+        let here = self.file.stream_position()?;
         let mut found = Vec::with_capacity(expected.len());
         self.file.seek(SeekFrom::Start(read_to - expected.len() as u64))?;
         (&self.file).take(expected.len() as u64).read_to_end(&mut found)?;
@@ -123,7 +125,8 @@ impl Read for Follower {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while !self.ended && !buffer.is_empty() {
             // In this order, so that neither a last write to the old file nor a truncation can slip in between.
-            let (rotated, read_to) = (self.was_rotated()?, self.file.stream_position()?);
+            let rotated = self.was_rotated()?;
+            let read_to = self.file.stream_position()?;
             let count = self.file.read(buffer)?;
             let truncated = self.was_truncated(read_to)?;
             if count > 0 && !truncated {

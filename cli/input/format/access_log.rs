@@ -60,9 +60,13 @@ impl AccessLog {
 /// Fields that a server adds after the user agent are ignored.
 fn split(mut line: &[u8]) -> Option<[&[u8]; NAMES.len()]> {
     let rest = &mut line;
-    let (client, ident) = (word(rest), word(rest));
-    let (user, time) = (until(rest, b'[')?.trim_ascii(), until(rest, b']')?);
-    let (request, status, bytes) = (in_quotes(rest)?, word(rest), word(rest));
+    let client = word(rest);
+    let ident = word(rest);
+    let user = until(rest, b'[')?.trim_ascii();
+    let time = until(rest, b']')?;
+    let request = in_quotes(rest)?;
+    let status = word(rest);
+    let bytes = word(rest);
     let (referer, agent) = match rest.trim_ascii_start().first() {
         Some(b'"') => (in_quotes(rest)?, in_quotes(rest)?),
         _ => Default::default(),

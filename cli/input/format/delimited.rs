@@ -90,7 +90,8 @@ impl Record for Row<'_> {
     #[inline(always)]
     fn short_integer(&self, wanted: usize) -> Option<f64> {
         let field = self.layout.fields[wanted];
-        let (start, next) = (self.cells.starts[field] as usize, self.cells.starts[field + 1] as usize);
+        let start = self.cells.starts[field] as usize;
+        let next = self.cells.starts[field + 1] as usize;
         short_integer(u64::from_le_bytes(*self.cells.bytes.get(start..)?.first_chunk()?), next - 1 - start)
     }
 }
@@ -106,16 +107,19 @@ impl Delimited {
 
     pub(super) fn read(&mut self, text: Text, intake: &mut Intake) -> Flow {
         let Self { layout, index, starts } = self;
-        let (width, quotes) = (layout.names.len(), layout.dialect.quotes);
+        let width = layout.names.len();
+        let quotes = layout.dialect.quotes;
         layout.row_ahead = 0;
         while intake.used() < text.bytes.len() {
-            let (base, bytes) = (intake.used(), &text.bytes[intake.used()..]);
+            let base = intake.used();
+            let bytes = &text.bytes[intake.used()..];
             let window = &bytes[..bytes.len().min(WINDOW_BYTES)];
             index.build(window, layout.dialect);
             let mut first = 0;
             for line in &index.lines {
                 let indexed = &index.starts[first..=line.end as usize];
-                let (start, end) = (indexed[0] as usize, indexed[indexed.len() - 1] as usize);
+                let start = indexed[0] as usize;
+                let end = indexed[indexed.len() - 1] as usize;
                 first = line.end as usize;
                 if line.is_plain && intake.used() == base + start && !intake.is_full() {
                     // Made anew in each branch: a shared value would go through memory and stall the common case.
@@ -201,7 +205,8 @@ impl Layout {
                 }
             })?,
             None => {
-                let (found, expected) = (cells.len(), self.names.len());
+                let found = cells.len();
+                let expected = self.names.len();
                 let cells = if found == 1 { "cell" } else { "cells" };
                 intake
                     .reject(Fault::new(format!("the row has {found} {cells}, but the header has {expected}")), raw)?;

@@ -30,7 +30,9 @@ struct Sample<'a> {
 
 impl<'a> Sample<'a> {
     fn take(mut text: Text<'a>, dialect: Dialect, intake: &Intake) -> Self {
-        let (mut rows, mut starts, mut habits) = (Vec::new(), Vec::new(), intake.mark.habits);
+        let mut rows = Vec::new();
+        let mut starts = Vec::new();
+        let mut habits = intake.mark.habits;
         let mut widths = std::collections::BTreeMap::new();
         while rows.len() < SAMPLE_ROWS + 256 {
             let (raw, cells): (_, Vec<_>) = match dialect.split(text, &mut starts) {
@@ -62,7 +64,8 @@ impl<'a> Sample<'a> {
 
     /// The rows that may be the header. Nothing below the start of the data is, whatever words it holds.
     fn candidates(&self, wanted: &[String], only_first: bool) -> Vec<Candidate<'_>> {
-        let (mut candidates, mut is_in_data) = (Vec::new(), false);
+        let mut candidates = Vec::new();
+        let mut is_in_data = false;
         for (row, (_, cells)) in self.rows.iter().enumerate().take(if only_first { 1 } else { SAMPLE_ROWS }) {
             let has_values = cells.iter().any(|cell| is_value(cell));
             if is_in_data && has_values {
@@ -164,7 +167,9 @@ pub(super) fn find(text: Text, intake: &mut Intake) -> Flow<Option<Delimited>> {
         return Ok(None);
     }
     let fields = resolve(&names, intake)?;
-    above.into_iter().for_each(|line| intake.pass(Passed::Title, line));
+    for line in above {
+        intake.pass(Passed::Title, line);
+    }
     for (row, &(raw, _)) in sample.rows.iter().enumerate().take(data_row + rows_to_skip) {
         match (row + 1).cmp(&data_row) {
             std::cmp::Ordering::Less => intake.pass(Passed::Title, raw),
@@ -184,7 +189,10 @@ fn is_value(cell: &str) -> bool {
 
 /// Reads the # lines with which a Zeek log describes itself.
 pub(super) fn zeek(text: Text, intake: &mut Intake) -> Flow<Option<Delimited>> {
-    let (mut delimiter, mut names, mut marks, mut list_separator) = (b'\t', None, ZeekMarks::default(), ',');
+    let mut delimiter = b'\t';
+    let mut names = None;
+    let mut marks = ZeekMarks::default();
+    let mut list_separator = ',';
     for line in text.lines().map(content).take_while(|line| line.starts_with(b"#") || line.is_empty()) {
         let line = String::from_utf8_lossy(line);
         if let Some(code) = line.strip_prefix("#separator \\x") {

@@ -37,11 +37,15 @@ fn scan(window: &[u8], dialect: Dialect, is_simple: bool, starts: &mut [u32], li
     // A quote is never a delimiter or a line end, so the padding adds no cells.
     let mut last = [b'"'; 64];
     last[..rest.len()].copy_from_slice(rest);
-    let (mut count, mut in_quotes, mut after_return, mut is_plain) = (1, 0u64, 0u64, true);
+    let mut count = 1;
+    let mut in_quotes = 0u64;
+    let mut after_return = 0u64;
+    let mut is_plain = true;
     for (number, block) in blocks.iter().chain([&last]).enumerate() {
         let mut line_feeds = mask(block, b'\n');
         let separators = mask(block, dialect.delimiter) | line_feeds;
-        let (mut doubts, mut quoted) = (0, 0);
+        let mut doubts = 0;
+        let mut quoted = 0;
         if !is_simple {
             let returns = mask(block, b'\r');
             if dialect.quotes {
@@ -56,7 +60,8 @@ fn scan(window: &[u8], dialect: Dialect, is_simple: bool, starts: &mut [u32], li
             let end = count as u32 + (separators & through).count_ones() - 1;
             lines.push(Line { end, is_plain: is_plain && doubts & through == 0 });
             is_plain = quoted & line_feeds & through == 0;
-            (doubts, line_feeds) = (doubts & !through, line_feeds & !through);
+            doubts &= !through;
+            line_feeds &= !through;
         }
         is_plain &= doubts == 0;
         let found = separators.count_ones() as usize;

@@ -56,7 +56,9 @@ impl JsonLines {
             }
         };
         let values = Values(intake.request.names.iter().map(|name| object.find(name)).collect());
-        intake.seen.iter_mut().zip(&values.0).for_each(|(seen, value)| *seen |= value.is_some());
+        for (seen, value) in intake.seen.iter_mut().zip(&values.0) {
+            *seen |= value.is_some();
+        }
         if self.rows_listed < KNOWN_ROWS && intake.seen.contains(&false) {
             self.rows_listed += 1;
             object.list("", 0, &mut self.fields);
@@ -76,7 +78,8 @@ fn not_an_object(error: &serde_json::Error) -> Box<Fault> {
 
 /// Python writes NaN and Infinity bare, which JSON forbids. NaN becomes null, and the infinities strings.
 fn quote_non_finite(line: &str) -> String {
-    let (mut mended, mut rest) = (String::new(), line);
+    let mut mended = String::new();
+    let mut rest = line;
     while !rest.is_empty() {
         let (bare, string) = rest.split_at(rest.find('"').unwrap_or(rest.len()));
         mended += &bare.replace("NaN", "null").replace("Infinity", "\"Infinity\"").replace("-\"", "\"-");

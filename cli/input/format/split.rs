@@ -70,7 +70,8 @@ impl Dialect {
     pub(in crate::input) fn split<'a>(self, text: Text<'a>, starts: &mut Vec<u32>) -> Split<'a> {
         let bytes = text.bytes;
         let unclosed = || text.first_line().map_or(Split::Incomplete, Split::Unclosed);
-        let (mut at, mut lines) = (0, 1);
+        let mut at = 0;
+        let mut lines = 1;
         starts.clear();
         loop {
             starts.push(at as u32);
@@ -89,7 +90,8 @@ impl Dialect {
             if inner_lines > 0 && !bytes[at..end].trim_ascii().is_empty() {
                 return unclosed();
             }
-            (at, lines) = (end + 1, lines + inner_lines);
+            at = end + 1;
+            lines += inner_lines;
             if matches!(bytes.get(end), None | Some(b'\n' | b'\r')) {
                 starts.push(at as u32);
                 let end = text.past_line_end(end).filter(|&end| end > 0);

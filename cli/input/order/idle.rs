@@ -18,7 +18,8 @@ impl IdleClock {
     pub(in crate::input) fn read(&mut self, since: Instant, reached: Tick, now: Instant) -> (Tick, Duration) {
         let base = self.start.filter(|start| start.0 == since).map_or(reached, |start| start.1);
         self.start = Some((since, base));
-        let (elapsed, step) = (now.saturating_duration_since(since).as_nanos() as u64, STEP.as_nanos() as u64);
+        let elapsed = now.saturating_duration_since(since).as_nanos() as u64;
+        let step = STEP.as_nanos() as u64;
         (base.saturating_add(elapsed - elapsed % step), Duration::from_nanos(step - elapsed % step))
     }
 }

@@ -84,7 +84,9 @@ impl Rows {
         }
         self.numbers.extend(rows.clone().map(|row| other.numbers[row]));
         for (to, from) in self.table.iter_mut().zip(&other.table) {
-            rows.clone().for_each(|row| to.push_from(from, row));
+            for row in rows.clone() {
+                to.push_from(from, row);
+            }
         }
     }
 

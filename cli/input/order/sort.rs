@@ -57,7 +57,8 @@ impl Sorter {
             Some(file) => file,
             none => none.insert(tempfile::tempfile()?),
         };
-        let (mut pages, mut end) = (VecDeque::new(), file.stream_position()?);
+        let mut pages = VecDeque::new();
+        let mut end = file.stream_position()?;
         for page in rows.order().chunks(rows.len().div_ceil(PAGES_IN_A_STRETCH).clamp(1, MAX_ROWS)) {
             let bytes = encode(&rows.pick(&self.request.kinds, page))?;
             file.write_all(&bytes)?;
@@ -72,9 +73,9 @@ impl Sorter {
     pub(in crate::input) fn next(&mut self) -> io::Result<Rows> {
         let rest = self.take_gathered();
         if !rest.is_empty() {
-            rest.order().chunks(MAX_ROWS).for_each(|page| {
+            for page in rest.order().chunks(MAX_ROWS) {
                 self.merge.push(self.stretches.len(), rest.pick(&self.request.kinds, page));
-            });
+            }
         }
         let mut out = Rows::with_capacity(&self.request.kinds, 0);
         loop {
@@ -111,7 +112,9 @@ fn decode(bytes: &[u8]) -> io::Result<Rows> {
         Stored::Texts(texts) => Column::Text(texts.into_iter().collect()),
         Stored::Lists(rows) => {
             let mut lists = Lists::default();
-            rows.into_iter().for_each(|items| lists.push(items));
+            for items in rows {
+                lists.push(items);
+            }
             Column::List(lists)
         }
     });

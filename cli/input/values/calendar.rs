@@ -33,7 +33,9 @@ pub(in crate::input) fn read(cell: &[u8], order: &mut Option<DateOrder>) -> Pars
         return Err(Fault::about(cell, "ends in something that is not an offset or the full name of a zone")
             .advise("Put such an ending in --time-format as plain text, and give the zone with --time-zone."));
     }
-    let (mut month, mut day, mut shown) = (written.month, written.day, *order);
+    let mut month = written.month;
+    let mut day = written.day;
+    let mut shown = *order;
     if written.may_swap && month != day {
         shown = shown.or((month > 12).then_some(DateOrder::DayFirst)).or((day > 12).then_some(DateOrder::MonthFirst));
         match shown {
@@ -153,9 +155,11 @@ impl<'a> Cursor<'a> {
 
     /// As `date` prints it: Mar 15 10:00:00 UTC 2024.
     fn year_last(&mut self) -> Option<Written> {
-        let (month, day) = (self.month_name()?, self.gap().day()?);
+        let month = self.month_name()?;
+        let day = self.gap().day()?;
         self.skip(b" ").0.get(2).filter(|&&byte| byte == b':')?;
-        let (since_midnight, zone) = (self.clock()?, self.zone());
+        let since_midnight = self.clock()?;
+        let zone = self.zone();
         Some(Written { year: self.skip(b" ").number(&[4])?, month, day, may_swap: false, since_midnight, zone })
     }
 

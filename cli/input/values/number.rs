@@ -91,7 +91,8 @@ pub(super) fn plain_digits(cell: &[u8], points: Points, habits: &mut Habits) -> 
         ascii = text.replace('\u{2212}', "-").replace(['\u{a0}', '\u{202f}', '\u{2009}', '\u{2019}'], " ");
         ascii.trim().as_bytes()
     };
-    let (with_point, with_comma) = (rewrite(text, b'.', b','), || rewrite(text, b',', b'.'));
+    let with_point = rewrite(text, b'.', b',');
+    let with_comma = || rewrite(text, b',', b'.');
     let (mark, digits) = match (habits.decimal, with_point, with_comma()) {
         (_, None, None) => return Ok(None),
         (_, Some(point), Some(comma)) if point == comma => return Ok(Some(point)),

@@ -54,11 +54,13 @@ impl TimeReader {
 
     /// A time on the command line, which need not be written as the rows are. The error follows the quoted text.
     pub(in crate::input) fn argument(&mut self, text: &str) -> Result<Tick, String> {
-        let (text, mut habits) = (text.as_bytes(), Habits::default());
+        let text = text.as_bytes();
+        let mut habits = Habits::default();
         if let Some(Ok(tick)) = self.format.as_ref().map(|format| self.formatted(format, text)) {
             return Ok(tick);
         }
-        (self.format, self.unit_is_given) = (None, true);
+        self.format = None;
+        self.unit_is_given = true;
         self.read(text, Points::Certain, &mut habits).map_err(|_| {
             "is not a number or a date-time such as 2024-03-15T10:00:00Z, between the years 1678 and 2261".to_owned()
         })
@@ -189,7 +191,8 @@ fn within_limits(cell: &[u8], instant: jiff::Timestamp) -> Parsed<Tick> {
 
 #[inline]
 fn two_digits(tens: u8, ones: u8, bound: i64) -> Option<i64> {
-    let (tens, ones) = (i64::from(tens.wrapping_sub(b'0')), i64::from(ones.wrapping_sub(b'0')));
+    let tens = i64::from(tens.wrapping_sub(b'0'));
+    let ones = i64::from(ones.wrapping_sub(b'0'));
     (ones < 10 && tens * 10 + ones < bound).then_some(tens * 10 + ones)
 }
 
