@@ -11,7 +11,8 @@ use criterion::measurement::WallTime;
 use criterion::{BenchmarkGroup, Criterion, SamplingMode, Throughput};
 use geomon::dataflow::Cluster;
 use geomon::timely::dataflow::operators::vec::Map;
-use geomon::{MonitorStream, Row, Strategy, Window};
+use geomon::timely::worker::Worker;
+use geomon::{MonitorStream, Row, Strategy, Window, timely};
 
 use self::contest::{BATCH_ROWS, Contestant, Finding, Lap, Track, USUAL_DIMENSION as D, Workload};
 
@@ -38,6 +39,14 @@ fn lap(
     lap
 }
 
+/// A baseline's lap, with timely started as its own users start it.
+fn stock_lap(workers: usize, workload: Workload, batch_rows: u64, contestant: Contestant) -> Lap {
+    let config = if workers == 1 { timely::Config::thread() } else { timely::Config::process(workers) };
+    let run =
+        move |worker: &mut Worker| contestant.run::<D>(&mut Track { worker, workload, batch_rows, sockets: None });
+    timely::execute(config, run).unwrap().join().remove(0).unwrap()
+}
+
 /// A lap times itself, which leaves out its threads' start and its windows' filling.
 fn time(group: &mut BenchmarkGroup<WallTime>, name: &str, workload: Workload, lap: impl Fn() -> Lap) {
     group.sampling_mode(SamplingMode::Flat).throughput(Throughput::Elements(workload.timed_rows()));
@@ -58,7 +67,11 @@ fn beside_baselines(criterion: &mut Criterion) {
             for &batch_rows in if sizes.is_empty() { &[BATCH_ROWS] } else { sizes } {
                 let size = if sizes.is_empty() { String::new() } else { format!("/batch={batch_rows}") };
                 time(group, &format!("{}{size}", contestant.name()), workload, || {
-                    let lap = lap(workers, workload, batch_rows, move |track| contestant.run::<D>(track));
+                    let lap = if contestant.runs_on_stock_timely() {
+                        stock_lap(workers, workload, batch_rows, contestant)
+                    } else {
+                        lap(workers, workload, batch_rows, move |track| contestant.run::<D>(track))
+                    };
                     lap.check(&expected).unwrap();
                     lap
                 });

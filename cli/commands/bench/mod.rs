@@ -3,6 +3,7 @@
 mod contest;
 mod peers;
 mod race;
+mod stock;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::value_parser;
@@ -11,6 +12,7 @@ use geomon::{Resource, Strategy};
 use self::contest::{BATCH_ROWS, Contestant, Track, USUAL_DIMENSION, Workload};
 use self::peers::Peers;
 use self::race::Runner;
+use self::stock::StockTimely;
 use crate::failure::Failure;
 use crate::flags::{ClusterArgs, OutputArgs, strategy_parser};
 use crate::job::{Seat, Settings, setting};
@@ -142,6 +144,16 @@ impl BenchArgs {
         numbers.into_iter().map(|(flag, number)| setting(flag, Some(number))).chain(names).collect()
     }
 
+    /// Each process's address, from a hostfile that the launcher has accepted.
+    fn hosts(&self) -> Result<Vec<String>, Failure> {
+        let Some(path) = &self.cluster.hostfile else { return Ok(Vec::new()) };
+        let text = std::fs::read_to_string(path)
+            .map_err(|error| Failure::Io(format!("cannot read {} again: {error}", path.display())))?;
+        let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+        let hosts = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
+        Ok(hosts.take(self.cluster.seat().processes).map(str::to_owned).collect())
+    }
+
     fn spawn_peers(&mut self) -> Result<Option<Peers>, Failure> {
         let seat = self.cluster.seat();
         if seat.processes == 1 || seat.process > 0 || self.cluster.hostfile.is_some() {
@@ -157,7 +169,8 @@ impl BenchArgs {
 }
 
 pub(crate) fn run(mut args: BenchArgs) -> Result<(), Failure> {
-    let (workload, seat) = (args.workload()?, args.cluster.seat());
+    let workload = args.workload()?;
+    let seat = args.cluster.seat();
     let output = (seat.process == 0).then(|| Output::open(&args.output, COLUMNS, None)).transpose()?;
     let _peers = args.spawn_peers()?;
     let cluster = args.cluster.launcher(&[vec![setting("the command", Some("bench"))], args.settings()].concat())?;
@@ -175,10 +188,24 @@ pub(crate) fn run(mut args: BenchArgs) -> Result<(), Failure> {
         tell(&format!("Timing synthetic rows: {facts}; strategy {}.", args.strategy));
     }
 
-    let (control, runner, baselines) = (cluster.control(), args.runner(), args.baselines());
+    let control = cluster.control();
+    let runner = args.runner();
+    let baselines = args.baselines();
+    let stock = StockTimely::new(args.hosts()?, seat.process, seat.workers);
     let entries = cluster.execute(move |worker| {
-        let sockets = (worker.index() % seat.workers == 0).then_some(&control);
-        race::race(&mut Track { worker, workload, batch_rows: args.batch, sockets }, runner, &baselines, args.repeats)
+        let bytes = || control.socket_bytes();
+        let is_first = worker.index() % seat.workers == 0;
+        let mut track =
+            Track { worker, workload, batch_rows: args.batch, sockets: if is_first { Some(&bytes) } else { None } };
+        if !baselines.iter().any(|baseline| baseline.runs_on_stock_timely()) {
+            return race::race(&mut track, None, runner, &baselines, args.repeats);
+        }
+        let raced =
+            stock.beside(&mut track, |own, stock| race::race(own, Some(stock), runner, &baselines, args.repeats));
+        raced.unwrap_or_else(|error| {
+            control.abort(format!("cannot connect the baselines: {error}"), false);
+            Vec::new()
+        })
     })?;
     let Some(mut output) = output else { return Ok(()) };
     for standing in race::standings(&entries[0], &workload)? {

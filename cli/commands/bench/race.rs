@@ -20,15 +20,31 @@ pub(super) struct Entry {
 }
 
 /// The operator's entry comes first, and is run at the track's batch size.
-pub(super) fn race(track: &mut Track, run: Runner, baselines: &[Contestant], repeats: u16) -> Vec<Entry> {
-    let contestants = std::iter::once(Contestant::Operator).chain(baselines.iter().copied());
-    let mut entries: Vec<_> = contestants
-        .map(|contestant| Entry { contestant, batch_rows: best_batch(track, run, contestant), laps: Vec::new() })
-        .collect();
+/// `stock` is needed only if a baseline runs on stock timely.
+pub(super) fn race(
+    own: &mut Track,
+    mut stock: Option<&mut Track>,
+    run: Runner,
+    baselines: &[Contestant],
+    repeats: u16,
+) -> Vec<Entry> {
+    debug_assert!(stock.is_some() || !baselines.iter().any(|baseline| baseline.runs_on_stock_timely()));
+    let mut on_track = |contestant: Contestant, work: &mut dyn FnMut(&mut Track)| match &mut stock {
+        Some(stock) if contestant.runs_on_stock_timely() => work(stock),
+        _ => work(own),
+    };
+    let mut entries = Vec::new();
+    for &contestant in [Contestant::Operator].iter().chain(baselines) {
+        on_track(contestant, &mut |track| {
+            entries.push(Entry { contestant, batch_rows: best_batch(track, run, contestant), laps: Vec::new() });
+        });
+    }
     for _ in 0..repeats {
         for entry in &mut entries {
-            track.batch_rows = entry.batch_rows;
-            entry.laps.push(run(entry.contestant, track));
+            on_track(entry.contestant, &mut |track| {
+                track.batch_rows = entry.batch_rows;
+                entry.laps.push(run(entry.contestant, track));
+            });
         }
     }
     entries
@@ -112,9 +128,13 @@ fn thousandths(value: f64) -> f64 {
 
 #[cfg(test)]
 mod tests {
+    use std::net::TcpListener;
+
     use geomon::Strategy;
     use geomon::dataflow::Cluster;
+    use geomon::timely::worker::Worker;
 
+    use super::super::stock::StockTimely;
     use super::*;
 
     const QUIET: Workload = Workload {
@@ -128,12 +148,33 @@ mod tests {
     };
     const CROSSING: Workload = Workload { cross_every: Some(700), ..QUIET };
 
+    fn run_all(worker: &mut Worker, stock: &StockTimely, workload: Workload) -> Vec<Entry> {
+        let mut track = Track { worker, workload, batch_rows: 300, sockets: None };
+        let run = Contestant::run::<8>;
+        stock.beside(&mut track, |own, stock| race(own, Some(stock), run, &Contestant::BASELINES, 1)).unwrap()
+    }
+
     fn entries(workers: usize, workload: Workload) -> Vec<Entry> {
-        let all = Cluster::new(workers).execute(move |worker| {
-            let mut track = Track { worker, workload, batch_rows: 300, sockets: None };
-            race(&mut track, Contestant::run::<8>, &Contestant::BASELINES, 1)
-        });
-        all.unwrap().remove(0)
+        let stock = StockTimely::new(Vec::new(), 0, workers);
+        Cluster::new(workers).execute(move |worker| run_all(worker, &stock, workload)).unwrap().remove(0)
+    }
+
+    #[test]
+    fn between_processes_the_exchange_ships_its_rows_uncompressed() {
+        let ports = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+        let hosts = ports.map(|port| port.local_addr().unwrap().to_string()).to_vec();
+        let workload = Workload { sites: 8, ..CROSSING };
+        let start = |process| {
+            let stock = StockTimely::new(hosts.clone(), process, 2);
+            let cluster = Cluster::new(2).hosts(hosts.clone(), process);
+            std::thread::spawn(move || cluster.execute(move |worker| run_all(worker, &stock, workload)))
+        };
+        let [first, _] = [0, 1].map(start).map(|process| process.join().unwrap().unwrap());
+        let standings = standings(&first[0], &workload).unwrap();
+        let exchange = standings.iter().find(|standing| standing.contestant == "exchange").unwrap();
+        // Half of the rows are the second process's, and each has eight doubles, a tick and a site.
+        let bytes_a_row = exchange.socket_bytes / (workload.timed_rows() / 2);
+        assert!((64..2 * 64).contains(&bytes_a_row), "{bytes_a_row}");
     }
 
     #[test]

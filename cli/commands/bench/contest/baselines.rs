@@ -70,7 +70,7 @@ pub fn bare_loop<const D: usize>(track: &mut Track) -> Lap {
         black_box(&mut sites);
     };
     keep(0..timed.start);
-    track.gather(Vec::new());
+    track.barrier();
     let start = Instant::now();
     keep(timed.clone());
     let elapsed = track.gather(vec![start.elapsed().as_secs_f64()]).into_iter().fold(0.0, f64::max);

@@ -44,6 +44,11 @@ impl Contestant {
         self != Self::Differential || dimension == USUAL_DIMENSION
     }
 
+    /// Whether it is a dataflow that uses nothing of geomon's, and so should not pay for geomon's transport.
+    pub fn runs_on_stock_timely(self) -> bool {
+        matches!(self, Self::Exchange | Self::Differential)
+    }
+
     /// The batch sizes to try, for a baseline whose speed depends on that.
     pub fn batch_choices(self) -> &'static [u64] {
         if matches!(self, Self::Exchange | Self::Differential) { &[1_024, 4_096, 16_384, 65_536, 262_144] } else { &[] }
@@ -66,7 +71,7 @@ impl Contestant {
                         Self::Operator.run::<D>(&mut Track { worker, workload, batch_rows, sockets: None })
                     })
                 });
-                track.gather(Vec::new());
+                track.barrier();
                 lap.unwrap_or_default()
             }
             Self::Bare => baselines::bare_loop::<D>(track),

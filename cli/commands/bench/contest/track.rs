@@ -6,7 +6,6 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use geomon::dataflow::ClusterControl;
 use geomon::timely::dataflow::operators::vec::Broadcast;
 use geomon::timely::dataflow::operators::{Inspect, Probe, ToStream};
 use geomon::timely::dataflow::{InputHandleVec, ProbeHandle, Stream};
@@ -64,8 +63,8 @@ pub struct Track<'a> {
     pub workload: Workload,
     /// About how many rows have one timestamp, over all workers.
     pub batch_rows: u64,
-    /// Given to one worker in each process, which counts its bytes.
-    pub sockets: Option<&'a ClusterControl>,
+    /// Given to one worker in each process: the bytes that the process has sent and received on this transport.
+    pub sockets: Option<&'a dyn Fn() -> u64>,
 }
 
 impl Track<'_> {
@@ -73,9 +72,10 @@ impl Track<'_> {
         self.workload.share(self.worker.index(), self.worker.peers())
     }
 
-    /// Gives every worker the numbers of all, in order of worker. It is a barrier, too.
+    /// Gives every worker the numbers of all, in order of worker.
     pub fn gather(&mut self, numbers: Vec<f64>) -> Vec<f64> {
-        let (index, heard) = (self.worker.index(), Rc::new(RefCell::new(Vec::new())));
+        let index = self.worker.index();
+        let heard = Rc::new(RefCell::new(Vec::new()));
         let inbox = heard.clone();
         self.worker.dataflow::<Tick, _, _>(|scope| {
             let shares = [(index, numbers)].to_stream(scope).container::<Vec<_>>().broadcast();
@@ -87,11 +87,18 @@ impl Track<'_> {
         heard.into_iter().flat_map(|(_, numbers)| numbers).collect()
     }
 
+    /// Returns once every worker has called it.
+    pub fn barrier(&mut self) {
+        self.gather(Vec::new());
+    }
+
     pub fn run<const D: usize>(
         &mut self,
         build: impl for<'scope> FnOnce(Records<'scope, D>) -> Stream<'scope, Tick, Vec<Finding>>,
     ) -> Lap {
-        let (mut input, probe, found) = (InputHandleVec::new(), ProbeHandle::new(), Rc::new(RefCell::new(Vec::new())));
+        let mut input = InputHandleVec::new();
+        let probe = ProbeHandle::new();
+        let found = Rc::new(RefCell::new(Vec::new()));
         let inbox = found.clone();
         let activator = self.worker.dataflow(|scope| {
             let records = input.to_stream(scope);
@@ -101,15 +108,21 @@ impl Track<'_> {
                 .probe_with(&probe);
             activator
         });
-        let (share, timed) = (self.share(), self.workload.timed_ticks());
+        let share = self.share();
+        let timed = self.workload.timed_ticks();
         self.feed(&share, 0..timed.start, &mut input, &activator, &probe);
-        let (early_cost, early_bytes, start) = (latest_cost(&found.borrow()), self.socket_bytes(), Instant::now());
+        let early_cost = latest_cost(&found.borrow());
+        let early_bytes = self.socket_bytes();
+        let start = Instant::now();
         let delays = self.feed(&share, timed, &mut input, &activator, &probe);
-        let (elapsed, bytes, cost) = (start.elapsed(), self.socket_bytes() - early_bytes, latest_cost(&found.borrow()));
+        let elapsed = start.elapsed();
+        let bytes = self.socket_bytes() - early_bytes;
+        let cost = latest_cost(&found.borrow());
         drop(input);
         self.finish_dataflows();
 
-        let (mut states, mut fault) = (Vec::new(), None);
+        let mut states = Vec::new();
+        let mut fault = None;
         for finding in found.take() {
             match finding {
                 Finding::Firing(tick, firing) => states.push((tick, firing)),
@@ -144,9 +157,11 @@ impl Track<'_> {
         probe: &ProbeHandle<Tick>,
     ) -> Vec<Duration> {
         let sites_each = u64::from(self.workload.sites).div_ceil(self.worker.peers() as u64);
-        let (batch_ticks, step_ticks) =
-            (self.batch_rows.div_ceil(self.workload.sites.into()), STEP_ROWS.div_ceil(sites_each));
-        let (mut tick, mut unanswered, mut delays) = (ticks.start, VecDeque::new(), Vec::new());
+        let batch_ticks = self.batch_rows.div_ceil(self.workload.sites.into());
+        let step_ticks = STEP_ROWS.div_ceil(sites_each);
+        let mut tick = ticks.start;
+        let mut unanswered = VecDeque::new();
+        let mut delays = Vec::new();
         while tick < ticks.end || !unanswered.is_empty() {
             if tick == *input.time() && tick < ticks.end && unanswered.len() < IN_FLIGHT {
                 unanswered.push_back((ticks.end.min(tick + batch_ticks), Instant::now()));
@@ -179,7 +194,7 @@ impl Track<'_> {
     }
 
     fn socket_bytes(&self) -> u64 {
-        self.sockets.map_or(0, ClusterControl::socket_bytes)
+        self.sockets.map_or(0, |bytes| bytes())
     }
 }
 
