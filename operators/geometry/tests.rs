@@ -26,7 +26,8 @@ fn gaussian(rng: &mut Rng, size: usize) -> Vec<f64> {
 
 /// Half of them lie on the sphere, where a bound is most likely to fail.
 fn point_in(rng: &mut Rng, ball: &Ball) -> Vec<f64> {
-    let (direction, reach) = (gaussian(rng, ball.centre.len()), rng.random_range(0.0..2.0f64).min(1.0) * ball.radius);
+    let direction = gaussian(rng, ball.centre.len());
+    let reach = rng.random_range(0.0..2.0f64).min(1.0) * ball.radius;
     ball.centre.iter().zip(&direction).map(|(centre, step)| centre + step * reach / norm(&direction)).collect()
 }
 
@@ -51,7 +52,8 @@ impl FigureFour {
     fn near(rng: &mut Rng) -> Self {
         let [x, y] = Expr::means(["x", "y"]);
         let (model, goal) = compile(Rule::new((2.0 * x.pow(2.0) / (x.pow(2.0) + 1.0) - y).above(0.0)));
-        let (estimate, mut anchor) = ([rng.random_range(-2.0..2.0), rng.random_range(-0.5..2.0)], Anchor::default());
+        let estimate = [rng.random_range(-2.0..2.0), rng.random_range(-0.5..2.0)];
+        let mut anchor = Anchor::default();
         model.function.evaluate(&[1.0.into(), estimate[0].into(), estimate[1].into()], |_| 0.0, &mut anchor);
         Self { frame: Frame::new(3, &[1, 2], |row, column| f64::from(row == column)), model, goal, anchor, estimate }
     }
@@ -61,7 +63,8 @@ impl FigureFour {
     }
 
     fn height(&self, point: &[f64]) -> f64 {
-        let (x, y) = (self.estimate[0] + point[0], self.estimate[1] + point[1]);
+        let x = self.estimate[0] + point[0];
+        let y = self.estimate[1] + point[1];
         2.0 * x * x / (x * x + 1.0) - y
     }
 
@@ -73,7 +76,8 @@ impl FigureFour {
 #[test]
 fn theorem_1_the_bounding_regions_cover_the_convex_hull() {
     for mut rng in seeded(100) {
-        let (size, sites) = (rng.random_range(1..12), rng.random_range(1..8));
+        let size = rng.random_range(1..12);
+        let sites = rng.random_range(1..8);
         let mixing = DMatrix::from_vec(size, size, gaussian(&mut rng, size * size));
         let isotropy = Isotropy::new(&Covariance::compress(&(&mixing * mixing.transpose())));
         let round = |vector: &[f64]| {
@@ -121,7 +125,8 @@ fn lemma_1_the_internal_vectors_ball_lies_in_its_safe_zone() {
     let mut deeper = 0;
     for mut rng in seeded(60) {
         let figure = FigureFour::near(&mut rng);
-        let (plain, internal) = (figure.surface().reference(false), figure.surface().reference(true));
+        let plain = figure.surface().reference(false);
+        let internal = figure.surface().reference(true);
         assert!(internal.holds(&[0.0; 2], 0.0));
         deeper += usize::from(internal.radius > 1.5 * plain.radius);
         for _ in 0..10 {
@@ -148,11 +153,13 @@ fn lemma_2_a_vector_lies_on_the_normal_at_its_nearest_surface_point() {
 
 #[test]
 fn a_ball_that_is_proved_holds_no_point_of_the_other_colour() {
-    let (mut proved, mut missed) = (0, 0);
+    let mut proved = 0;
+    let mut missed = 0;
     for mut rng in seeded(400) {
         let figure = FigureFour::near(&mut rng);
         let ball = Ball::spanning(&[0.0; 2], &gaussian(&mut rng, 2));
-        let (is_proved, is_safe) = (figure.surface().proves(&ball), figure.is_one_colour(&mut rng, &ball));
+        let is_proved = figure.surface().proves(&ball);
+        let is_safe = figure.is_one_colour(&mut rng, &ball);
         assert!(is_safe || !is_proved);
         (proved, missed) = (proved + usize::from(is_proved), missed + usize::from(is_safe && !is_proved));
     }
@@ -173,7 +180,9 @@ fn bounds_hold_every_value_in_the_region() {
                 *known = super::arithmetic::interval::Interval::ALL;
             }
         }
-        let (width, mut totals, mut anchor) = (model.width(), Totals::new(&model), Anchor::default());
+        let width = model.width();
+        let mut totals = Totals::new(&model);
+        let mut anchor = Anchor::default();
         for (sum, term) in totals.sums.iter_mut().zip(&model.terms) {
             sum.add(rng.random_range(if matches!(term, Term::Value) { -9.0..9.0 } else { 0.0..40.0 }));
         }
@@ -181,13 +190,16 @@ fn bounds_hold_every_value_in_the_region() {
         let (entries, moving) =
             (gaussian(&mut rng, width * width), (0..width).filter(|_| rng.random_bool(0.8)).collect::<Vec<_>>());
         let frame = Frame::new(width, &moving, |row, column| entries[row * width + column]);
-        let (radius, direction) = (10f64.powf(rng.random_range(-2.0..1.0)), gaussian(&mut rng, moving.len()));
+        let radius = 10f64.powf(rng.random_range(-2.0..1.0));
+        let direction = gaussian(&mut rng, moving.len());
         let normal: Vec<f64> = direction.iter().map(|x| x / norm(&direction)).collect();
         let half_width = radius * rng.random_range(0.05..1.0);
-        let (mut prover, shape) = (Prover::default(), Shape::Slab { radius, normal: &normal, half_width });
+        let mut prover = Prover::default();
+        let shape = Shape::Slab { radius, normal: &normal, half_width };
         let region = Region { frame: &frame, centre: &[], shape, statistics: &[] };
         prover.bound(&model.function, &anchor, &region);
-        let (span, mut values) = (prover.refined(goal.node(), &region), Vec::new());
+        let span = prover.refined(goal.node(), &region);
+        let mut values = Vec::new();
         bounded += usize::from(!span.may_be_null);
 
         for _ in 0..60 {

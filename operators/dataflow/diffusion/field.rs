@@ -50,7 +50,8 @@ impl Field {
     /// A synthetic field: sensors placed uniformly at random in a square, one to each unit of area.
     pub fn random(sensors: usize, range: Option<f64>, seed: u64) -> Result<Self, SynopsisError> {
         check_size(sensors)?;
-        let (mut random, side) = (Random::new(seed), (sensors as f64).sqrt());
+        let mut random = Random::new(seed);
+        let side = (sensors as f64).sqrt();
         Self::new((0..sensors).map(|_| [side * random.unit(), side * random.unit()]).collect(), range)
     }
 
@@ -91,7 +92,8 @@ fn check_size(sensors: usize) -> Result<(), SynopsisError> {
 }
 
 fn distance(a: [f64; 2], b: [f64; 2]) -> f64 {
-    let (across, along) = (a[0] - b[0], a[1] - b[1]);
+    let across = a[0] - b[0];
+    let along = a[1] - b[1];
     (across * across + along * along).sqrt()
 }
 
@@ -106,7 +108,9 @@ fn connecting_range(positions: &[[f64; 2]]) -> f64 {
     while let Some(next) = (0..outside.len()).min_by(|&a, &b| outside[a].1.total_cmp(&outside[b].1)) {
         let (joined, edge) = outside.swap_remove(next);
         longest = longest.max(edge);
-        outside.iter_mut().for_each(|(at, gap)| *gap = gap.min(distance(*at, joined)));
+        for (at, gap) in &mut outside {
+            *gap = gap.min(distance(*at, joined));
+        }
     }
     longest
 }

@@ -78,7 +78,8 @@ fn deal<R: 'static>(readings: StreamVec<'_, u64, (usize, R)>) -> StreamVec<'_, u
         move |input, output| {
             input.for_each(|capability, readings| {
                 let Some(capability) = capability.retain_least(output.output_index()) else { return };
-                let (epoch, mut session) = (*capability.time(), output.session(&capability));
+                let epoch = *capability.time();
+                let mut session = output.session(&capability);
                 session.give_iterator(readings.drain(..).map(|reading| (reading.0 % peers, epoch, Some(reading))));
                 session.give_iterator((0..peers).map(|worker| (worker, epoch, None)));
             });
@@ -109,9 +110,9 @@ where
                 }
             });
             heard.for_each(|_, radio| {
-                radio
-                    .drain(..)
-                    .for_each(|(_, (epoch, slot, sent))| in_air.entry((epoch, slot)).or_default().push(sent));
+                for (_, (epoch, slot, sent)) in radio.drain(..) {
+                    in_air.entry((epoch, slot)).or_default().push(sent);
+                }
             });
             while let Some(mut entry) = epochs.first_entry() {
                 let (capability, readings) = entry.get_mut();
@@ -119,7 +120,9 @@ where
                 if readings_frontier.less_equal(&now) || heard_frontier.less_equal(&now) {
                     break;
                 }
-                readings.drain(..).for_each(|(sensor, reading)| sensors.handle_reading(sensor, &reading));
+                for (sensor, reading) in readings.drain(..) {
+                    sensors.handle_reading(sensor, &reading);
+                }
                 if let Some(last) = slot.checked_sub(1) {
                     sensors.hear(epoch, last, in_air.remove(&(epoch, last)).unwrap_or_default());
                 }

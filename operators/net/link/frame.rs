@@ -213,14 +213,16 @@ mod tests {
     fn blocks(rng: &mut Rng, count: usize) -> Vec<Vec<u8>> {
         let block = |_| {
             let longest = [40, 900, MAX_DATA][rng.random_range(0..3)];
-            let (length, mask) = (rng.random_range(longest / 2..=longest), [1, 255][rng.random_range(0..2)]);
+            let length = rng.random_range(longest / 2..=longest);
+            let mask = [1, 255][rng.random_range(0..2)];
             (0..length).map(|_| rng.random::<u8>() & mask).collect()
         };
         (0..count).map(block).collect()
     }
 
     fn encode(keys: Keys, blocks: &[Vec<u8>]) -> Vec<u8> {
-        let (mut encoder, mut wire) = (Encoder::new(keys), Vec::new());
+        let mut encoder = Encoder::new(keys);
+        let mut wire = Vec::new();
         for block in blocks {
             encoder.encode(Frame::Data(block), &mut wire).unwrap();
         }
@@ -229,7 +231,8 @@ mod tests {
 
     /// The data before the first error, and that error.
     fn decode(keys: Keys, mut wire: &[u8]) -> (Vec<Vec<u8>>, io::Error) {
-        let (mut decoder, mut blocks) = (Decoder::new(keys), Vec::new());
+        let mut decoder = Decoder::new(keys);
+        let mut blocks = Vec::new();
         loop {
             match decoder.decode(&mut wire) {
                 Ok(Frame::Data(data)) => blocks.push(data.to_vec()),
@@ -264,7 +267,8 @@ mod tests {
 
     #[test]
     fn encryption_lets_no_damaged_data_through() {
-        let (mut rng, (sending, receiving)) = (Rng::seed_from_u64(2), session_keys());
+        let mut rng = Rng::seed_from_u64(2);
+        let (sending, receiving) = session_keys();
         for _ in 0..20 {
             let sent = blocks(&mut rng, 3);
             let wire = encode(sending.clone(), &sent);
@@ -277,7 +281,8 @@ mod tests {
 
     #[test]
     fn damaged_plain_frames_stay_within_the_limit() {
-        let (mut rng, mut refused) = (Rng::seed_from_u64(3), 0);
+        let mut rng = Rng::seed_from_u64(3);
+        let mut refused = 0;
         for _ in 0..40 {
             let wire = encode(None, &blocks(&mut rng, 3));
             for _ in 0..40 {

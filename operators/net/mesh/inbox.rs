@@ -93,7 +93,9 @@ mod tests {
     use super::*;
 
     fn message(source: usize, targets: Range<usize>, length: usize) -> Vec<u8> {
-        let (target_lower, target_upper, mut bytes) = (targets.start, targets.end, Vec::new());
+        let target_lower = targets.start;
+        let target_upper = targets.end;
+        let mut bytes = Vec::new();
         MessageHeader { channel: 5, source, target_lower, target_upper, length, seqno: 9 }
             .write_to(&mut bytes)
             .unwrap();
@@ -117,11 +119,14 @@ mod tests {
         let mut rng = Rng::seed_from_u64(1);
         for round in 0..3000 {
             let sent: Vec<u8> = (0..4).flat_map(|_| message(1, 2..4, rng.random_range(1..30))).collect();
-            let (mut wire, intact) = (sent.clone(), round % 10 == 0);
+            let mut wire = sent.clone();
+            let intact = round % 10 == 0;
             if !intact {
                 wire[rng.random_range(0..sent.len())] = [0, 1, 3, 200][rng.random_range(0..4)];
             }
-            let (mut inbox, mut released, mut buffer) = (Inbox::new(0, 1, 2), Vec::new(), [0; 1000]);
+            let mut inbox = Inbox::new(0, 1, 2);
+            let mut released = Vec::new();
+            let mut buffer = [0; 1000];
             for piece in wire.chunks(rng.random_range(1..90)) {
                 if inbox.push(piece).is_err() {
                     break;

@@ -60,7 +60,9 @@ fn slide<const D: usize>(window: &mut Ring<[f64; D]>, sums: &mut [f64; D], row: 
 
 /// Each worker keeps its sites' windows and sums, with no dataflow and no alert.
 pub fn bare_loop<const D: usize>(track: &mut Track) -> Lap {
-    let (workload, share, timed) = (track.workload, track.share::<D>(), track.workload.timed_ticks());
+    let workload = track.workload;
+    let share = track.share::<D>();
+    let timed = track.workload.timed_ticks();
     let mut sites: Vec<_> = Ring::for_each_site(&workload).into_iter().map(|window| (window, [0.0; D])).collect();
     let mut keep = |ticks| {
         share.for_each(ticks, |Record { site, values, .. }| {
@@ -75,9 +77,15 @@ pub fn bare_loop<const D: usize>(track: &mut Track) -> Lap {
     keep(timed.clone());
     let elapsed = track.gather(vec![start.elapsed().as_secs_f64()]).into_iter().fold(0.0, f64::max);
 
-    let (mut own, mut total, mut expected) = ([0.0; D], [0.0; D], [0.0; D]);
-    sites.iter().for_each(|(_, sums)| add(&mut own, sums));
-    track.gather(own.to_vec()).as_chunks().0.iter().for_each(|sums| add(&mut total, sums));
+    let mut own = [0.0; D];
+    let mut total = [0.0; D];
+    let mut expected = [0.0; D];
+    for (_, sums) in &sites {
+        add(&mut own, sums);
+    }
+    for sums in track.gather(own.to_vec()).as_chunks().0 {
+        add(&mut total, sums);
+    }
     workload.share(0, 1).for_each(timed.end - workload.window..timed.end, |row| add(&mut expected, &row.values.0));
     let rows = (workload.window * u64::from(workload.sites)) as f64;
     let is_right = total.iter().zip(expected).all(|(sum, expected)| (sum - expected).abs() <= 1e-6 * rows);
@@ -94,7 +102,11 @@ pub fn exchange<'scope, const D: usize>(
     records.unary_frontier(pact::Exchange::new(|_| 0), "Central", move |capability, _| {
         // Each site's rows arrive in order, so no row need wait or be sorted: only each open tick's net change does.
         let mut changes: VecDeque<([f64; D], u32)> = VecDeque::new();
-        let (mut capability, mut next, mut sums, mut rows, mut firing) = (Some(capability), 0, [0.0; D], 0.0, false);
+        let mut capability = Some(capability);
+        let mut next = 0;
+        let mut sums = [0.0; D];
+        let mut rows = 0.0;
+        let mut firing = false;
         move |(input, frontier), output| {
             input.for_each(|_, records| {
                 for Record { tick, site, values } in records.drain(..) {

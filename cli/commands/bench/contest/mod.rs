@@ -56,7 +56,8 @@ impl Contestant {
 
     /// Only for a dimension that it [takes](Self::takes).
     pub fn run<const D: usize>(self, track: &mut Track) -> Lap {
-        let (workload, batch_rows) = (track.workload, track.batch_rows);
+        let workload = track.workload;
+        let batch_rows = track.batch_rows;
         match self {
             Self::Operator => match workload.monitor::<D>().build() {
                 Ok(monitor) => track.run::<D>(|records| {
