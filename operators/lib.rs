@@ -1,25 +1,31 @@
 #![doc = include_str!("../README.md")]
 
+mod baselines;
 pub mod dataflow;
 mod geometry;
+mod job;
 mod net;
 mod protocol;
 mod query;
+mod snapshot;
 pub mod synopses;
 #[cfg(test)]
 mod testing;
+mod window;
 
 pub use differential_dataflow;
 pub use timely;
 
-pub use dataflow::monitor::{
-    BuildError, Firing, Monitor, MonitorBuilder, MonitorCollection, MonitorStream, Row, Value, Values,
-};
+pub use dataflow::builder::MonitorBuilder;
+pub use dataflow::error::BuildError;
+pub use dataflow::monitor::{Firing, Monitor, MonitorCollection, MonitorStream};
+pub use dataflow::resume::Resume;
+pub use dataflow::row::{Row, Value, Values};
 pub use geometry::Tolerance;
-pub use protocol::batch::{Batch, Labels};
-pub use protocol::event::{Answer, Cost, Event, MonitorError, Snapshot, State};
-pub use protocol::job::{Resource, Strategy};
-pub use protocol::label::Label;
+pub use job::{
+    Amendment, Answer, Batch, Cost, Event, Label, Labels, MonitorError, Resource, Snapshot, SnapshotError, State,
+    Strategy,
+};
 pub use query::{Column, Expr, Kind, Lists, Place, QueryError, Rule, Table, Texts};
 pub use synopses::Window;
 

@@ -2,8 +2,13 @@
 //!
 //! The monitor's own items are at the crate's root.
 
+pub(crate) mod builder;
 pub mod diffusion;
+pub(crate) mod error;
 pub(crate) mod monitor;
+mod operator;
+pub(crate) mod resume;
+pub(crate) mod row;
 pub mod sketch;
 
 pub use crate::net::{Cluster, ClusterControl, ClusterError};

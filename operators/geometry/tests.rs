@@ -33,7 +33,7 @@ fn point_in(rng: &mut Rng, ball: &Ball) -> Vec<f64> {
 
 fn compile(rule: Rule) -> (Model, Goal) {
     let rule = Monitor::builder().rule(rule).build().unwrap().job.plan.rules[0].clone();
-    match rule.question {
+    match rule.purpose {
         Purpose::Watch { condition, .. } => (rule.model, Goal::Decide(condition)),
         Purpose::Track { value, tolerance } => (rule.model, Goal::Track(value, tolerance)),
     }

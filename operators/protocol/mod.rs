@@ -1,36 +1,26 @@
 //! Who tells whom. Everything here is a state machine, with no I/O, clock or timely.
 //!
-//! A [`site::Site`] and a [`coordinator::Coordinator`] speak the protocol for one rule and key. A [`host::Host`] runs
-//! a worker's sites over batches of ticks, and the [`hub::Hub`] runs all coordinators; the two exchange [`round`]s.
+//! For each rule and key of a monitor, a reporter in [`site`] speaks to a coordinator in [`coordinator`], whose
+//! [`strategy`] decides when it may be silent. A [`sketch`] has its sites send synopses on a schedule. Both are run in
+//! [`rounds`].
 
-mod alarm;
-mod auto;
-pub(crate) mod batch;
-mod bits;
-pub(crate) mod conductor;
+mod agenda;
 mod coordinator;
-mod credit;
-mod drift;
-pub(crate) mod event;
-mod glide;
-pub(crate) mod host;
-pub(crate) mod hub;
-pub(crate) mod job;
-pub(crate) mod label;
-mod lanes;
-mod log;
-mod member;
-mod paper;
-mod paper_site;
-mod resident;
-pub(crate) mod round;
-pub(crate) mod simulator;
+mod job;
+mod monitoring;
+pub(crate) mod rounds;
+mod run;
+mod simulator;
 mod site;
-pub(crate) mod sketch_answer;
-pub(crate) mod sketcher;
-mod summation;
+pub(crate) mod sketch;
+mod strategy;
 mod wire;
-pub(crate) mod yardstick;
+
+pub(crate) use job::MonitorJob;
+pub(crate) use run::Run;
+pub(crate) use simulator::Simulator;
+pub(crate) use site::{SiteState, SiteTable};
+pub(crate) use wire::Report;
 
 #[cfg(test)]
 mod tests;

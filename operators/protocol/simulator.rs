@@ -1,51 +1,103 @@
-//! Runs the protocol in memory, with no timely and no threads.
+//! Runs a monitor's rounds in memory, with no timely and no threads.
 
 use std::sync::Arc;
 
-use super::batch::Batch;
-use super::event::{Answer, Cost, Event, MonitorError};
-use super::host::Host;
-use super::hub::Hub;
-use super::job::Job;
+use super::job::MonitorJob;
+use super::rounds::{Driver, Follower, Mailbox, Response};
 use crate::Tick;
+use crate::job::{Answer, Batch, Cost, Event, MonitorError, Saving, Snapshot};
+use crate::snapshot::Resumption;
 
+/// Its workers take the sites in turn.
 pub(crate) struct Simulator {
-    job: Arc<Job>,
-    pub(crate) hosts: Vec<Host>,
-    pub(crate) hub: Hub,
+    driver: Driver<MonitorJob>,
+    followers: Vec<Follower<MonitorJob>>,
+    mailbox: Mailbox,
+    /// What the job has given so far, for the owner to take.
+    pub(crate) answers: Vec<Answer>,
+    pub(crate) snapshots: Vec<Snapshot>,
 }
 
 impl Simulator {
-    pub(crate) fn new(job: Arc<Job>, hosts: usize) -> Self {
-        Self { hosts: (0..hosts).map(|_| Host::new(job.clone())).collect(), hub: Hub::new(job.clone()), job }
+    pub(crate) fn new(
+        job: &Arc<MonitorJob>,
+        resumption: Option<&Resumption>,
+        workers: usize,
+    ) -> Result<Self, MonitorError> {
+        let resumption = resumption.map(|given| {
+            let Resumption { parts, matches, lacks_through, .. } = given;
+            let worker_of = Box::new(move |site| (site % workers as u64) as usize);
+            Arc::new(Resumption {
+                parts: parts.clone(),
+                matches: matches.clone(),
+                lacks_through: *lacks_through,
+                worker_of,
+            })
+        });
+        let mut driver = Driver::new(job.clone(), resumption.clone(), workers, Saving::default());
+        let mut followers = Vec::new();
+        for worker in 0..workers {
+            let follower = followers.push_mut(Follower::new(job.clone(), resumption.clone(), worker, workers));
+            driver.hear(worker, follower.greet());
+        }
+        let mut simulator =
+            Self { driver, followers, mailbox: Mailbox::default(), answers: Vec::new(), snapshots: Vec::new() };
+        simulator.advance(0)?;
+        Ok(simulator)
     }
 
-    /// Hosts take the sites in turn.
-    pub(crate) fn feed(&mut self, batch: &Batch) -> Result<(), MonitorError> {
-        if let [only] = &mut self.hosts[..] {
-            return batch.enter(&self.job, only, 0);
+    pub(crate) fn cost(&self) -> Cost {
+        self.driver.ledger().cost()
+    }
+
+    /// An error shows at the next advance.
+    pub(crate) fn feed(&mut self, batch: &Batch) {
+        let workers = self.followers.len() as u64;
+        for (worker, follower) in self.followers.iter_mut().enumerate() {
+            let own = (workers > 1).then(|| batch.filter(|_, site| site % workers == worker as u64));
+            if let Some(notice) =
+                follower.feed(|host| host.table.enter(own.as_ref().unwrap_or(batch), 0).map(|()| false))
+            {
+                self.driver.hear(worker, notice);
+            }
         }
-        let count = self.hosts.len() as u64;
-        (0..)
-            .zip(&mut self.hosts)
-            .try_for_each(|(index, host)| batch.filter(|_, site| site % count == index).enter(&self.job, host, 0))
     }
 
     /// Answers the ticks before `until`, as one epoch.
-    pub(crate) fn advance(&mut self, until: Tick) -> Result<Vec<Answer>, MonitorError> {
-        self.hub.open(until);
-        let mut directives = Vec::new();
+    pub(crate) fn advance(&mut self, until: Tick) -> Result<(), MonitorError> {
         loop {
-            for (index, host) in self.hosts.iter_mut().enumerate() {
-                self.hub
-                    .handle(index, if directives.is_empty() { host.open(until)? } else { host.resume(&directives)? })?;
+            let orders = self.driver.poll(Some(until), &mut self.mailbox);
+            if orders.is_empty() {
+                return Ok(());
             }
-            directives = self.hub.conclude()?;
-            if directives.is_empty() {
-                let answer = |event| if let Event::Answer(answer) = event { Some(answer) } else { None };
-                return Ok(self.hub.events.drain(..).filter_map(answer).collect());
+            for (worker, order) in orders {
+                match self.followers[worker].obey(order, &mut self.mailbox) {
+                    Response::Nothing => {}
+                    Response::Notice(notice) => self.driver.hear(worker, notice),
+                    Response::Events(events) => self.keep(events)?,
+                }
             }
         }
+    }
+
+    fn keep(&mut self, events: Vec<Event>) -> Result<(), MonitorError> {
+        for event in events {
+            match event {
+                Event::Answer(answer) => self.answers.push(answer),
+                Event::Snapshot(snapshot) => self.snapshots.push(snapshot),
+                Event::Failed(error) => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Every worker's part of a snapshot of the job as it stands.
+    #[cfg(test)]
+    pub(crate) fn save(&mut self) -> Result<Vec<Snapshot>, MonitorError> {
+        self.driver.request_save();
+        self.advance(0)?;
+        Ok(std::mem::take(&mut self.snapshots))
     }
 
     /// Runs a whole job, in epochs that each hold `epoch_rows()` rows and the rest of the last one's tick.
@@ -56,19 +108,31 @@ impl Simulator {
     ) -> Result<(Vec<Answer>, Cost), MonitorError> {
         let mut ticks: Vec<Tick> = batches.iter().flat_map(Batch::ticks).copied().collect();
         ticks.sort_unstable();
-        let mut waiting: Vec<(Tick, &Batch)> =
-            batches.iter().filter_map(|batch| Some((*batch.ticks().iter().min()?, batch))).collect();
-        // A batch is due as soon as any after it is, since the order of batches settles ties.
-        (1..waiting.len()).rev().for_each(|index| waiting[index - 1].0 = waiting[index - 1].0.min(waiting[index].0));
-        let (mut answers, mut waiting, mut next) = (Vec::new(), waiting.into_iter().peekable(), 0);
-        while next < ticks.len() {
-            let until = ticks[(next + epoch_rows().max(1)).min(ticks.len()) - 1].saturating_add(1);
-            while let Some((_, batch)) = waiting.next_if(|&(first, _)| first <= until) {
-                self.feed(batch)?;
+        let mut waiting = in_order_due(batches).into_iter().peekable();
+        let mut answered = 0;
+        while answered < ticks.len() {
+            let end = ticks.len().min(answered + epoch_rows().max(1));
+            let until = ticks[end - 1].saturating_add(1);
+            while let Some((_, batch)) = waiting.next_if(|&(due, _)| due <= until) {
+                self.feed(batch);
             }
-            answers.extend(self.advance(until)?);
-            next = ticks.partition_point(|&tick| tick < until).max(next + 1);
+            self.advance(until)?;
+            answered = ticks.partition_point(|&tick| tick < until).max(end);
         }
-        Ok((answers, self.hub.cost()))
+        let cost = self.cost();
+        Ok((self.answers, cost))
     }
+}
+
+/// Each batch with the tick by which it must be fed. That is as soon as any after it, since their order settles ties.
+fn in_order_due(batches: &[Batch]) -> Vec<(Tick, &Batch)> {
+    let mut due = Tick::MAX;
+    let mut waiting = Vec::new();
+    for batch in batches.iter().rev() {
+        let Some(&first) = batch.ticks().iter().min() else { continue };
+        due = due.min(first);
+        waiting.push((due, batch));
+    }
+    waiting.reverse();
+    waiting
 }

@@ -5,17 +5,14 @@ use rand::seq::IndexedRandom;
 
 use super::simulator::Simulator;
 use crate::synopses::{Accuracy, Ams, Item, RandomizedWave, Wave};
-use crate::testing::{Condition, Formula, Reading, Rng, Stream, seeded};
+use crate::testing::{Condition, Formula, PAPERS, Reading, Rng, Stream, seeded};
 use crate::{
     Answer, Batch, Column, Cost, Expr, Monitor, MonitorError, Resource, Rule, State, Strategy, Tick, Tolerance, Window,
 };
 
-const PAPERS: [Strategy; 4] =
-    [Strategy::Sphere, Strategy::Ellipsoid, Strategy::SphereInternal, Strategy::EllipsoidInternal];
-
 /// One host, and one tick at a time.
 fn lock_step(monitor: &Monitor, rows: &[Batch]) -> (Vec<Answer>, Cost) {
-    Simulator::new(monitor.job.clone(), 1).run(rows, || 1).unwrap()
+    Simulator::new(&monitor.job, None, 1).unwrap().run(rows, || 1).unwrap()
 }
 
 /// Checks that speculation changes nothing, and returns the answers and cost.
@@ -140,40 +137,6 @@ fn a_tracked_synopsis_stands_for_the_merged_synopsis() {
     }
 }
 
-#[test]
-fn a_job_resumed_from_snapshots_on_other_hosts_goes_on_as_if_unbroken() {
-    for mut rng in seeded(40) {
-        let strategy = if rng.random_bool(0.7) { Strategy::Auto } else { *Strategy::ALL.choose(&mut rng).unwrap() };
-        let stream = Stream::random(&mut rng, if strategy.is_papers() { 120 } else { 500 });
-        let condition = Condition::random(&mut rng, &stream.typical_window(), true).sql();
-        let waves = Rule::parse("approx_count(x > 0) + approx_count_distinct(q) > 20").unwrap();
-        let monitor = stream
-            .builder()
-            .rule(Rule::parse(&condition).unwrap().hold_for(5))
-            .rule(waves)
-            .strategy(strategy)
-            .build()
-            .unwrap();
-        let (all, end) = (stream.batch(&monitor, &stream.rows), stream.rows[stream.rows.len() - 1].tick + 1);
-        let (mut simulator, mut answers, mut now) = (Simulator::new(monitor.job.clone(), 1), Vec::new(), 0);
-        while now < end {
-            simulator.feed(&all.filter(|tick, _| tick >= now)).unwrap();
-            now = end.min(now + rng.random_range(1..end / 2));
-            answers.extend(simulator.advance(now).unwrap());
-            let (hub, parts): (_, Vec<_>) =
-                (simulator.hub.save().unwrap(), simulator.hosts.iter_mut().map(|host| host.save()).collect());
-            let hosts = rng.random_range(1..4);
-            simulator = Simulator::new(monitor.job.clone(), hosts as usize);
-            simulator.hub.restore(&hub).unwrap();
-            for (index, host) in (0..).zip(&mut simulator.hosts) {
-                parts.iter().for_each(|part| host.restore(part, |site| site % hosts == index).unwrap());
-            }
-        }
-        let (expected, cost) = lock_step(&monitor, &[all]);
-        assert_eq!((answers, simulator.hub.cost().messages), (expected, cost.messages), "{strategy}: {condition}");
-    }
-}
-
 /// Rows of one column at ticks from 1, dealt to the sites in turn.
 fn dealt(values: impl IntoIterator<Item = f64>, sites: u64) -> [Batch; 1] {
     let values: Vec<f64> = values.into_iter().collect();
@@ -278,9 +241,9 @@ fn keys_that_have_left_every_window_are_forgotten() {
         Batch::new((start as u64..).take(100).collect(), vec![1; 100], Vec::new()).keyed(keys[start..][..100].to_vec())
     };
     let rows: Vec<_> = (0..30_000).step_by(100).map(batch).collect();
-    let (answers, _) = Simulator::new(monitor.job.clone(), 1).run(&rows, || 100).unwrap();
+    let (answers, _) = Simulator::new(&monitor.job, None, 1).unwrap().run(&rows, || 100).unwrap();
     assert_eq!(answers.len(), 999);
-    let at_once = Simulator::new(monitor.job.clone(), 1).run(&rows, || 30_000);
+    let at_once = Simulator::new(&monitor.job, None, 1).unwrap().run(&rows, || 30_000);
     assert_eq!(at_once, Err(MonitorError::Limit { resource: Resource::Keys, limit: 60 }));
 }
 

@@ -45,11 +45,11 @@ impl<'a> ModelBuilder<'a> {
     }
 
     /// The rule's plan, less its offset and names, and the registers that its terms sum.
-    pub(super) fn finish(self, question: Purpose) -> (RulePlan, Vec<Register>) {
+    pub(super) fn finish(self, purpose: Purpose) -> (RulePlan, Vec<Register>) {
         debug_assert_eq!(self.registers.len(), self.model.terms.len());
         debug_assert_eq!(self.feeds.len(), self.model.statistics.len());
         let Self { model, feeds, subjects, registers, .. } = self;
-        (RulePlan { model, offset: 0, feeds, feed_names: Vec::new(), question, subjects }, registers)
+        (RulePlan { model, offset: 0, feeds, feed_names: Vec::new(), purpose, subjects }, registers)
     }
 }
 

@@ -22,10 +22,9 @@ mod table;
 
 pub(crate) use call::{Arguments, Call, CallSyntax};
 pub use error::{Place, QueryError};
-pub(crate) use expr::AggregateCall;
 pub use expr::Expr;
 pub(crate) use feed::{Feed, NO_ITEM, Sketching};
-pub(crate) use plan::{LARGEST, Plan, Prepared, RowFault};
+pub(crate) use plan::{LARGEST, Plan, Prepared, RowFault, are_small_integers};
 pub use rule::Rule;
 pub(crate) use rule_plan::{Purpose, RulePlan};
 pub use table::{Column, Kind, Lists, Table, Texts};

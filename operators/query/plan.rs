@@ -105,19 +105,16 @@ impl Plan {
     }
 
     /// The durable name of each of a row's terms. Equal names mean equal values on every row, and a name may repeat.
-    #[allow(dead_code)]
     pub(crate) fn term_names(&self) -> &[String] {
         &self.term_names
     }
 
     /// As [`Self::term_names`], for a row's items.
-    #[allow(dead_code)]
     pub(crate) fn item_names(&self) -> &[String] {
         &self.item_names
     }
 
     /// The durable name of the job's filter. Unlike its text it says how columns are read, which rules can change.
-    #[allow(dead_code)]
     pub(crate) fn filter_name(&self) -> Option<&str> {
         self.filter_name.as_deref()
     }
@@ -218,7 +215,7 @@ fn check_sizes(values: &[f64], prepared: &Prepared) -> Result<(), (usize, RowFau
     }
 }
 
-fn are_small_integers(values: &[f64]) -> bool {
+pub(crate) fn are_small_integers(values: &[f64]) -> bool {
     // Doubles of this size have no fraction, so adding it and taking it away rounds, and faster than `round`.
     const ROUNDER: f64 = 3.0 * (1u64 << 51) as f64;
     values.iter().fold(true, |all, &value| all & (value.abs() < SMALL) & (value + ROUNDER - ROUNDER == value))

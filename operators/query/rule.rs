@@ -19,7 +19,6 @@ pub struct Rule {
     pub(crate) tolerance: Option<Tolerance>,
     pub(crate) hold: u64,
     pub(crate) clear: Option<Expr>,
-    #[allow(dead_code)]
     pub(crate) name: Option<String>,
 }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::feed::Feed;
-use crate::geometry::{Model, NodeId, Tolerance};
+use crate::geometry::{Anchor, Goal, Model, NodeId, Tolerance};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Purpose {
@@ -29,7 +29,7 @@ pub(crate) struct RulePlan {
     /// The durable name of each feed. With the same accuracy and seed, equal names mean equal cells, counted from
     /// each feed's first lane.
     pub(crate) feed_names: Vec<String>,
-    pub(crate) question: Purpose,
+    pub(crate) purpose: Purpose,
     /// The values that it tests, each with the constant that it is tested against.
     pub(crate) subjects: Vec<(NodeId, Option<f64>)>,
 }
@@ -39,8 +39,21 @@ impl RulePlan {
         self.offset..self.offset + self.model.width()
     }
 
+    /// What has to be proved at each tick, which for an alert depends on whether it has fired.
+    pub(crate) fn goal(&self, is_latched: bool) -> Goal {
+        match self.purpose {
+            Purpose::Watch { latched, .. } if is_latched => Goal::Decide(latched),
+            Purpose::Watch { condition, .. } => Goal::Decide(condition),
+            Purpose::Track { value, tolerance } => Goal::Track(value, tolerance),
+        }
+    }
+
+    /// The first of its tested values that is defined, which is the one that an answer shows.
+    pub(crate) fn subject(&self, anchor: &Anchor) -> Option<NodeId> {
+        self.subjects.iter().map(|&(node, _)| node).find(|&node| !anchor.values[node].is_nan())
+    }
+
     /// The model's lanes that a feed fills.
-    #[allow(dead_code)]
     pub(crate) fn feed_lanes(&self, feed: usize) -> Range<usize> {
         let end = self.feeds.get(feed + 1).map_or(self.model.lanes.len(), Feed::first_lane);
         self.feeds[feed].first_lane()..end

@@ -18,6 +18,11 @@ impl Clock {
         Self { window, tick: 0, rows: 0 }.checked()
     }
 
+    /// A clock over the same window that has counted so many rows, the last of them at `tick`.
+    pub(crate) fn after(self, rows: u64, tick: Tick) -> Self {
+        Self { rows, tick, ..self }
+    }
+
     pub(super) fn checked(self) -> Result<Self, SynopsisError> {
         SynopsisError::require(self.length() != Some(0), "a window's length", "at least 1", 0.0).map(|()| self)
     }

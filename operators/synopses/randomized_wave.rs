@@ -157,9 +157,27 @@ impl RandomizedWave {
     }
 
     /// The next tick at which an item leaves a level with no new row.
-    #[allow(dead_code)]
     pub(crate) fn next_expiry(&self) -> Option<Tick> {
         self.clock.expiry(self.oldest_position()?)
+    }
+
+    /// Visits each level's items, as [`Self::update_with`] has reported them, except on the levels that are abandoned.
+    pub(crate) fn visit_levels(&self, mut visit: impl FnMut(usize, Item)) {
+        for &item in &self.unwindowed.items {
+            for level in self.unwindowed.level..=self.unwindowed.level_of(item) {
+                visit(level, item);
+            }
+        }
+        for (index, level) in self.levels.iter().enumerate() {
+            for (item, _) in level.by_age.iter() {
+                visit(index, item);
+            }
+        }
+    }
+
+    /// With no window: how many of the lowest levels are full for good, and so no longer kept.
+    pub(crate) fn abandoned_levels(&self) -> usize {
+        self.unwindowed.level
     }
 
     /// The most items that a level may have and still be used for an answer.

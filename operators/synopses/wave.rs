@@ -171,7 +171,6 @@ impl Wave {
     }
 
     /// The next tick at which [`Self::estimate`] can change with no new row.
-    #[allow(dead_code)]
     pub(crate) fn next_change(&self) -> Option<Tick> {
         self.clock.expiry(self.entries.iter().find(|entry| !self.clock.has_expired(entry.position))?.position)
     }

@@ -7,6 +7,11 @@ use rand::SeedableRng;
 
 pub(crate) use self::formula::{Condition, Formula};
 pub(crate) use self::stream::{Reading, Stream};
+use crate::Strategy;
+
+/// Their proofs are slow, so tests give them fewer rows.
+pub(crate) const PAPERS: [Strategy; 4] =
+    [Strategy::Sphere, Strategy::Ellipsoid, Strategy::SphereInternal, Strategy::EllipsoidInternal];
 
 pub(crate) type Rng = rand_xoshiro::Xoshiro256PlusPlus;
 

@@ -11,12 +11,12 @@ use timely::dataflow::channels::pact::Pipeline;
 use timely::dataflow::operators::Operator;
 use timely::dataflow::operators::vec::Map;
 
-use super::row::{Row, Values, batch};
-use super::{Monitor, answers, operator};
+use super::config::Monitor;
+use super::stream::{MonitorStream, answers};
 use crate::Tick;
-use crate::protocol::batch::Batch;
-use crate::protocol::event::{MonitorError, State};
-use crate::protocol::label::Label;
+use crate::dataflow::operator::in_rounds;
+use crate::dataflow::row::{Row, Values, batch};
+use crate::job::{Batch, Label, MonitorError, State};
 use crate::synopses::{Item, Window};
 
 /// An alert that is firing.
@@ -85,7 +85,8 @@ impl<'scope, D: Clone + 'static> MonitorCollection<'scope, D> for VecCollection<
         monitor: &Monitor,
         mut row: impl FnMut(D) -> Row<S, V, K> + 'static,
     ) -> (VecCollection<'scope, Tick, Firing>, Stream<'scope, Tick, Vec<MonitorError>>) {
-        let (job, worker) = (monitor.job.clone(), self.scope().index());
+        let job = monitor.job.clone();
+        let worker = self.scope().index();
         let retracts = job.settings.window == Window::All
             && job.plan.rules.iter().flat_map(|rule| &rule.feeds).all(|feed| feed.is_linear());
         let batches: Stream<_, Vec<Batch>> = self.inner.unary(Pipeline, "Updates", |_, _| {
@@ -102,12 +103,13 @@ impl<'scope, D: Clone + 'static> MonitorCollection<'scope, D> for VecCollection<
             }
         });
         let events = if retracts {
-            super::MonitorStream::monitor_batches(batches, monitor)
+            batches.monitor_batches(monitor)
         } else {
             let problem = "a collection's retractions are its window, so the monitor can have no window and no wave";
-            operator::build(batches, monitor, move |_, _, _| Err(MonitorError::Mismatch { problem: problem.into() }))
+            in_rounds(batches, &monitor.job, None, move |_, _, _| Err(MonitorError::mismatch(problem)))
         };
-        let (answers, mut firing) = (answers(events), HashSet::new());
+        let answers = answers(events);
+        let mut firing = HashSet::new();
         let errors = answers.clone().flat_map(Result::err);
         let updates = answers.flat_map(move |answer| {
             let answer = answer.ok()?;

@@ -1,51 +1,20 @@
-//! A monitoring job, and ways to run it without a dataflow.
+//! A compiled monitor, and ways to run it without a dataflow.
 
 use std::fmt;
 use std::sync::Arc;
 
-use crate::Tick;
-use crate::dataflow::sketch::{Question, Sketch};
-use crate::protocol::batch::Batch;
-use crate::protocol::event::{Answer, Cost, MonitorError, Snapshot};
-use crate::protocol::job::{Job, Resource, Settings, Strategy};
-use crate::protocol::simulator::Simulator;
-use crate::protocol::sketcher::Sketcher;
-use crate::protocol::yardstick;
-use crate::query::{Expr, Kind, Plan, QueryError, Rule, Sketching};
-use crate::synopses::{Accuracy, Random, Window};
+use crate::baselines;
+use crate::dataflow::error::BuildError;
+use crate::dataflow::resume::Resume;
+use crate::job::{Amendment, Answer, Batch, Cost, MonitorError, Snapshot, SnapshotError};
+use crate::protocol::{MonitorJob, Simulator};
+use crate::query::Kind;
+use crate::snapshot::{Catalog, Part, Past, Resumption, amendments, v1};
+use crate::synopses::Random;
 
-/// Why a monitor cannot be built.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[non_exhaustive]
-pub enum BuildError {
-    /// An expression is wrong.
-    #[error(transparent)]
-    Query(#[from] QueryError),
-    /// The settings make no sense, alone or together.
-    #[error("{0}")]
-    Settings(&'static str),
-    /// The job is beyond a limit before it has a row, or its snapshots do not belong together.
-    #[error(transparent)]
-    Monitor(#[from] MonitorError),
-}
-
-/// Snapshots to resume from, and the worker that each site is now on.
-pub(crate) struct Resumption {
-    pub(crate) snapshots: Vec<Snapshot>,
-    pub(crate) worker_of: Box<dyn Fn(u64) -> usize + Send + Sync>,
-}
-
-impl Resumption {
-    pub(crate) fn new(
-        snapshots: Vec<Snapshot>,
-        worker_of: impl Fn(u64) -> usize + Send + Sync + 'static,
-    ) -> Result<Arc<Self>, MonitorError> {
-        if snapshots.iter().any(|part| part.version != Snapshot::VERSION || part.tick != snapshots[0].tick) {
-            return Err(MonitorError::Damaged);
-        }
-        Ok(Arc::new(Self { snapshots, worker_of: Box::new(worker_of) }))
-    }
-}
+/// A simulation has up to so many workers, and epochs of up to 2 to this power of rows.
+const MOST_SIMULATED_WORKERS: u64 = 4;
+const MOST_EPOCH_BITS: u64 = 14;
 
 /// Rules, compiled together with their window and strategy. Clones are cheap, and every worker uses the same one.
 ///
@@ -61,9 +30,10 @@ impl Resumption {
 /// ```
 #[derive(Clone)]
 pub struct Monitor {
-    pub(crate) job: Arc<Job>,
+    pub(crate) job: Arc<MonitorJob>,
     pub(super) verified: bool,
-    pub(super) resumption: Option<Arc<Resumption>>,
+    pub(crate) resumption: Option<Arc<Resumption>>,
+    amendments: Arc<[Amendment]>,
 }
 
 impl fmt::Debug for Monitor {
@@ -76,13 +46,16 @@ impl fmt::Debug for Monitor {
 }
 
 impl Monitor {
-    /// A builder with no rule, no window, no keys and the default strategy.
-    pub fn builder() -> MonitorBuilder {
-        MonitorBuilder::default()
+    pub(in crate::dataflow) fn new(job: MonitorJob, verified: bool) -> Self {
+        Self { job: Arc::new(job), verified, resumption: None, amendments: Arc::default() }
     }
 
-    /// The columns that rows must give, in the order in which the rules and then the filter first name them.
-    /// A column that is read in two ways comes twice.
+    /// The columns that rows must give, in an order that is the same in every release. A column that is read in two
+    /// ways comes twice.
+    ///
+    /// The rules' come before the filter's, and mostly as they are first named. But a `CASE` gives the columns of its
+    /// results before those of its condition, `coalesce` gives its last argument's first, and `list_contains` gives the
+    /// item's before the list's. So look each one up by its name.
     pub fn columns(&self) -> &[(String, Kind)] {
         &self.job.plan.columns
     }
@@ -96,150 +69,91 @@ impl Monitor {
     /// Runs the same protocol as the dataflow does, in memory, and gives the same answers and cost.
     ///
     /// The seed picks how sites are spread over workers and how ticks are batched, neither of which changes anything.
+    /// A resumed monitor goes on from its snapshot, and must have been given all the parts.
     pub fn simulate(&self, rows: &[Batch], seed: u64) -> Result<(Vec<Answer>, Cost), MonitorError> {
         let mut random = Random::new(seed);
-        Simulator::new(self.job.clone(), 1 + (seed % 4) as usize).run(rows, || 1 << (random.bits() % 15))
+        let workers = 1 + (seed % MOST_SIMULATED_WORKERS) as usize;
+        let simulator = Simulator::new(&self.job, self.resumption.as_deref(), workers)?;
+        simulator.run(rows, || 1 << (random.bits() % (MOST_EPOCH_BITS + 1)))
     }
 
     /// What the paper's theoretic optimum would cost, for a monitor of one condition on sums: a synchronization of
     /// all sites just when the convex hull of their drift vectors has two colours. No real protocol can know when.
     pub fn hull_optimum(&self, rows: &[Batch]) -> Result<Cost, MonitorError> {
-        yardstick::hull(&self.job, rows)
+        baselines::hull(self.unresumed_job()?, rows)
     }
 
     /// For a monitor of one condition: the cost of sites reporting in turn, `messages` times in all, and the number
     /// of ticks at which their reports give the wrong state.
     pub fn periodic_reporting(&self, rows: &[Batch], messages: u64) -> Result<(Cost, u64), MonitorError> {
-        yardstick::periodic(&self.job, rows, messages)
+        baselines::periodic(self.unresumed_job()?, rows, messages)
     }
 
-    /// The same job, carrying on from snapshots of one tick. Feed it the rows from that tick on.
+    fn unresumed_job(&self) -> Result<&Arc<MonitorJob>, MonitorError> {
+        match self.resumption {
+            Some(_) => Err(MonitorError::mismatch("a baseline needs every row, so it cannot resume from a snapshot")),
+            None => Ok(&self.job),
+        }
+    }
+
+    /// The same job, carrying on from the parts of one snapshot. Feed it the rows from that snapshot's tick on.
     ///
-    /// Each process passes the snapshots that hold its sites, and the first passes worker 0's too. The number of
-    /// workers may have changed: `worker_of` gives the worker that a site, by its [`Label::id`](crate::Label::id),
-    /// is fed to now.
+    /// This is [`Self::resume_with`] with no changes allowed. [`Resume`] says what the arguments are.
     pub fn resume(
         &self,
         snapshots: Vec<Snapshot>,
         worker_of: impl Fn(u64) -> usize + Send + Sync + 'static,
     ) -> Result<Self, BuildError> {
+        self.resume_with(Resume::new(snapshots, worker_of))
+    }
+
+    /// This job, carrying on from a snapshot. Feed it the rows from that snapshot's tick on.
+    ///
+    /// It gives the right answers or an error: here if the parts are damaged or of another job, and as the job starts
+    /// if one is missing or a site is put on no worker. [`Resume`] has an example.
+    pub fn resume_with(&self, resume: Resume) -> Result<Self, BuildError> {
         if self.verified {
             return Err(BuildError::Settings("a resumed job cannot be verified, as its earlier rows are gone"));
         }
-        Ok(Self { resumption: Some(Resumption::new(snapshots, worker_of)?), ..self.clone() })
-    }
-}
-
-/// Collects a [`Monitor`]'s rules and settings.
-#[derive(Clone, Debug, Default)]
-#[must_use]
-pub struct MonitorBuilder {
-    rules: Vec<Rule>,
-    filter: Option<Expr>,
-    shape: Option<(usize, usize)>,
-    settings: Settings,
-    verified: bool,
-}
-
-impl MonitorBuilder {
-    /// Adds a rule. All rules share the rows and the windows.
-    pub fn rule(mut self, rule: Rule) -> Self {
-        self.rules.push(rule);
-        self
+        let MonitorJob { plan, settings, stamp, .. } = &*self.job;
+        let resumption = resume.open(stamp, |snapshot| self.read_version_1(snapshot))?;
+        let amendments = resumption.header().map(|header| {
+            let past = Past::new(header, settings.window, resumption.lacks_through);
+            let catalog = Catalog::new(plan, settings, &header.series, past.new_lack);
+            amendments(header, settings, &resumption.matches, &catalog)
+        });
+        Ok(Self {
+            amendments: amendments.unwrap_or_default().into(),
+            resumption: Some(Arc::new(resumption)),
+            ..self.clone()
+        })
     }
 
-    /// Which of each site's rows count.
-    pub fn window(mut self, window: Window) -> Self {
-        self.settings.window = window;
-        self
+    /// How it differs from the job whose snapshot it resumed. Nothing, unless [changes](Resume::allow_changes) were
+    /// allowed.
+    pub fn amendments(&self) -> &[Amendment] {
+        &self.amendments
     }
 
-    /// The first tick to answer. Earlier rows only fill the windows. By default it is the first row's.
-    pub fn starting_at(mut self, tick: Tick) -> Self {
-        self.settings.from = Some(tick);
-        self
+    /// A part of this monitor's snapshot in the current version, which it may be in already.
+    ///
+    /// A snapshot of release 0.1.0 does not say which job saved it, so it is taken to be that of whichever monitor
+    /// reads it. To [change](Resume::allow_changes) such a job, upgrade its parts with the monitor that saved them.
+    ///
+    /// ```
+    /// use geomon::{BuildError, Monitor, Resume, Snapshot};
+    ///
+    /// fn change(old: &Monitor, new: &Monitor, parts: Vec<Snapshot>) -> Result<Monitor, BuildError> {
+    ///     let parts = parts.into_iter().map(|part| old.upgrade(part)).collect::<Result<_, _>>()?;
+    ///     new.resume_with(Resume::new(parts, |_| 0).allow_changes())
+    /// }
+    /// ```
+    pub fn upgrade(&self, snapshot: Snapshot) -> Result<Snapshot, BuildError> {
+        snapshot.check_version()?;
+        if snapshot.version == Snapshot::VERSION { Ok(snapshot) } else { Ok(self.read_version_1(&snapshot)?.seal()) }
     }
 
-    /// Gives each key its own windows and answers. Every row must then have a key.
-    pub fn keyed(mut self) -> Self {
-        self.settings.keyed = true;
-        self
-    }
-
-    /// Drops the rows for which a condition is not true, before they reach a window.
-    pub fn filter(mut self, condition: Expr) -> Self {
-        self.filter = Some(condition);
-        self
-    }
-
-    /// How sites decide when to speak.
-    pub fn strategy(mut self, strategy: Strategy) -> Self {
-        self.settings.strategy = strategy;
-        self
-    }
-
-    /// The error, confidence and seed of any synopses in the rules.
-    pub fn accuracy(mut self, accuracy: Accuracy) -> Self {
-        self.settings.accuracy = accuracy;
-        self
-    }
-
-    /// The depth and width of AMS sketches, in place of those that the accuracy calls for.
-    pub fn sketch_shape(mut self, depth: usize, width: usize) -> Self {
-        self.shape = Some((depth, width));
-        self
-    }
-
-    /// Changes a limit, past which the job stops with an error.
-    pub fn limit(mut self, resource: Resource, limit: usize) -> Self {
-        self.settings.limits[resource as usize] = Some(limit);
-        self
-    }
-
-    /// Also emits an event for each message and each new estimate.
-    pub fn traced(mut self) -> Self {
-        self.settings.traced = true;
-        self
-    }
-
-    /// Has every worker emit a snapshot whenever the job has taken about so many more rows, and at its end.
-    pub fn snapshot_every(mut self, rows: u64) -> Self {
-        self.settings.snapshot_every = Some(rows);
-        self
-    }
-
-    /// Also ships every row to worker 0, computes each tick's answer there with differential dataflow, and fails on
-    /// any difference. What is shipped for this is not part of the cost.
-    pub fn verified(mut self) -> Self {
-        self.verified = true;
-        self
-    }
-
-    /// Compiles a [`Sketch`] that answers `question` with these settings. It has no use for a strategy, and takes
-    /// neither rules nor verification.
-    pub fn build_sketch(self, question: &Question) -> Result<Sketch, BuildError> {
-        if self.verified || !self.rules.is_empty() {
-            return Err(BuildError::Settings("a sketch has no rules, and cannot be verified"));
-        }
-        Sketch::new(question, self.filter.as_ref(), self.shape, self.settings)
-    }
-
-    /// Compiles the rules.
-    pub fn build(self) -> Result<Monitor, BuildError> {
-        if self.rules.is_empty() {
-            return Err(BuildError::Settings("a monitor needs a rule"));
-        } else if matches!(self.settings.window, Window::Rows(0) | Window::Span(0)) {
-            return Err(BuildError::Settings("a window cannot be empty"));
-        }
-        let plan = Plan::new(
-            &self.rules,
-            self.filter.as_ref(),
-            &Sketching { accuracy: self.settings.accuracy, shape: self.shape },
-        )?;
-        for rule in &plan.rules {
-            self.settings.within(Resource::VectorSize, rule.fixed_size())?;
-            Sketcher::new(rule, &self.settings).map_err(QueryError::from)?;
-        }
-        Ok(Monitor { job: Arc::new(Job { plan, settings: self.settings }), verified: self.verified, resumption: None })
+    fn read_version_1(&self, snapshot: &Snapshot) -> Result<Part, SnapshotError> {
+        v1::read_monitor(snapshot, &self.job.plan, &self.job.settings, &self.job.stamp)
     }
 }

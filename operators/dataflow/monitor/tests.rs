@@ -12,10 +12,13 @@ use timely::dataflow::operators::vec::{Filter, Map};
 use timely::dataflow::operators::{Capture, Concat, ConnectLoop, Feedback, Inspect, Probe, ToStream};
 use timely::dataflow::{InputHandleVec, ProbeHandle};
 
-use super::*;
+use super::verify;
 use crate::dataflow::Cluster;
-use crate::testing::{Condition, Formula, Reading, Rng, Stream as Rows, seeded};
-use crate::{Column, Cost, Expr, Rule, State, Strategy, Tolerance, Window};
+use crate::testing::{Condition, Formula, PAPERS, Reading, Rng, Stream as Rows, seeded};
+use crate::{
+    Answer, Batch, Column, Cost, Event, Expr, Kind, Monitor, MonitorCollection, MonitorError, MonitorStream, Row, Rule,
+    State, Strategy, Tick, Tolerance, Value, Values, Window,
+};
 
 fn cells(monitor: &Monitor, row: &Reading) -> Vec<Value> {
     let cell = |(name, _): &(String, Kind)| match name.as_str() {
@@ -87,7 +90,7 @@ fn the_dataflow_equals_the_simulator_and_a_recomputation_and_passes_verification
     let mut checked = 0;
     for (case, mut rng) in seeded(60).enumerate() {
         let strategy = if case % 2 == 0 { Strategy::Auto } else { *Strategy::ALL.choose(&mut rng).unwrap() };
-        let rows = Rows::random(&mut rng, if strategy.is_papers() { 120 } else { 400 });
+        let rows = Rows::random(&mut rng, if PAPERS.contains(&strategy) { 120 } else { 400 });
         let (condition, formula) =
             (Condition::random(&mut rng, &rows.typical_window(), true), Formula::random(&mut rng, 2, true));
         let (tracks, tolerance) = (case % 5 == 4, Tolerance::Relative(0.2));

@@ -3,14 +3,13 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::kept::Kept;
-use super::recipe::{Function, Recipe};
-use super::summary::Summary;
-use crate::dataflow::monitor::Resumption;
-use crate::protocol::job::Settings;
-use crate::query::{Call, CallSyntax};
-use crate::synopses::{Decay, SynopsisError};
-use crate::{BuildError, Expr, Kind, QueryError, Resource, Snapshot};
+use crate::dataflow::error::BuildError;
+use crate::dataflow::resume::Resume;
+use crate::job::{Resource, Settings, Snapshot, SnapshotError};
+use crate::protocol::sketch::{Function, SketchJob, Wording};
+use crate::query::{Expr, Kind, QueryError};
+use crate::snapshot::Resumption;
+use crate::synopses::Decay;
 
 /// One call of a synopsis, and when to answer it: unless told otherwise once, at the last row's tick.
 ///
@@ -31,12 +30,7 @@ use crate::{BuildError, Expr, Kind, QueryError, Resource, Snapshot};
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct Question {
-    call: Expr,
-    step: Option<u64>,
-    decay: Option<Decay>,
-    separate: bool,
-}
+pub struct Question(Wording);
 
 impl Question {
     /// Reads a SQL call of a synopsis, which may have a `FILTER`.
@@ -48,32 +42,23 @@ impl Question {
 
     /// Asks for `call`. Building a sketch fails unless it is one call of a synopsis.
     pub fn new(call: Expr) -> Self {
-        Self { call, step: None, decay: None, separate: false }
+        Self(Wording { call, step: None, decay: None, separate: false })
     }
 
     /// Answers at the [first tick](crate::MonitorBuilder::starting_at) and every `step` ticks after it.
     pub fn every(self, step: u64) -> Self {
-        Self { step: Some(step), ..self }
+        Self(Wording { step: Some(step), ..self.0 })
     }
 
     /// Weighs the rows of a count or sum by their age. An exponential sum with no window takes any finite numbers.
     pub fn decay(self, decay: Decay) -> Self {
-        Self { decay: Some(decay), ..self }
+        Self(Wording { decay: Some(decay), ..self.0 })
     }
 
     /// Takes the arguments of a join or distance as two streams: each counts even in a row where the other is NULL.
     pub fn separate_streams(self) -> Self {
-        Self { separate: true, ..self }
+        Self(Wording { separate: true, ..self.0 })
     }
-}
-
-/// What every site and the coordinator agree on before the first row.
-pub(super) struct Job {
-    pub(super) recipe: Recipe,
-    pub(super) call: Call,
-    pub(super) settings: Settings,
-    /// What a site with no rows keeps, and what it would report.
-    pub(super) blank: (Kept, Summary),
 }
 
 /// A question, compiled with its window and accuracy by [`build_sketch`](crate::MonitorBuilder::build_sketch).
@@ -93,39 +78,29 @@ pub(super) struct Job {
 /// ```
 #[derive(Clone)]
 pub struct Sketch {
-    pub(super) job: Arc<Job>,
+    pub(super) job: Arc<SketchJob>,
     pub(super) resumption: Option<Arc<Resumption>>,
 }
 
 impl fmt::Debug for Sketch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Sketch").field("recipe", &self.job.recipe).finish_non_exhaustive()
+        f.debug_struct("Sketch").field("stamp", &self.job.stamp).finish_non_exhaustive()
     }
 }
 
 impl Sketch {
-    pub(crate) fn new(
+    pub(in crate::dataflow) fn new(
         question: &Question,
-        job_filter: Option<&Expr>,
-        shape: Option<(usize, usize)>,
+        filter: Option<&Expr>,
         settings: Settings,
     ) -> Result<Self, BuildError> {
-        let Question { ref call, step, decay, separate } = *question;
-        let (function, args) = Function::of(call)?;
-        if separate && !function.has_two_sides() {
+        let (function, _) = Function::of(&question.0.call)?;
+        if question.0.separate && !function.has_two_sides() {
             return Err(BuildError::Settings("only approx_join and approx_l2_distance can take separate streams"));
         }
-        let recipe = Recipe { function, accuracy: settings.accuracy, shape, window: settings.window, decay, step };
-        let blank = || -> Result<_, SynopsisError> {
-            recipe.check()?;
-            let kept = Kept::new(&recipe)?;
-            Ok((kept.clone(), { kept }.summarize(0, decay)?))
-        };
-        let blank = blank().map_err(QueryError::from)?;
-        settings.within(Resource::VectorSize, blank.0.fixed_size(function))?;
-        let own_filter = call.as_aggregate().map(|call| call.filter);
-        let call = Call::new(CallSyntax { name: function.name(), args, own_filter, job_filter, separate })?;
-        Ok(Self { job: Arc::new(Job { recipe, call, settings, blank }), resumption: None })
+        let job = SketchJob::new(&question.0, filter, settings)?;
+        job.settings.within(Resource::VectorSize, job.fixed_size())?;
+        Ok(Self { job: Arc::new(job), resumption: None })
     }
 
     /// The columns that rows must give, as for a [monitor](crate::Monitor::columns).
@@ -135,15 +110,24 @@ impl Sketch {
 
     /// Whether its answers are lists, and not estimates with bounds.
     pub fn gives_lists(&self) -> bool {
-        matches!(self.job.recipe.function, Function::TopK(_) | Function::Sample(_))
+        self.job.function().list_length().is_some()
     }
 
-    /// The same job, carrying on from snapshots of one tick, as a [monitor](crate::Monitor::resume) does.
+    /// The same job, carrying on from the parts of one snapshot, as a [monitor](crate::Monitor::resume) does.
+    ///
+    /// A sketch cannot be changed. Given another job's snapshot, it fails as it starts, with
+    /// [`MonitorError::Damaged`](crate::MonitorError::Damaged).
     pub fn resume(
         &self,
         snapshots: Vec<Snapshot>,
         worker_of: impl Fn(u64) -> usize + Send + Sync + 'static,
     ) -> Result<Self, BuildError> {
-        Ok(Self { job: self.job.clone(), resumption: Some(Resumption::new(snapshots, worker_of)?) })
+        let open = |resume: Resume| resume.open(&self.job.stamp, |snapshot| self.job.read_version_1(snapshot));
+        let resumption = match open(Resume::new(snapshots, worker_of)) {
+            // Programs rely on hearing of this from the running job, which is left to find that it has no parts.
+            Err(SnapshotError::OtherJob { .. }) => open(Resume::new(Vec::new(), |_| 0))?,
+            opened => opened?,
+        };
+        Ok(Self { job: self.job.clone(), resumption: Some(Arc::new(resumption)) })
     }
 }

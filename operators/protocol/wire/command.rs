@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::bits::{Reader, Writer};
 use super::vector::{
     read_covariance, read_exact, read_integers, read_names, read_steps, write_covariance, write_exact, write_integers,
     write_names, write_steps,
@@ -11,7 +12,13 @@ use super::vector::{
 use crate::geometry::{
     Ball, CellZone, Covariance, Cylinder, Exact, Interval, LaneZone, Limit, Measure, Metric, Model, Span, Zone,
 };
-use crate::protocol::bits::{Reader, Writer};
+
+/// What a site's share adds to a command.
+pub(crate) const SHARE_BYTES: usize = size_of::<u16>();
+/// Shares are powers of two, in so many steps to an octave.
+const STEPS_IN_AN_OCTAVE: f64 = 1024.0;
+/// In steps. It keeps rounding in the logarithm from making the shares add up to more than 1.
+const SHARE_MARGIN: f64 = 0.01;
 
 /// The end of one of the paper's synchronizations.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,13 +46,13 @@ pub(crate) enum Command {
     Synchronize(Arc<Synchronization>),
 }
 
-/// Shares are powers of two in steps of 1/1024 of an octave, rounded down.
+/// Rounds down.
 pub(crate) fn encode_share(share: f64) -> u16 {
-    (-1024.0 * share.log2() + 0.01).ceil() as u16
+    (-STEPS_IN_AN_OCTAVE * share.log2() + SHARE_MARGIN).ceil() as u16
 }
 
 pub(crate) fn decode_share(code: u16) -> f64 {
-    if code == u16::MAX { 0.0 } else { libm::exp2(-f64::from(code) / 1024.0) }
+    if code == u16::MAX { 0.0 } else { libm::exp2(-f64::from(code) / STEPS_IN_AN_OCTAVE) }
 }
 
 impl Command {
@@ -66,24 +73,7 @@ impl Command {
             Self::Poll => out.bits(2, 2),
             Self::Synchronize(state) => {
                 out.bits(3, 2);
-                out.wide(state.sites);
-                out.flag(state.latched);
-                state.estimate.iter().for_each(|sum| write_exact(out, sum));
-                write_covariance(out, &state.covariance);
-                if out.flag(state.reference.centre.iter().any(|&x| x != 0.0)) {
-                    state.reference.centre.iter().for_each(|&x| out.double(x));
-                }
-                out.double(state.reference.radius);
-                write_cells(out, &state.cells);
-                for &(value, span) in &state.statistics {
-                    out.double(value);
-                    if let (true, Some(span)) = (out.flag(span.is_some()), span) {
-                        out.flag(span.may_be_null);
-                        if let (true, Some(range)) = (out.flag(span.range.is_some()), span.range) {
-                            [range.low, range.high].into_iter().for_each(|end| out.double(end));
-                        }
-                    }
-                }
+                state.write(out);
             }
         }
     }
@@ -91,24 +81,68 @@ impl Command {
     pub(crate) fn decode(model: &Model, bytes: &[u8]) -> Option<Self> {
         let from = &mut Reader::new(bytes);
         Some(match from.bits(2)? {
-            0 => Self::Grant(Zone::new(model, read_cylinder(from, model.width())?, read_cells(from, model)?).into()),
+            0 => {
+                let cylinder = read_cylinder(from, model.width())?;
+                let cells = read_cells(from, model)?;
+                Self::Grant(Zone::new(model, cylinder, cells).into())
+            }
             1 => Self::Forward,
             2 => Self::Poll,
-            _ => {
-                let (sites, latched) = (from.wide()?, from.flag()?);
-                let estimate = model.terms.iter().map(|_| read_exact(from)).collect::<Option<_>>()?;
-                let covariance = read_covariance(from, model.width())?;
-                let (internal, moving) =
-                    (from.flag()?, covariance.deviations.iter().filter(|&&deviation| deviation > 0.0));
-                let centre = moving.map(|_| if internal { from.double() } else { Some(0.0) }).collect::<Option<_>>()?;
-                let (reference, cells) = (Ball { centre, radius: from.double()? }, read_cells(from, model)?);
-                let statistics =
-                    model.statistics.iter().map(|_| Some((from.double()?, read_span(from)?))).collect::<Option<_>>()?;
-                Self::Synchronize(
-                    Synchronization { sites, latched, estimate, covariance, reference, cells, statistics }.into(),
-                )
-            }
+            _ => Self::Synchronize(Synchronization::read(from, model)?.into()),
         })
+    }
+}
+
+impl Synchronization {
+    fn write(&self, out: &mut Writer) {
+        out.wide(self.sites);
+        out.flag(self.latched);
+        for sum in &self.estimate {
+            write_exact(out, sum);
+        }
+        write_covariance(out, &self.covariance);
+        if out.flag(self.reference.centre.iter().any(|&x| x != 0.0)) {
+            for &x in &self.reference.centre {
+                out.double(x);
+            }
+        }
+        out.double(self.reference.radius);
+        write_cells(out, &self.cells);
+        for &(value, span) in &self.statistics {
+            out.double(value);
+            write_span(out, span);
+        }
+    }
+
+    fn read(from: &mut Reader, model: &Model) -> Option<Self> {
+        let sites = from.wide()?;
+        let latched = from.flag()?;
+        let estimate = model.terms.iter().map(|_| read_exact(from)).collect::<Option<_>>()?;
+        let covariance = read_covariance(from, model.width())?;
+        let is_internal = from.flag()?;
+        let moving = covariance.deviations.iter().filter(|&&deviation| deviation > 0.0);
+        let centre = moving.map(|_| if is_internal { from.double() } else { Some(0.0) }).collect::<Option<_>>()?;
+        let reference = Ball { centre, radius: from.double()? };
+        let cells = read_cells(from, model)?;
+        let statistics = model.statistics.iter().map(|_| Some((from.double()?, read_span(from)?)));
+        Some(Self {
+            sites,
+            latched,
+            estimate,
+            covariance,
+            reference,
+            cells,
+            statistics: statistics.collect::<Option<_>>()?,
+        })
+    }
+}
+
+fn write_span(out: &mut Writer, span: Option<Span>) {
+    let Some(span) = out.optional(span) else { return };
+    out.flag(span.may_be_null);
+    if let Some(range) = out.optional(span.range) {
+        out.double(range.low);
+        out.double(range.high);
     }
 }
 
@@ -130,16 +164,14 @@ fn write_limit(out: &mut Writer, limit: Limit) {
 }
 
 fn read_limit(from: &mut Reader) -> Option<Limit> {
-    let mut size = || {
-        Some(if !from.flag()? {
-            0.0
-        } else if from.flag()? {
-            from.single()?.abs()
-        } else {
-            f32::INFINITY
-        })
-    };
-    Some(Limit { half_width: size()?, radius: size()? })
+    Some(Limit { half_width: read_size(from)?, radius: read_size(from)? })
+}
+
+fn read_size(from: &mut Reader) -> Option<f32> {
+    if !from.flag()? {
+        return Some(0.0);
+    }
+    if from.flag()? { from.single().map(f32::abs) } else { Some(f32::INFINITY) }
 }
 
 fn write_cylinder(out: &mut Writer, cylinder: &Cylinder) {
@@ -147,7 +179,11 @@ fn write_cylinder(out: &mut Writer, cylinder: &Cylinder) {
     out.flag(matches!(cylinder.metric, Metric::Diagonal(_)));
     match &cylinder.metric {
         Metric::Diagonal(grades) => write_steps(out, grades.iter().copied()),
-        Metric::Triangular(entries) => entries.iter().for_each(|&entry| out.single(entry)),
+        Metric::Triangular(entries) => {
+            for &entry in entries {
+                out.single(entry);
+            }
+        }
     }
     write_integers(out, cylinder.slopes.iter().copied());
     write_limit(out, cylinder.limit);
@@ -165,40 +201,49 @@ fn read_cylinder(from: &mut Reader, width: usize) -> Option<Cylinder> {
     Some(Cylinder { moving, metric, slopes: read_integers(from, rank)?, limit: read_limit(from)? })
 }
 
+/// A lane that is like the one before it, as the rows of a sketch often are, takes one bit.
 fn write_cells(out: &mut Writer, zone: &CellZone) {
-    let mut last = None;
+    let mut previous = None;
     for lane in &zone.lanes {
-        if out.flag(last.replace(lane) != Some(lane)) {
-            let mut listed: Vec<_> = lane.listed.iter().map(|(&name, &measure)| (name, measure)).collect();
-            listed.sort_unstable_by_key(|&(name, _)| name);
-            write_names(out, listed.iter().map(|&(name, _)| name));
-            let measures = || std::iter::once(lane.unlisted).chain(listed.iter().map(|&(_, measure)| measure));
-            write_integers(out, measures().map(|measure| measure.slope));
-            if out.flag(measures().all(|measure| measure.grade == lane.unlisted.grade)) {
-                out.wide(lane.unlisted.grade.into());
-            } else {
-                write_steps(out, measures().map(|measure| measure.grade.into()));
-            }
+        if out.flag(previous != Some(lane)) {
+            write_lane(out, lane);
         }
+        previous = Some(lane);
     }
-    zone.limits.iter().for_each(|&limit| write_limit(out, limit));
+    for &limit in &zone.limits {
+        write_limit(out, limit);
+    }
 }
 
 fn read_cells(from: &mut Reader, model: &Model) -> Option<CellZone> {
     let mut lanes: Vec<LaneZone> = Vec::new();
     for _ in &model.lanes {
-        if !from.flag()? {
-            lanes.push(lanes.last()?.clone());
-            continue;
-        }
-        let names = read_names(from)?;
-        let count = names.len() + 1;
-        let slopes = read_integers(from, count)?;
-        let grades = if from.flag()? { vec![from.wide()?.try_into().ok()?; count] } else { read_steps(from, count)? };
-        let measure = |index: usize| Some(Measure { slope: slopes[index], grade: grades[index].try_into().ok()? });
-        let listed =
-            names.iter().enumerate().map(|(index, &name)| Some((name, measure(index + 1)?))).collect::<Option<_>>()?;
-        lanes.push(LaneZone { listed, unlisted: measure(0)? });
+        let lane = if from.flag()? { read_lane(from)? } else { lanes.last()?.clone() };
+        lanes.push(lane);
     }
     Some(CellZone { lanes, limits: model.blocks.iter().map(|_| read_limit(from)).collect::<Option<_>>()? })
+}
+
+/// The listed cells' names, and then the slopes and grades of the unlisted cells and of each listed one.
+fn write_lane(out: &mut Writer, lane: &LaneZone) {
+    let mut listed: Vec<_> = lane.listed.iter().map(|(&name, &measure)| (name, measure)).collect();
+    listed.sort_unstable_by_key(|&(name, _)| name);
+    write_names(out, listed.iter().map(|&(name, _)| name));
+    let measures = || std::iter::once(lane.unlisted).chain(listed.iter().map(|&(_, measure)| measure));
+    write_integers(out, measures().map(|measure| measure.slope));
+    if out.flag(measures().all(|measure| measure.grade == lane.unlisted.grade)) {
+        out.wide(lane.unlisted.grade.into());
+    } else {
+        write_steps(out, measures().map(|measure| measure.grade.into()));
+    }
+}
+
+fn read_lane(from: &mut Reader) -> Option<LaneZone> {
+    let names = read_names(from)?;
+    let count = names.len() + 1;
+    let slopes = read_integers(from, count)?;
+    let grades = if from.flag()? { vec![from.wide()?.try_into().ok()?; count] } else { read_steps(from, count)? };
+    let measure = |index: usize| Some(Measure { slope: slopes[index], grade: grades[index].try_into().ok()? });
+    let listed = names.iter().enumerate().map(|(index, &name)| Some((name, measure(index + 1)?)));
+    Some(LaneZone { listed: listed.collect::<Option<_>>()?, unlisted: measure(0)? })
 }

@@ -1,11 +1,15 @@
-//! The messages between a site and its coordinator, and their wire format. `docs/protocol.md` has the layout.
+//! A monitor's messages: between a site and its coordinator, in the bit codes of `docs/protocol.md`, and between a
+//! host and the hub, which carry those.
 
+mod bits;
 mod command;
 mod report;
+mod task;
 mod vector;
 
-pub(super) use command::{Command, Synchronization, decode_share, encode_share};
-pub(super) use report::{Report, Scatter, decode_row, encode_row};
+pub(crate) use command::{Command, SHARE_BYTES, Synchronization, decode_share, encode_share};
+pub(crate) use report::{Presence, Promise, Report, Scatter, decode_row, encode_row};
+pub(crate) use task::{Broadcast, Directive, Reply, Scan, Shipment, Task, Topic};
 
 #[cfg(test)]
 mod tests;

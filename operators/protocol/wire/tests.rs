@@ -1,6 +1,6 @@
 use rand::RngExt;
 
-use super::{Command, Report, decode_share, encode_share};
+use super::{Command, Presence, Promise, Report, decode_share, encode_share};
 use crate::geometry::{CellZone, Change, Cylinder, LaneZone, Limit, Measure, Metric, Model, Zone};
 use crate::testing::{Rng, seeded};
 use crate::{Monitor, Rule};
@@ -54,13 +54,13 @@ fn decode(model: &Model, previous: Option<u64>, bytes: &mut &[u8]) -> Option<Rep
 #[test]
 fn messages_come_back_as_they_were_sent_and_damage_causes_no_panic() {
     let model = model("corr(x, y) > entropy(p)");
-    for mut rng in seeded(400) {
-        let promises = (0..rng.random_range(0..3)).map(|_| (any_size(&mut rng), change(&mut rng, &model))).collect();
-        let (joins, tick) = (rng.random::<bool>().then(|| "köln".into()), 7 + any_size(&mut rng) / 2);
+    for (case, mut rng) in seeded(400).enumerate() {
+        let promise = |_| Promise { age: any_size(&mut rng), change: change(&mut rng, &model) };
+        let promises = (0..case % 3).map(promise).collect();
+        let presences = [Presence::Stays, Presence::Joins("köln".into()), Presence::Waits("".into()), Presence::Leaves];
         let report = Report {
-            tick,
-            joins,
-            leaves: rng.random(),
+            tick: 7 + any_size(&mut rng) / 2,
+            presence: presences[case % 4].clone(),
             rows: any_size(&mut rng),
             change: change(&mut rng, &model),
             promises,

@@ -1,8 +1,12 @@
 //! Vectors on the wire: a zero takes one bit, a small integer a few, and cells that did not change none.
 
-use crate::geometry::{Change, Covariance, Exact, LEADING_TERMS, Model};
-use crate::protocol::bits::{Reader, Writer, unzigzag, zigzag};
+use super::bits::{Reader, Writer, unzigzag, zigzag};
+use crate::geometry::{Cell, Change, Covariance, Exact, LEADING_TERMS, Model};
 
+/// A part of a sum that is any larger is damaged, and could overflow.
+const LARGEST_PART: f64 = 1e300;
+
+/// Zero is `0`, a whole number `11`, its sign and size, and any other `10` and its parts.
 pub(super) fn write_exact(out: &mut Writer, sum: &Exact) {
     if sum.is_zero() {
         out.flag(false);
@@ -13,7 +17,9 @@ pub(super) fn write_exact(out: &mut Writer, sum: &Exact) {
         let parts = sum.parts();
         out.bits(0b01, 2);
         out.small(parts.len() as u64 - 1);
-        parts.iter().for_each(|&part| out.trimmed(part));
+        for part in parts {
+            out.trimmed(part);
+        }
     }
 }
 
@@ -21,12 +27,13 @@ pub(super) fn read_exact(from: &mut Reader) -> Option<Exact> {
     let mut sum = Exact::default();
     if !from.flag()? {
         return Some(sum);
-    } else if from.flag()? {
+    }
+    if from.flag()? {
         let sign = if from.flag()? { -1.0 } else { 1.0 };
         return Some((sign * from.wide()?.checked_add(1)? as f64).into());
     }
     for _ in 0..=from.small().filter(|&more| more < Exact::MAX_PARTS as u64)? {
-        sum.add(from.trimmed().filter(|part| part.abs() < 1e300)?);
+        sum.add(from.trimmed().filter(|part| part.abs() < LARGEST_PART)?);
     }
     Some(sum)
 }
@@ -34,9 +41,13 @@ pub(super) fn read_exact(from: &mut Reader) -> Option<Exact> {
 /// Names in rising order, as the gaps between them.
 pub(super) fn write_names(out: &mut Writer, names: impl ExactSizeIterator<Item = u64> + Clone) {
     out.small(names.len() as u64);
-    out.series(
-        names.scan(u64::MAX, |last, name| Some(name.wrapping_sub(std::mem::replace(last, name)).wrapping_sub(1))),
-    );
+    // The first gap is counted from just before 0.
+    let gaps = names.scan(u64::MAX, |last, name| {
+        let gap = name.wrapping_sub(*last).wrapping_sub(1);
+        *last = name;
+        Some(gap)
+    });
+    out.series(gaps);
 }
 
 pub(super) fn read_names(from: &mut Reader) -> Option<Vec<u64>> {
@@ -49,16 +60,21 @@ pub(super) fn read_names(from: &mut Reader) -> Option<Vec<u64>> {
 }
 
 pub(super) fn write_change(out: &mut Writer, model: &Model, change: &Change) {
-    change.sums.iter().for_each(|sum| write_exact(out, sum));
+    for sum in &change.sums {
+        write_exact(out, sum);
+    }
     if model.lanes.is_empty() {
         return;
     }
-    let lanes: Vec<_> = change.cells.chunk_by(|a, b| a.0.0 == b.0.0).collect();
-    write_names(out, lanes.iter().map(|cells| cells[0].0.0 as u64));
+    let lane_of = |&((lane, _), _): &(Cell, i64)| lane;
+    let lanes: Vec<_> = change.cells.chunk_by(|a, b| lane_of(a) == lane_of(b)).collect();
+    write_names(out, lanes.iter().map(|cells| lane_of(&cells[0]) as u64));
     for cells in lanes {
         write_names(out, cells.iter().map(|&((_, name), _)| name));
         out.series(cells.iter().map(|&(_, step)| step.unsigned_abs() - 1));
-        cells.iter().for_each(|&(_, step)| out.bits((step < 0).into(), 1));
+        for &(_, step) in cells {
+            out.flag(step < 0);
+        }
     }
 }
 
@@ -67,7 +83,10 @@ pub(super) fn read_change(from: &mut Reader, model: &Model, change: &mut Change)
     for _ in &model.terms {
         change.sums.push(read_exact(from)?);
     }
-    for lane in if model.lanes.is_empty() { Vec::new() } else { read_names(from)? } {
+    if model.lanes.is_empty() {
+        return Some(());
+    }
+    for lane in read_names(from)? {
         let lane = usize::try_from(lane).ok().filter(|&lane| lane < model.lanes.len())?;
         let names = read_names(from)?;
         for (&name, size) in names.iter().zip(from.series(names.len())?) {
@@ -106,20 +125,20 @@ pub(super) fn write_covariance(out: &mut Writer, covariance: &Covariance) {
         }
     }
     out.small(covariance.terms.len() as u64);
-    covariance.terms.iter().flatten().for_each(|&entry| out.single(entry));
+    for &entry in covariance.terms.iter().flatten() {
+        out.single(entry);
+    }
+}
+
+fn read_deviation(from: &mut Reader) -> Option<f32> {
+    if !from.flag()? {
+        return Some(0.0);
+    }
+    if from.flag()? { from.single() } else { Some(1.0) }
 }
 
 pub(super) fn read_covariance(from: &mut Reader, width: usize) -> Option<Covariance> {
-    let mut deviation = || {
-        Some(if !from.flag()? {
-            0.0
-        } else if from.flag()? {
-            from.single()?
-        } else {
-            1.0
-        })
-    };
-    let deviations = (0..width).map(|_| deviation()).collect::<Option<_>>()?;
+    let deviations = (0..width).map(|_| read_deviation(from)).collect::<Option<_>>()?;
     let count = from.small().filter(|&count| count <= LEADING_TERMS as u64)?;
     let terms = (0..count).map(|_| (0..width).map(|_| from.single()).collect()).collect::<Option<_>>()?;
     Some(Covariance { deviations, terms })

@@ -7,7 +7,6 @@ use crate::query::expr::{Expr, Op};
 
 impl Expr {
     /// A short text that is equal just for equal trees, however they were spaced or their keywords spelt.
-    #[allow(dead_code)]
     pub(crate) fn canonical(&self) -> String {
         let mut written = Written::default();
         // A tree may be far deeper than the stack, and may share nodes so heavily that each must be visited just once.

@@ -3,51 +3,7 @@
 //! It shares the compiled expressions and the synopses with the monitor, and none of its windows, sums or protocol.
 
 mod judge;
+mod operator;
 mod windows;
 
-use std::borrow::Borrow;
-use std::collections::VecDeque;
-use std::sync::Arc;
-
-use differential_dataflow::operators::CountTotal;
-use timely::dataflow::Stream;
-use timely::dataflow::channels::pact::{Exchange, Pipeline};
-use timely::dataflow::operators::vec::Map;
-use timely::dataflow::operators::{Capability, Operator};
-
-use self::judge::Judge;
-use crate::Tick;
-use crate::protocol::batch::Batch;
-use crate::protocol::event::Event;
-use crate::protocol::job::Job;
-
-/// Passes the events on once they are confirmed, and fails at the first that is not.
-pub(super) fn check<'scope, D: Borrow<Batch> + 'static>(
-    events: Stream<'scope, Tick, Vec<Event>>,
-    batches: Stream<'scope, Tick, Vec<D>>,
-    job: &Arc<Job>,
-) -> Stream<'scope, Tick, Vec<Event>> {
-    let totals = windows::updates(batches.map(|batch| batch.borrow().clone()), job.clone()).count_total().inner;
-    let (mut judge, mut failed) = (Judge::new(job.clone()), false);
-    let mut waiting: VecDeque<(Capability<Tick>, Vec<Event>)> = VecDeque::new();
-    events.binary_frontier(totals, Pipeline, Exchange::new(|_| 0), "Verify", move |_, _| {
-        move |(events, _), (totals, frontier), output| {
-            totals.for_each(|_, changes| judge.learn(changes.drain(..)));
-            events.for_each(|capability, events| {
-                waiting.extend(capability.retain_least(0).map(|held| (held, std::mem::take(events))))
-            });
-            let is_known = |event: &Event| !matches!(event, Event::Progress { until, .. } if frontier.less_than(until));
-            while let Some((capability, events)) = waiting.pop_front_if(|(_, events)| events.iter().all(is_known)) {
-                let mut session = output.session(&capability);
-                match judge.examine(&events) {
-                    _ if failed => session.give_iterator(events.into_iter().filter(|event| *event == Event::Finished)),
-                    Ok(()) => session.give_iterator(events.into_iter()),
-                    Err(error) => {
-                        failed = true;
-                        session.give(Event::Failed(error));
-                    }
-                }
-            }
-        }
-    })
-}
+pub(super) use operator::check;

@@ -11,135 +11,178 @@ use timely::dataflow::operators::Operator;
 
 use crate::Tick;
 use crate::geometry::{Cell, Term};
-use crate::protocol::batch::Batch;
-use crate::protocol::job::Job;
-use crate::protocol::label::Label;
-use crate::protocol::sketcher::Sketcher;
+use crate::job::{Batch, Label};
+use crate::protocol::MonitorJob;
+use crate::query::RulePlan;
 use crate::synopses::Window;
+use crate::window::{CellStep, Waves};
 
-/// Something that differential counts, for a key's number and a rule.
-pub(super) type Counter = (u64, u32, Part);
+/// A double can be neither a key nor a difference, so sums are counted in digits of so many bits.
+pub(super) const DIGIT_BITS: i32 = 32;
+/// The layout of a double.
+const FRACTION_BITS: u32 = 52;
+const EXPONENT_MASK: u64 = 0x7ff;
+const LEAST_POWER: i32 = -1074;
+
+/// Something that differential counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(super) struct Counter {
+    pub(super) key: u64,
+    pub(super) rule: usize,
+    pub(super) quantity: Quantity,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub(super) enum Part {
+pub(super) enum Quantity {
     /// Rows ever, which makes each row's tick one to check.
     Rows,
-    /// A sum's digits in base 2^32, since a double can be neither a key nor a difference.
+    /// The digit of a sum that is worth `2^(DIGIT_BITS power)`.
     Digit {
-        coordinate: u32,
+        coordinate: usize,
         power: i32,
     },
     Cell(Cell),
 }
 
-/// A double as `digits * 2^(32 power)`.
+/// A double that is not zero as a power, and the number of digits of that power.
 fn digits(value: f64) -> (i32, i128) {
-    let (exponent, fraction) = ((value.to_bits() >> 52 & 0x7ff) as i32, i128::from(value.to_bits() & ((1 << 52) - 1)));
-    let (mantissa, exponent) = if exponent == 0 { (fraction, -1074) } else { (fraction | 1 << 52, exponent - 1075) };
-    let (mantissa, exponent) = (mantissa >> mantissa.trailing_zeros(), exponent + mantissa.trailing_zeros() as i32);
-    (exponent.div_euclid(32), value.signum() as i128 * (mantissa << exponent.rem_euclid(32)))
+    let biased = (value.to_bits() >> FRACTION_BITS & EXPONENT_MASK) as i32;
+    let fraction = i128::from(value.to_bits() & ((1 << FRACTION_BITS) - 1));
+    let mantissa = if biased == 0 { fraction } else { fraction | 1 << FRACTION_BITS };
+    let zeros = mantissa.trailing_zeros();
+    let exponent = LEAST_POWER + (biased - 1).max(0) + zeros as i32;
+    let size = (mantissa >> zeros) << exponent.rem_euclid(DIGIT_BITS);
+    (exponent.div_euclid(DIGIT_BITS), value.signum() as i128 * size)
 }
+
+/// What one row adds to each counter.
+type Amounts = Vec<(Counter, i128)>;
 
 struct Row {
     key: u64,
     site: u64,
-    amounts: Vec<(Counter, i128)>,
+    amounts: Amounts,
     items: Vec<u64>,
 }
-
-/// What one row adds to each counter.
-type Steps = Vec<(Counter, i128)>;
 
 #[derive(Default)]
 struct Windows {
     /// Rows wait here until their tick is complete, since a window of rows depends on their order.
     waiting: BTreeMap<Tick, Vec<Row>>,
-    last_rows: HashMap<(u64, u64), VecDeque<Steps>>,
-    waves: HashMap<(u64, u64, u32), Sketcher>,
+    /// By key and site: the rows in a window of rows, and the waves of each rule.
+    last_rows: HashMap<(u64, u64), VecDeque<Amounts>>,
+    waves: HashMap<(u64, u64), Vec<Waves>>,
 }
 
+/// Visits what a row's terms and items add to a rule's quantities.
+fn quantities(rule: &RulePlan, terms: &[f64], items: &[u64], mut visit: impl FnMut(Quantity, i128)) {
+    let terms = &terms[rule.terms()];
+    for (coordinate, (&value, term)) in terms.iter().zip(&rule.model.terms).enumerate() {
+        let lost = if let Term::Product { a, b, .. } = *term { terms[a].mul_add(terms[b], -value) } else { 0.0 };
+        for (power, amount) in [value, lost].into_iter().filter(|&part| part != 0.0).map(digits) {
+            visit(Quantity::Digit { coordinate, power }, amount);
+        }
+    }
+    for feed in &rule.feeds {
+        feed.cells(items, |cell, sign| visit(Quantity::Cell(cell), sign.into()));
+    }
+}
+
+// A row that the monitor refuses stops it, so no error needs a second report here.
 impl Windows {
-    /// A row that the monitor refuses stops it, so a refusal needs no second report here.
-    fn add(&mut self, job: &Job, batch: &Batch) {
-        let _ = batch.for_each(job, |row| {
-            let (key, mut amounts) = (row.key.map_or(0, |key| key.id()), Vec::new());
-            for (rule, plan) in (0..).zip(&job.plan.rules) {
-                let terms = &row.terms[plan.terms()];
-                for (coordinate, (&value, term)) in (0..).zip(terms.iter().zip(&plan.model.terms)) {
-                    let lost =
-                        if let Term::Product { a, b, .. } = *term { terms[a].mul_add(terms[b], -value) } else { 0.0 };
-                    let parts = [value, lost].into_iter().filter(|&part| part != 0.0).map(digits);
-                    amounts
-                        .extend(parts.map(|(power, digits)| ((key, rule, Part::Digit { coordinate, power }), digits)));
-                }
-                plan.feeds.iter().for_each(|feed| {
-                    feed.cells(row.items, |cell, sign| amounts.push(((key, rule, Part::Cell(cell)), sign.into())))
+    fn add(&mut self, job: &MonitorJob, batch: &Batch) {
+        let _ = batch.for_each(&job.plan, |row| {
+            let key = row.key.map_or(0, |key| key.id());
+            let mut amounts = Amounts::new();
+            for (rule, plan) in job.plan.rules.iter().enumerate() {
+                quantities(plan, row.terms, row.items, |quantity, amount| {
+                    amounts.push((Counter { key, rule, quantity }, amount * i128::from(row.weight)));
                 });
             }
-            amounts.iter_mut().for_each(|(_, amount)| *amount *= i128::from(row.weight));
             self.waiting.entry(row.tick).or_default().push(Row {
                 key,
                 site: row.site.id(),
                 amounts,
                 items: row.items.to_vec(),
             });
-            Ok(())
         });
     }
 
     /// Gives the updates of the rows before `until`, or of all.
-    fn release(&mut self, job: &Job, until: Option<Tick>, mut give: impl FnMut((Counter, Tick, i128))) {
+    fn release(&mut self, job: &MonitorJob, until: Option<Tick>, mut give: impl FnMut(Counter, Tick, i128)) {
         let mut reached = until.unwrap_or(0);
-        while let Some((tick, rows)) = self
-            .waiting
-            .first_entry()
-            .filter(|rows| until.is_none_or(|until| *rows.key() < until))
-            .map(|rows| rows.remove_entry())
-        {
+        while let Some(next) = self.waiting.first_entry().filter(|next| until.is_none_or(|until| *next.key() < until)) {
+            let (tick, rows) = next.remove_entry();
             reached = reached.max(tick + 1);
-            for Row { key, site, amounts, items } in rows {
-                for (rule, plan) in (0..).zip(&job.plan.rules) {
-                    give(((key, rule, Part::Rows), tick, 1));
-                    if !plan.feeds.iter().all(|feed| feed.is_linear()) {
-                        let new = || Sketcher::new(plan, &job.settings).unwrap_or_default();
-                        let _ = self.waves.entry((key, site, rule)).or_insert_with(new).add_row(tick, &items);
-                    }
-                }
-                amounts.iter().for_each(|&(counter, amount)| give((counter, tick, amount)));
-                let (leaving, at) = match job.settings.window {
-                    Window::Span(span) => (Some(amounts), tick.saturating_add(span)),
-                    Window::Rows(size) => {
-                        let rows = self.last_rows.entry((key, site)).or_default();
-                        rows.push_back(amounts);
-                        (if rows.len() as u64 > size { rows.pop_front() } else { None }, tick)
-                    }
-                    Window::All => (None, tick),
-                };
-                leaving.into_iter().flatten().for_each(|(counter, amount)| give((counter, at, -amount)));
+            for row in rows {
+                self.feed_waves(job, tick, &row);
+                self.insert(job, tick, row, &mut give);
             }
         }
-        for (&(key, _, rule), waves) in &mut self.waves {
-            let _ = waves.pass(reached);
-            waves
-                .events
-                .drain(..)
-                .for_each(|(tick, cell, step)| give(((key, rule, Part::Cell(cell)), tick, step.into())));
+        for (&(key, _), by_rule) in &mut self.waves {
+            for (rule, waves) in by_rule.iter_mut().enumerate() {
+                let _ = waves.pass(reached);
+                for CellStep { tick, cell, step } in waves.steps.drain(..) {
+                    give(Counter { key, rule, quantity: Quantity::Cell(cell) }, tick, step.into());
+                }
+            }
+        }
+    }
+
+    fn feed_waves(&mut self, job: &MonitorJob, tick: Tick, row: &Row) {
+        let rules = &job.plan.rules;
+        if rules.iter().flat_map(|rule| &rule.feeds).all(|feed| feed.is_linear()) {
+            return;
+        }
+        let new = || rules.iter().map(|rule| Waves::new(rule, &job.settings).unwrap_or_default()).collect();
+        for waves in self.waves.entry((row.key, row.site)).or_insert_with(new) {
+            let _ = waves.add_row(tick, &row.items);
+        }
+    }
+
+    /// Gives a row's arrival, and the departure that it brings about: its own later, or that of an older row now.
+    fn insert(&mut self, job: &MonitorJob, tick: Tick, row: Row, give: &mut impl FnMut(Counter, Tick, i128)) {
+        let Row { key, site, amounts, .. } = row;
+        for rule in 0..job.plan.rules.len() {
+            give(Counter { key, rule, quantity: Quantity::Rows }, tick, 1);
+        }
+        for &(counter, amount) in &amounts {
+            give(counter, tick, amount);
+        }
+        let (leaving, leaves_at) = match job.settings.window {
+            Window::Span(span) => (Some(amounts), tick.saturating_add(span)),
+            Window::Rows(size) => {
+                let rows = self.last_rows.entry((key, site)).or_default();
+                rows.push_back(amounts);
+                (if rows.len() as u64 > size { rows.pop_front() } else { None }, tick)
+            }
+            Window::All => (None, tick),
+        };
+        for (counter, amount) in leaving.unwrap_or_default() {
+            give(counter, leaves_at, -amount);
         }
     }
 }
 
-pub(super) fn updates(batches: Stream<'_, Tick, Vec<Batch>>, job: Arc<Job>) -> VecCollection<'_, Tick, Counter, i128> {
+pub(super) fn updates(
+    batches: Stream<'_, Tick, Vec<Batch>>,
+    job: Arc<MonitorJob>,
+) -> VecCollection<'_, Tick, Counter, i128> {
     let updates = batches.unary_frontier(Exchange::new(|_| 0), "Windows", move |capability, _| {
-        let (mut windows, mut capability) = (Windows::default(), Some(capability));
+        let mut windows = Windows::default();
+        let mut capability = Some(capability);
         move |(input, frontier), output| {
-            input.for_each(|_, batches| batches.drain(..).for_each(|batch| windows.add(&job, &batch)));
+            input.for_each(|_, batches| {
+                for batch in batches.drain(..) {
+                    windows.add(&job, &batch);
+                }
+            });
+            let Some(held) = capability.take() else { return };
             let until = frontier.frontier().first().copied();
-            if let Some(held) = capability.take() {
-                let mut session = output.session(&held);
-                windows.release(&job, until, |update| session.give(update));
-                drop(session);
-                capability = until.map(|until| held.delayed(&until));
-            }
+            let mut session = output.session(&held);
+            windows.release(&job, until, |counter, tick, amount| session.give((counter, tick, amount)));
+            drop(session);
+            capability = until.map(|until| held.delayed(&until));
         }
     });
     updates.as_collection()

@@ -1,0 +1,90 @@
+//! How every site's vector changes at every tick, for a monitor of one condition.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, BinaryHeap};
+use std::sync::Arc;
+
+use crate::Tick;
+use crate::geometry::{Change, Model};
+use crate::job::{Batch, Cost, MonitorError};
+use crate::protocol::{MonitorJob, Report, Run, SiteState, SiteTable};
+use crate::query::Purpose;
+
+/// The one rule.
+const RULE: usize = 0;
+
+/// What happens to one key.
+pub(super) struct History {
+    pub(super) sites: usize,
+    /// For each tick that is answered: the sites that change, by their place, and how.
+    pub(super) ticks: Vec<Vec<(usize, Change)>>,
+}
+
+/// Visits each key's history. Returns the rows and sites that there were, at no cost in messages.
+pub(super) fn for_each_key(
+    job: &Arc<MonitorJob>,
+    batches: &[Batch],
+    mut visit: impl FnMut(History),
+) -> Result<Cost, MonitorError> {
+    if !matches!(&job.plan.rules[..], [only] if matches!(only.purpose, Purpose::Watch { .. })) {
+        return Err(MonitorError::mismatch("a baseline measures one condition"));
+    }
+    let run = Run::new(job.clone(), None);
+    let mut table = SiteTable::new(run.clone(), &[])?;
+    for batch in batches {
+        table.enter(batch, 0)?;
+    }
+    let until = batches.iter().flat_map(Batch::ticks).max().map_or(0, |last| last + 1);
+    let mut states = table.into_sites();
+    let sites: BTreeSet<u64> = states.iter().map(|state| state.site.id).collect();
+    let mut cost = Cost { sites: sites.len() as u64, ..Cost::default() };
+    for state in &mut states {
+        cost.rows += state.open(&run, until)?;
+    }
+    for states in states.chunk_by_mut(|a, b| a.key.id == b.key.id) {
+        visit(follow(&run, states, until));
+    }
+    Ok(cost)
+}
+
+fn follow(run: &Run, states: &mut [SiteState], until: Tick) -> History {
+    let mut history = History { sites: states.len(), ticks: Vec::new() };
+    let mut agenda: BinaryHeap<_> =
+        states.iter_mut().map(|state| state.next_tick(run, RULE)).zip(0..).map(Reverse).collect();
+    let mut last_tick = None;
+    while let Some(Reverse((tick, site))) = agenda.pop().filter(|&Reverse((tick, _))| tick < until) {
+        let state: &mut SiteState = &mut states[site];
+        state.step(run, RULE, tick);
+        // What changes before the first tick is taken at that tick, at which every site with rows is due.
+        if Some(tick) >= run.job.settings.from {
+            let change = (site, state.take_change(run, RULE));
+            match history.ticks.last_mut() {
+                Some(changes) if last_tick == Some(tick) => changes.push(change),
+                _ => history.ticks.push(vec![change]),
+            }
+            last_tick = Some(tick);
+        }
+        agenda.push(Reverse((state.next_tick(run, RULE), site)));
+    }
+    history
+}
+
+/// The size of a report of a change, one tick after the last.
+pub(super) fn encoded_size(model: &Model, change: Change) -> u64 {
+    let mut bytes = Vec::new();
+    Report { tick: 1, change, ..Report::default() }.encode(model, 0, &mut bytes);
+    bytes.len() as u64
+}
+
+/// Adds a change to a total, whose cells then need tidying.
+pub(super) fn accumulate(total: &mut Change, change: &Change) {
+    for (sum, step) in total.sums.iter_mut().zip(&change.sums) {
+        sum.add_signed(step, 1.0);
+    }
+    total.cells.extend(&change.cells);
+}
+
+/// Whether two values of a condition are both true, both false or both NULL.
+pub(super) fn same_colour(a: f64, b: f64) -> bool {
+    a == b || (a.is_nan() && b.is_nan())
+}

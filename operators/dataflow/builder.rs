@@ -1,0 +1,153 @@
+//! Collects the settings of a monitor or a sketch, and compiles it.
+
+use std::time::Duration;
+
+use super::error::BuildError;
+use super::monitor::Monitor;
+use super::sketch::{Question, Sketch};
+use crate::Tick;
+use crate::job::{Resource, Settings, Strategy};
+use crate::protocol::MonitorJob;
+use crate::query::{Expr, Plan, QueryError, Rule, Sketching};
+use crate::synopses::{Accuracy, Window};
+use crate::window::Waves;
+
+impl Monitor {
+    /// A builder with no rule, no window, no keys and the default strategy.
+    pub fn builder() -> MonitorBuilder {
+        MonitorBuilder::default()
+    }
+}
+
+/// Collects a [`Monitor`]'s rules and settings.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct MonitorBuilder {
+    rules: Vec<Rule>,
+    filter: Option<Expr>,
+    settings: Settings,
+    verified: bool,
+}
+
+impl MonitorBuilder {
+    /// Adds a rule. All rules share the rows and the windows.
+    pub fn rule(mut self, rule: Rule) -> Self {
+        self.rules.push(rule);
+        self
+    }
+
+    /// Which of each site's rows count.
+    pub fn window(mut self, window: Window) -> Self {
+        self.settings.window = window;
+        self
+    }
+
+    /// The first tick to answer. Earlier rows only fill the windows. By default it is the first row's.
+    pub fn starting_at(mut self, tick: Tick) -> Self {
+        self.settings.from = Some(tick);
+        self
+    }
+
+    /// Gives each key its own windows and answers. Every row must then have a key.
+    pub fn keyed(mut self) -> Self {
+        self.settings.keyed = true;
+        self
+    }
+
+    /// Drops the rows for which a condition is not true, before they reach a window.
+    pub fn filter(mut self, condition: Expr) -> Self {
+        self.filter = Some(condition);
+        self
+    }
+
+    /// How sites decide when to speak.
+    pub fn strategy(mut self, strategy: Strategy) -> Self {
+        self.settings.strategy = strategy;
+        self
+    }
+
+    /// The error, confidence and seed of any synopses in the rules.
+    pub fn accuracy(mut self, accuracy: Accuracy) -> Self {
+        self.settings.accuracy = accuracy;
+        self
+    }
+
+    /// The depth and width of AMS sketches, in place of those that the accuracy calls for.
+    pub fn sketch_shape(mut self, depth: usize, width: usize) -> Self {
+        self.settings.shape = Some((depth, width));
+        self
+    }
+
+    /// Changes a limit, past which the job stops with an error.
+    pub fn limit(mut self, resource: Resource, limit: usize) -> Self {
+        self.settings.limits[resource as usize] = Some(limit);
+        self
+    }
+
+    /// Also emits an event for each message and each new estimate.
+    pub fn traced(mut self) -> Self {
+        self.settings.traced = true;
+        self
+    }
+
+    /// Has every worker emit a snapshot whenever the job has taken about so many more rows, and at its end.
+    pub fn snapshot_every(mut self, rows: u64) -> Self {
+        self.settings.saving.every_rows = Some(rows);
+        self
+    }
+
+    /// Has every worker emit a snapshot this often by worker 0's clock, unless nothing has been answered since the
+    /// last, and at the job's end.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// let often = geomon::Monitor::builder().snapshot_at_start().snapshot_interval(Duration::from_secs(30));
+    /// ```
+    pub fn snapshot_interval(mut self, interval: Duration) -> Self {
+        self.settings.saving.interval = Some(interval);
+        self
+    }
+
+    /// Has every worker emit a snapshot before any tick is answered, and at the job's end. For a job that resumes, the
+    /// first is in the current version and records any change of rules.
+    pub fn snapshot_at_start(mut self) -> Self {
+        self.settings.saving.at_start = true;
+        self
+    }
+
+    /// Also ships every row to worker 0, computes each tick's answer there with differential dataflow, and fails on
+    /// any difference. What is shipped for this is not part of the cost. It adds operators to the dataflow, so it must
+    /// be set on all workers or on none.
+    pub fn verified(mut self) -> Self {
+        self.verified = true;
+        self
+    }
+
+    /// Compiles a [`Sketch`] that answers `question` with these settings. It has no use for a strategy, and takes
+    /// neither rules nor verification.
+    pub fn build_sketch(self, question: &Question) -> Result<Sketch, BuildError> {
+        if self.verified || !self.rules.is_empty() {
+            return Err(BuildError::Settings("a sketch has no rules, and cannot be verified"));
+        }
+        Sketch::new(question, self.filter.as_ref(), self.settings)
+    }
+
+    /// Compiles the rules.
+    pub fn build(self) -> Result<Monitor, BuildError> {
+        let Self { rules, filter, settings, verified } = self;
+        if rules.is_empty() {
+            return Err(BuildError::Settings("a monitor needs a rule"));
+        }
+        if matches!(settings.window, Window::Rows(0) | Window::Span(0)) {
+            return Err(BuildError::Settings("a window cannot be empty"));
+        }
+        let sketching = Sketching { accuracy: settings.accuracy, shape: settings.shape };
+        let plan = Plan::new(&rules, filter.as_ref(), &sketching)?;
+        for rule in &plan.rules {
+            settings.within(Resource::VectorSize, rule.fixed_size())?;
+            Waves::new(rule, &settings).map_err(QueryError::from)?;
+        }
+        Ok(Monitor::new(MonitorJob::new(&rules, plan, settings), verified))
+    }
+}

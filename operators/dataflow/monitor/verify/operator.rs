@@ -1,0 +1,51 @@
+//! Holds a monitor's events back until the central totals have confirmed them.
+
+use std::borrow::Borrow;
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use differential_dataflow::operators::CountTotal;
+use timely::dataflow::Stream;
+use timely::dataflow::channels::pact::{Exchange, Pipeline};
+use timely::dataflow::operators::vec::Map;
+use timely::dataflow::operators::{Capability, Operator};
+
+use super::judge::Judge;
+use super::windows;
+use crate::Tick;
+use crate::job::{Batch, Event};
+use crate::protocol::MonitorJob;
+
+/// Passes the events on once they are confirmed, and fails at the first that is not.
+pub(in crate::dataflow) fn check<'scope, D: Borrow<Batch> + 'static>(
+    events: Stream<'scope, Tick, Vec<Event>>,
+    batches: Stream<'scope, Tick, Vec<D>>,
+    job: &Arc<MonitorJob>,
+) -> Stream<'scope, Tick, Vec<Event>> {
+    let totals = windows::updates(batches.map(|batch| batch.borrow().clone()), job.clone()).count_total().inner;
+    let mut judge = Judge::new(job.clone());
+    let mut has_failed = false;
+    let mut waiting: VecDeque<(Capability<Tick>, Vec<Event>)> = VecDeque::new();
+    events.binary_frontier(totals, Pipeline, Exchange::new(|_| 0), "Verify", move |_, _| {
+        move |(events, _), (totals, frontier), output| {
+            totals.for_each(|_, changes| judge.learn(changes.drain(..)));
+            events.for_each(|capability, events| {
+                waiting.extend(capability.retain_least(0).map(|held| (held, std::mem::take(events))))
+            });
+            let is_known = |event: &Event| !matches!(event, Event::Progress { until, .. } if frontier.less_than(until));
+            while let Some((capability, events)) = waiting.pop_front_if(|(_, events)| events.iter().all(is_known)) {
+                let mut session = output.session(&capability);
+                match judge.examine(&events) {
+                    _ if has_failed => {
+                        session.give_iterator(events.into_iter().filter(|event| *event == Event::Finished))
+                    }
+                    Ok(()) => session.give_iterator(events.into_iter()),
+                    Err(error) => {
+                        has_failed = true;
+                        session.give(Event::Failed(error));
+                    }
+                }
+            }
+        }
+    })
+}

@@ -1,0 +1,188 @@
+//! Rows in columns, with their ticks, sites and keys.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::error::MonitorError;
+use super::label::Label;
+use super::labels::{Labels, RowLabel, pick};
+use crate::Tick;
+use crate::query::{Column, Kind, LARGEST, Plan, Prepared, RowFault, Table};
+
+/// How many rows' intermediate results fit in the processor's nearest caches.
+pub(crate) const ROWS_AT_ONCE: usize = 512;
+
+/// Rows in columns, which is the fastest way to feed a monitor any expression.
+///
+/// The table holds the monitor's [`columns`](crate::Monitor::columns), in order. A site's rows may come in any order
+/// of tick; those of one tick count in the order given.
+///
+/// ```
+/// use geomon::{Batch, Column, Monitor, Rule, State};
+///
+/// let monitor = Monitor::builder().rule(Rule::parse("var_pop(x) > 8")?).build()?;
+/// let rows = Batch::new(vec![1, 2, 3], vec![7, 7, 8], vec![Column::Number(vec![0.0, 0.0, 10.0])]);
+/// let (answers, _) = monitor.simulate(&[rows], 0)?;
+/// assert_eq!(answers.iter().map(|a| (a.tick, a.state)).collect::<Vec<_>>(), [(1, State::Ok), (3, State::Firing)]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Batch {
+    ticks: Vec<Tick>,
+    pub(crate) sites: Labels,
+    pub(crate) keys: Option<Labels>,
+    pub(crate) table: Table,
+    /// How many copies of each row to add, or to retract. Empty for one of each.
+    pub(crate) weights: Vec<i64>,
+    pub(crate) assumed: Option<(Tick, Tick)>,
+    pub(crate) halts: bool,
+}
+
+/// One row, ready for a window.
+pub(crate) struct ReadyRow<'a> {
+    pub(crate) tick: Tick,
+    pub(crate) site: RowLabel<'a>,
+    pub(crate) key: Option<RowLabel<'a>>,
+    pub(crate) terms: &'a [f64],
+    pub(crate) items: &'a [u64],
+    pub(crate) weight: i64,
+}
+
+impl Batch {
+    /// Rows with these ticks, sites and columns.
+    pub fn new(ticks: Vec<Tick>, sites: impl Into<Labels>, table: Table) -> Self {
+        Self { ticks, sites: sites.into(), keys: None, table, weights: Vec::new(), assumed: None, halts: false }
+    }
+
+    /// Gives each row a key, as a [`keyed`](crate::MonitorBuilder::keyed) monitor needs.
+    #[must_use]
+    pub fn keyed(self, keys: impl Into<Labels>) -> Self {
+        Self { keys: Some(keys.into()), ..self }
+    }
+
+    /// Says that these ticks were passed on the assumption that a silent input has no rows in them.
+    /// Their answers are marked [`partial`](crate::Answer::partial).
+    #[must_use]
+    pub fn assuming(self, ticks: Range<Tick>) -> Self {
+        Self { assumed: Some((ticks.start, ticks.end)), ..self }
+    }
+
+    /// No rows, but a request that the whole job answer the ticks that are complete, give a snapshot, and finish.
+    /// Closing the input instead would answer the last ticks as if they had all their rows.
+    pub fn halt() -> Self {
+        Self { halts: true, ..Self::new(Vec::new(), Vec::new(), Vec::new()) }
+    }
+
+    /// The rows' ticks.
+    pub fn ticks(&self) -> &[Tick] {
+        &self.ticks
+    }
+
+    /// The rows for which `keep(tick, site)` holds, where a site is its [`Label::id`].
+    /// A batch whose columns differ in length is returned whole, for the monitor to refuse.
+    #[must_use]
+    pub fn filter(&self, mut keep: impl FnMut(Tick, u64) -> bool) -> Self {
+        if !self.is_even() {
+            return self.clone();
+        }
+        let mut rows = vec![0; self.ticks.len()];
+        let mut kept = 0;
+        // Every row is written and only some are counted, so there is no branch to mispredict.
+        for (row, &tick) in self.ticks.iter().enumerate() {
+            rows[kept] = row;
+            kept += usize::from(keep(tick, self.sites.get(row).id()));
+        }
+        self.pick(&rows[..kept])
+    }
+
+    /// Some of its rows, which must exist in every column.
+    pub(crate) fn pick(&self, rows: &[usize]) -> Self {
+        Self {
+            ticks: pick(&self.ticks, rows),
+            sites: self.sites.pick(rows),
+            keys: self.keys.as_ref().map(|keys| keys.pick(rows)),
+            table: self.table.iter().map(|column| column.pick(rows)).collect(),
+            weights: if self.weights.is_empty() { Vec::new() } else { pick(&self.weights, rows) },
+            ..*self
+        }
+    }
+
+    fn is_even(&self) -> bool {
+        let rows = self.ticks.len();
+        self.table.iter().all(|column| column.rows() == rows)
+            && self.keys.iter().chain([&self.sites]).all(|labels| labels.covers(rows))
+    }
+
+    /// Fails unless its rows have just these columns.
+    pub(crate) fn check_columns(&self, columns: &[(String, Kind)]) -> Result<(), MonitorError> {
+        let holds =
+            |column: &Column, kind| std::mem::discriminant(column) == std::mem::discriminant(&Column::new(kind));
+        let kinds_match = self.table.iter().zip(columns).all(|(column, &(_, kind))| holds(column, kind));
+        let fits = self.table.len() == columns.len() && kinds_match && self.is_even();
+        if fits || self.ticks.is_empty() {
+            Ok(())
+        } else {
+            Err(MonitorError::mismatch(format!("it needs columns of equal length: {columns:?}")))
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn key(&self, row: usize) -> Option<RowLabel<'_>> {
+        self.keys.as_ref().map(|keys| keys.get(row))
+    }
+
+    /// Computes the rows' terms and items, a few rows at a time.
+    #[inline(always)]
+    pub(crate) fn for_each_chunk(
+        &self,
+        plan: &Plan,
+        mut visit: impl FnMut(Range<usize>, &Prepared) -> Result<(), MonitorError>,
+    ) -> Result<(), MonitorError> {
+        self.check_columns(&plan.columns)?;
+        let mut registers = plan.registers(&self.table);
+        let mut prepared = Prepared::default();
+        for start in (0..self.ticks.len()).step_by(ROWS_AT_ONCE) {
+            let rows = start..self.ticks.len().min(start + ROWS_AT_ONCE);
+            if let Err((index, fault)) = plan.prepare(&mut registers, rows.clone(), &mut prepared) {
+                return Err(self.blame(start + index, fault));
+            }
+            visit(rows, &prepared)?;
+        }
+        Ok(())
+    }
+
+    /// Visits the rows that pass the job's filter.
+    pub(crate) fn for_each(&self, plan: &Plan, mut visit: impl FnMut(ReadyRow)) -> Result<(), MonitorError> {
+        let (width, slots) = plan.widths();
+        self.for_each_chunk(plan, |rows, prepared| {
+            for (index, row) in rows.enumerate().filter(|&(index, _)| prepared.keeps(index)) {
+                visit(ReadyRow {
+                    tick: self.ticks[row],
+                    site: self.sites.get(row),
+                    key: self.key(row),
+                    terms: &prepared.terms[index * width..][..width],
+                    items: &prepared.items[index * slots..][..slots],
+                    weight: self.weights.get(row).copied().unwrap_or(1),
+                });
+            }
+            Ok(())
+        })
+    }
+
+    #[cold]
+    fn blame(&self, row: usize, fault: RowFault) -> MonitorError {
+        let problem = match fault {
+            RowFault::TooLarge(value) if value.is_nan() => format!("a product is above the limit of {LARGEST:e}"),
+            RowFault::TooLarge(value) => format!("the value {value:e} is above the limit of {LARGEST:e} in size"),
+            RowFault::Synopsis(error) => error.to_string(),
+        };
+        MonitorError::bad_row(self.ticks[row], self.sites.get(row), problem)
+    }
+}
+
+/// Fails unless a row may have this tick at this timestamp. The last tick of all stands for never.
+#[inline(always)]
+pub(crate) fn check_tick(tick: Tick, timestamp: Tick) -> Result<Tick, MonitorError> {
+    if (timestamp..Tick::MAX - 1).contains(&tick) { Ok(tick) } else { Err(MonitorError::BadTick { tick, timestamp }) }
+}

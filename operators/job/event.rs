@@ -1,0 +1,102 @@
+//! What a running monitor says.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::error::MonitorError;
+use super::sketch_answer::SketchAnswer;
+use super::snapshot::Snapshot;
+use crate::Tick;
+
+/// The state of an alert.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum State {
+    /// The condition is false, or has not yet held for long enough.
+    Ok,
+    /// The condition is true, or was and has not cleared.
+    Firing,
+    /// The condition is NULL, as over an empty window.
+    Undefined,
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Ok => "ok",
+            Self::Firing => "firing",
+            Self::Undefined => "undefined",
+        })
+    }
+}
+
+/// A rule's answer for a key, which stands from its tick until the next one.
+///
+/// For a condition, the state is what a central evaluation of all rows gives at each of those ticks, and the value is
+/// an estimate. For a tracked value, the value is within the tolerance at each of them, and the state is never firing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Answer {
+    /// The tick from which it holds.
+    pub tick: Tick,
+    /// The rule's place among the monitor's, from 0.
+    pub rule: usize,
+    /// The key, if the monitor has keys.
+    pub key: Option<Arc<str>>,
+    pub(crate) key_id: u64,
+    /// The state.
+    pub state: State,
+    /// The tracked value, or the first value that the condition tests. `None` just when the state is undefined.
+    pub value: Option<f64>,
+    /// For a condition: up to three sites whose reports moved the value most since the last answer, foremost first.
+    pub sites: Vec<Arc<str>>,
+    /// Whether this tick was reached by assuming that a silent input had no rows.
+    pub partial: bool,
+}
+
+/// What a job has cost so far, as if every site were remote from the coordinator.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Cost {
+    /// Rows that reached a window.
+    pub rows: u64,
+    /// Sites seen.
+    pub sites: u64,
+    /// Transfers between one site and the coordinator, either way. A broadcast to k sites is k.
+    pub messages: u64,
+    /// Their size in the wire format.
+    pub payload_bytes: u64,
+}
+
+/// Everything that a monitor or a sketch emits. Snapshots and the end come from every worker, and the rest from worker 0.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Event {
+    /// A change of answer. Answers come in order of tick, rule and key.
+    Answer(Answer),
+    /// A sketch's answer. They come in order of tick and key.
+    Sketch(SketchAnswer),
+    /// Every tick before `until` is answered, at this cost so far.
+    #[non_exhaustive]
+    Progress { until: Tick, cost: Cost },
+    /// When tracing: the coordinator's estimate of a rule's value, in order among the answers.
+    #[non_exhaustive]
+    Estimate { tick: Tick, rule: usize, key: Option<Arc<str>>, value: Option<f64> },
+    /// When tracing: a message to or from a site.
+    #[non_exhaustive]
+    Message { tick: Tick, site: Arc<str> },
+    /// When tracing: the monitor no longer holds anything for this key.
+    #[non_exhaustive]
+    Forgotten { rule: usize, key: Arc<str> },
+    /// This worker's state, if snapshots were asked for.
+    Snapshot(Snapshot),
+    /// The monitor has stopped on an error.
+    Failed(MonitorError),
+    /// The last event on this worker. The monitor takes no more rows.
+    Finished,
+}
+
+#[cfg(feature = "abomonation")]
+crate::synopses::plain_data::abomonate!(Cost { rows: u64, sites: u64, messages: u64, payload_bytes: u64 });

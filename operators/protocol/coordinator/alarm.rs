@@ -1,0 +1,81 @@
+//! From what is proved at each tick to the answers that are given.
+
+use crate::Tick;
+use crate::geometry::{Anchor, Span};
+use crate::job::State;
+use crate::query::{Purpose, RulePlan};
+
+/// A tracked value's reading keeps this share of the allowed range away from each edge, so it stays right for longer.
+const INSET: f64 = 0.25;
+
+/// It has a `since` only while it is not latched.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Alarm {
+    /// It has fired and not recovered. A gap in the data does not change that.
+    pub(super) latched: bool,
+    /// The tick since which the condition has been true.
+    pub(super) since: Option<Tick>,
+    /// The state and the value of the last answer.
+    pub(super) shown: Option<State>,
+    pub(super) reading: f64,
+}
+
+impl Alarm {
+    /// Takes in the proven span of the goal. Returns whether the alarm latched or let go, which changes the goal.
+    pub(super) fn observe(&mut self, rule: &RulePlan, span: Span, tick: Tick) -> bool {
+        let Purpose::Watch { hold, .. } = rule.purpose else { return false };
+        if self.latched {
+            self.latched = !span.may_be_false();
+            return !self.latched;
+        }
+        if !span.may_be_true() {
+            self.since = None;
+            return false;
+        }
+        let since = self.since.unwrap_or(tick);
+        self.latched = tick - since >= hold;
+        self.since = (!self.latched).then_some(since);
+        self.latched
+    }
+
+    /// The tick at which it fires if nothing changes.
+    pub(super) fn timer(&self, rule: &RulePlan) -> Tick {
+        match (rule.purpose, self.since) {
+            (Purpose::Watch { hold, .. }, Some(since)) => since.saturating_add(hold),
+            _ => Tick::MAX,
+        }
+    }
+
+    pub(super) fn state(&self, span: Span) -> State {
+        match span.range {
+            None => State::Undefined,
+            Some(_) if self.latched => State::Firing,
+            Some(_) => State::Ok,
+        }
+    }
+
+    /// Whether the last answer given is wrong for some value of the span.
+    pub(super) fn is_stale(&self, rule: &RulePlan, span: Span) -> bool {
+        let is_reading_right = match (rule.purpose, span.range) {
+            (Purpose::Track { tolerance, .. }, Some(range)) => {
+                tolerance.answers(range).is_some_and(|answers| answers.contains(self.reading))
+            }
+            _ => true,
+        };
+        self.shown != Some(self.state(span)) || !is_reading_right
+    }
+
+    /// The state and value of a new answer.
+    pub(super) fn show(&mut self, rule: &RulePlan, span: Span, anchor: &Anchor) -> (State, Option<f64>) {
+        let state = self.state(span);
+        self.shown = Some(state);
+        self.reading = rule.subject(anchor).map_or(f64::from(state == State::Firing), |node| anchor.values[node]);
+        if let (Purpose::Track { tolerance, .. }, Some(range)) = (rule.purpose, span.range)
+            && let Some(answers) = tolerance.answers(range)
+        {
+            let inset = INSET * answers.width();
+            self.reading = self.reading.max(answers.low + inset).min(answers.high - inset);
+        }
+        (state, (state != State::Undefined).then_some(self.reading))
+    }
+}

@@ -1,0 +1,121 @@
+//! Worker 0's part in a monitor's rounds.
+
+use std::sync::Arc;
+
+use super::epoch::Epoch;
+use super::topics::Topics;
+use crate::Tick;
+use crate::job::{MonitorError, Name};
+use crate::protocol::rounds::{Hub, HubPast, Ledger};
+use crate::protocol::run::Run;
+use crate::protocol::site::{Scanner, SiteTable};
+use crate::protocol::wire::{Broadcast, Directive, Reply, Shipment, Task};
+use crate::snapshot::{Series, StoredHub};
+
+pub(crate) struct MonitorHub {
+    run: Arc<Run>,
+    topics: Topics,
+    epoch: Epoch,
+    /// For the next round. With none, that round opens the epoch.
+    directives: Vec<Directive>,
+    replica: Option<Replica>,
+}
+
+/// The sites' stand-ins, where they ship their rows.
+struct Replica {
+    table: SiteTable,
+    scanner: Scanner,
+}
+
+impl MonitorHub {
+    pub(in crate::protocol) fn new(run: Arc<Run>, hosts: usize, past: Option<HubPast>) -> Result<Self, MonitorError> {
+        let topics = Topics::start(&run, past.as_ref().map(|past| (past.stored, past.matches)))?;
+        let mut replica = None;
+        if run.job.conduct.ships_rows {
+            let table = SiteTable::new(run.clone(), past.map_or(&[], |past| past.sites))?;
+            replica = Some(Replica { scanner: Scanner::new(&table), table });
+        }
+        Ok(Self { run, topics, epoch: Epoch::new(hosts), directives: Vec::new(), replica })
+    }
+
+    /// Each shipped row is a message.
+    fn receive(&mut self, ledger: &mut Ledger, shipment: &Shipment) -> Result<(), MonitorError> {
+        let (replica, text) = self.replica.as_mut().zip(ledger.name(shipment.site)).ok_or(MonitorError::Damaged)?;
+        let site = Name { id: shipment.site, text: text.clone() };
+        ledger.charge(0, shipment.rows.len());
+        replica.table.receive(shipment, &site, |tick| {
+            ledger.charge(1, 0);
+            if self.run.job.settings.traced {
+                ledger.trace(tick, site.id);
+            }
+        })
+    }
+}
+
+impl Hub<Task, Reply> for MonitorHub {
+    fn open(&mut self, ledger: &Ledger, until: Tick) {
+        self.epoch.open(&mut self.topics, ledger.now(), until);
+    }
+
+    /// A halt leaves the last row's tick unanswered, since more of its rows may come.
+    fn open_last(&mut self, ledger: &Ledger, is_halting: bool) -> bool {
+        let Some(last) = ledger.latest().filter(|&last| !is_halting && last >= ledger.now()) else { return false };
+        self.open(ledger, last + 1);
+        true
+    }
+
+    fn task(&self, ledger: &Ledger, host: usize) -> Task {
+        if self.directives.is_empty() {
+            return Task::Open { until: self.epoch.until };
+        }
+        // Each host hears only of its own sites, and gets no command that is for none of them.
+        let for_host = |broadcast: &Broadcast| {
+            let sites: Vec<_> =
+                broadcast.sites.iter().copied().filter(|&(site, _)| ledger.may_host(host, site)).collect();
+            (!sites.is_empty()).then(|| Broadcast { body: broadcast.body.clone(), sites, polls: broadcast.polls })
+        };
+        let own = |directive: &Directive| Directive {
+            broadcast: directive.broadcast.as_ref().and_then(for_host),
+            ..*directive
+        };
+        Task::Continue(self.directives.iter().map(own).collect())
+    }
+
+    fn hear(&mut self, ledger: &mut Ledger, reply: Reply) -> Result<(), MonitorError> {
+        match reply {
+            Reply::Scans(scans) => self.epoch.file(scans),
+            Reply::Shipments(shipments) => {
+                for shipment in &shipments {
+                    self.receive(ledger, shipment)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn conclude(&mut self, ledger: &mut Ledger) -> Result<Option<Tick>, MonitorError> {
+        let Self { run, topics, epoch, directives, replica } = self;
+        if let Some(Replica { table, scanner }) = replica {
+            epoch.file(scanner.open(table, epoch.until)?);
+        }
+        loop {
+            *directives = epoch.replay(&run.job, topics, ledger)?;
+            if directives.is_empty() {
+                epoch.end(ledger);
+                return Ok(Some(epoch.until));
+            }
+            // The stand-ins are right here, so their rounds need no other worker.
+            let Some(Replica { table, scanner }) = replica else { return Ok(None) };
+            epoch.file(scanner.redirect(table, directives)?);
+        }
+    }
+
+    fn series(&self) -> &[Series] {
+        &self.run.catalog.series
+    }
+
+    fn save(&mut self) -> StoredHub {
+        let sites = self.replica.as_mut().map_or(Vec::new(), |Replica { table, scanner }| scanner.save(table));
+        StoredHub { sites, ..self.topics.store(&self.run) }
+    }
+}

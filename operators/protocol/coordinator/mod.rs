@@ -1,0 +1,16 @@
+//! The coordinators' side of a monitor.
+//!
+//! A coordinator answers for one rule and key, which is a *topic*. The [`MonitorHub`] on worker 0 keeps them all, and in
+//! each round replays the hosts' reports to them in order of tick.
+
+mod alarm;
+mod epoch;
+mod hub;
+mod inbox;
+mod movers;
+mod replay;
+mod store;
+mod topic;
+mod topics;
+
+pub(super) use hub::MonitorHub;

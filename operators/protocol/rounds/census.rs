@@ -1,0 +1,60 @@
+//! What a host has seen of the input, which it tells the hub as it checks in.
+
+use foldhash::HashSet;
+use serde::{Deserialize, Serialize};
+
+use crate::Tick;
+use crate::job::{MonitorError, Name, Resource, Settings};
+
+/// What is new since a host's last check-in.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct News {
+    pub(super) sites: Vec<Name>,
+    /// Rows that have reached a window.
+    pub(super) rows: u64,
+    /// The greatest tick of any row that the host has had, if that has changed.
+    pub(super) latest: Option<Tick>,
+    /// Ranges of ticks that a silent input was assumed to have passed.
+    pub(super) assumed: Vec<(Tick, Tick)>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Census {
+    sites: HashSet<u64>,
+    latest: Option<Tick>,
+    news: News,
+}
+
+impl Census {
+    pub(crate) fn enrol(&mut self, site: &Name, settings: &Settings) -> Result<(), MonitorError> {
+        if self.sites.insert(site.id) {
+            self.news.sites.push(site.clone());
+        }
+        settings.within(Resource::Sites, self.sites.len())
+    }
+
+    /// Notes that the input has reached a tick, even with a row that the filter drops.
+    pub(crate) fn reach(&mut self, tick: Tick) {
+        if self.latest < Some(tick) {
+            self.latest = Some(tick);
+            self.news.latest = Some(tick);
+        }
+    }
+
+    pub(crate) fn assume(&mut self, ticks: Option<(Tick, Tick)>) {
+        self.news.assumed.extend(ticks);
+    }
+
+    pub(crate) fn count_rows(&mut self, rows: u64) {
+        self.news.rows += rows;
+    }
+
+    pub(crate) fn take_news(&mut self) -> News {
+        std::mem::take(&mut self.news)
+    }
+
+    /// The id of every site so far, in no order.
+    pub(super) fn sites(&self) -> impl Iterator<Item = u64> {
+        self.sites.iter().copied()
+    }
+}

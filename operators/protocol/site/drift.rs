@@ -1,0 +1,88 @@
+//! A site's drift in floating point, with a bound on its rounding error.
+//!
+//! It only ever shows that the drift is well inside the zone. Where it cannot, the exact sums decide. So what a site
+//! sends does not depend on how this rounds, or on how many rows it takes at a time.
+
+use serde::{Deserialize, Serialize};
+use smallvec::{SmallVec, smallvec};
+
+use crate::geometry::{Exact, Model, ROUNDING, Term};
+use crate::query::RulePlan;
+use crate::window::{Cursor, Log};
+
+/// A drift that is inside with this relative error to spare is also inside as its exact sums are measured.
+pub(super) const MARGIN: f64 = 4.0 * ROUNDING;
+
+/// Each value is within its error of the exact drift of that sum.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Drift {
+    pub(super) values: SmallVec<[f64; 9]>,
+    pub(super) errors: SmallVec<[f64; 9]>,
+    /// The values may have lost something since they were taken from exact sums.
+    pub(super) is_rough: bool,
+    #[serde(skip)]
+    pub(super) pace: Pace,
+}
+
+/// How a drift is to be followed next. It affects only speed.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Pace {
+    /// How many rows to take with one test.
+    pub(super) stride: usize,
+    /// How many ticks to test one by one before that.
+    pub(super) single_steps: usize,
+    /// The rows that have arrived since the drift was last outside.
+    pub(super) rows_inside: usize,
+}
+
+/// The relative error of one addition, twice over. Counts add exactly.
+#[inline(always)]
+pub(super) fn roughness(term: &Term) -> f64 {
+    if matches!(term, Term::Count) { 0.0 } else { f64::EPSILON }
+}
+
+impl Drift {
+    pub(super) fn new(model: &Model) -> Self {
+        let zero = smallvec![0.0; model.width()];
+        Self { values: SmallVec::clone(&zero), errors: zero, is_rough: false, pace: Pace::default() }
+    }
+
+    pub(super) fn reset(&mut self, exact: &[Exact]) {
+        for ((value, error), exact) in self.values.iter_mut().zip(&mut self.errors).zip(exact) {
+            *value = exact.value();
+            *error = if exact.fits_a_double() { 0.0 } else { value.abs() * f64::EPSILON };
+        }
+        self.is_rough = false;
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.values.fill(0.0);
+        self.errors.fill(0.0);
+        self.is_rough = false;
+    }
+
+    /// Whether nothing has been rounded, as with counts and small integers.
+    pub(super) fn is_exact(&self) -> bool {
+        self.errors.iter().all(|&error| error == 0.0)
+    }
+
+    /// How far a value can be from the exact drift.
+    #[inline]
+    pub(super) fn error(&self, coordinate: usize) -> f64 {
+        self.errors[coordinate] + if self.is_rough { MARGIN * self.values[coordinate].abs() } else { 0.0 }
+    }
+
+    /// Follows a window from one place to a later one.
+    pub(super) fn follow(&mut self, log: &Log, rule: &RulePlan, before: Cursor, after: Cursor) {
+        for (rows, sign) in before.until(after) {
+            for row in rows {
+                let terms = log.terms(row)[rule.terms()].iter().zip(&rule.model.terms);
+                for ((value, error), (step, term)) in self.values.iter_mut().zip(&mut self.errors).zip(terms) {
+                    *value += sign * step;
+                    *error += roughness(term) * (value.abs() + step.abs());
+                    self.is_rough |= *error > 0.0;
+                }
+            }
+        }
+    }
+}

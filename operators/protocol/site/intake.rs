@@ -1,0 +1,109 @@
+//! How a batch's rows get into their sites' logs.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::table::SiteTable;
+use crate::Tick;
+use crate::job::{Batch, MonitorError, check_tick};
+use crate::query::Prepared;
+use crate::window::{SumArray, with_sum_array};
+
+impl SiteTable {
+    /// Adds the rows that pass the job's filter. None may lie before `timestamp`, or in an epoch that has been opened.
+    pub(crate) fn enter(&mut self, batch: &Batch, timestamp: Tick) -> Result<(), MonitorError> {
+        let ticks = batch.ticks();
+        if let Some((&first, &last)) = ticks.iter().min().zip(ticks.iter().max()) {
+            check_tick(first, self.floor(timestamp))?;
+            self.census.reach(check_tick(last, timestamp)?);
+        }
+        self.census.assume(batch.assumed);
+
+        let job = self.run.job.clone();
+        let (width, slots) = job.plan.widths();
+        let mut places = Vec::new();
+        batch.for_each_chunk(&job.plan, |rows, prepared| {
+            self.find_places(batch, rows.clone(), prepared, &mut places)?;
+            if batch.weights.is_empty() {
+                with_sum_array!(width, append(self, &places, &ticks[rows], prepared, slots));
+                Ok(())
+            } else {
+                self.append_weighted(batch, rows, prepared, &places)
+            }
+        })
+    }
+
+    /// The place for each of some rows, or `None` for one that the filter drops.
+    fn find_places(
+        &mut self,
+        batch: &Batch,
+        rows: Range<usize>,
+        prepared: &Prepared,
+        places: &mut Vec<Option<usize>>,
+    ) -> Result<(), MonitorError> {
+        places.clear();
+        places.resize(rows.len(), None);
+        let kept = rows.zip(places).enumerate().filter(|&(index, _)| prepared.keeps(index)).map(|(_, row)| row);
+        // The commonest case gets a loop of its own, with no branch on the kind of label.
+        if let (Some(sites), None) = (batch.sites.numbers(), &batch.keys) {
+            for (row, place) in kept {
+                *place = Some(self.place(None::<&u64>, &sites[row])?);
+            }
+        } else {
+            for (row, place) in kept {
+                *place = Some(self.place(batch.key(row).as_ref(), &batch.sites.get(row))?);
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds rows that each stand for some copies, or for their retraction.
+    fn append_weighted(
+        &mut self,
+        batch: &Batch,
+        rows: Range<usize>,
+        prepared: &Prepared,
+        places: &[Option<usize>],
+    ) -> Result<(), MonitorError> {
+        let (width, slots) = self.run.job.plan.widths();
+        for (index, (row, &place)) in rows.zip(places).enumerate() {
+            let Some(place) = place else { continue };
+            let tick = batch.ticks()[row];
+            let copies = batch.weights[row];
+            if i32::try_from(copies).is_err() {
+                let problem = "a row's multiplicity is above the limit of 2^31";
+                return Err(MonitorError::bad_row(tick, batch.sites.get(row), problem));
+            }
+            let log = self.log_at(place);
+            log.is_whole &= prepared.is_whole && copies.abs() <= 1;
+            // Only a power of two multiplies exactly, so there is one row for each bit of the multiplicity.
+            let bits = (0..=copies.abs().max(1).ilog2()).filter(|bit| copies.abs() >> bit & 1 == 1);
+            for weight in bits.map(|bit| copies.signum() << bit) {
+                let terms = &prepared.terms[index * width..][..width];
+                let terms: SmallVec<[f64; 16]> = terms.iter().map(|term| term * weight as f64).collect();
+                log.push(tick, &terms, &prepared.items[index * slots..][..slots], weight);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// With a width known at compile time, a row is copied without a call.
+#[inline(always)]
+fn append(
+    shape: impl SumArray,
+    table: &mut SiteTable,
+    places: &[Option<usize>],
+    ticks: &[Tick],
+    rows: &Prepared,
+    slots: usize,
+) {
+    let width = shape.as_ref().len();
+    for (index, (&place, &tick)) in places.iter().zip(ticks).enumerate() {
+        let Some(place) = place else { continue };
+        let log = table.log_at(place);
+        log.is_whole &= rows.is_whole;
+        log.push(tick, &rows.terms[index * width..][..width], &rows.items[index * slots..][..slots], 1);
+    }
+}

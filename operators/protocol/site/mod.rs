@@ -1,0 +1,23 @@
+//! The sites' side of a monitor.
+//!
+//! A reporter speaks for one site, key and rule. A [`SiteState`] has a site's rows for one key, and a reporter for each
+//! rule. A worker's [`MonitorHost`] keeps those in a [`SiteTable`], and either scans them or ships their rows.
+
+mod constraint;
+mod context;
+mod drift;
+mod host;
+mod intake;
+mod reporter;
+mod scanner;
+mod shipping;
+mod slide;
+mod state;
+mod store;
+mod table;
+mod unreported;
+
+pub(crate) use host::MonitorHost;
+pub(super) use scanner::Scanner;
+pub(crate) use state::SiteState;
+pub(crate) use table::SiteTable;

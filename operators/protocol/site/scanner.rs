@@ -1,0 +1,152 @@
+//! Runs a table's reporters over an epoch, on the guess that no coordinator will speak, and takes them back when one does.
+
+use super::context::Outbox;
+use super::state::Outlook;
+use super::table::SiteTable;
+use crate::Tick;
+use crate::job::MonitorError;
+use crate::protocol::agenda::Agenda;
+use crate::protocol::wire::{Command, Directive, Scan, Topic, decode_share};
+use crate::snapshot::StoredSite;
+
+/// A site's first allowance is small, as its first reports are soon answered with a zone.
+const FIRST_ALLOWANCE: u32 = 8;
+
+pub(in crate::protocol) struct Scanner {
+    /// Each key that is not open, by the next tick at which one of its sites has work.
+    agenda: Agenda<u64>,
+    /// The keys that take part in the open epoch.
+    open: Vec<u64>,
+}
+
+impl Scanner {
+    /// Any sites that the table starts with are looked at in the first epoch.
+    pub(in crate::protocol) fn new(table: &SiteTable) -> Self {
+        let mut agenda = Agenda::default();
+        for &key in table.groups.keys() {
+            agenda.set(key, 0);
+        }
+        Self { agenda, open: Vec::new() }
+    }
+
+    /// Scans a new epoch. All that was scanned before stands.
+    pub(in crate::protocol) fn open(&mut self, table: &mut SiteTable, until: Tick) -> Result<Vec<Scan>, MonitorError> {
+        self.settle(table);
+        table.until = until;
+        let mut scans = Vec::new();
+        while let Some(key) = self.agenda.pop_before(until) {
+            let Some(group) = table.groups.get_mut(&key) else { continue };
+            group.is_open = true;
+            self.open.push(key);
+            for &place in &group.places {
+                let rows = table.states[place].open(&table.run, until)?;
+                table.census.count_rows(rows);
+            }
+            for rule in 0..table.run.job.plan.rules.len() {
+                scans.extend(scan(table, Topic { key, rule }, until, Vec::new()));
+            }
+        }
+        Ok(scans)
+    }
+
+    /// Goes back on some topics, and scans on from there.
+    pub(in crate::protocol) fn redirect(
+        &mut self,
+        table: &mut SiteTable,
+        directives: &[Directive],
+    ) -> Result<Vec<Scan>, MonitorError> {
+        let rules = table.run.job.plan.rules.len();
+        let mut scans = Vec::new();
+        for directive in directives {
+            let Topic { key, rule } = directive.topic;
+            let Some(group) = table.groups.get_mut(&key) else { continue };
+            group.allowances.resize(rules, None);
+            *group.allowances.get_mut(rule).ok_or(MonitorError::Damaged)? = Some(directive.allowance.max(1));
+            // A command can give work to a key that had none in this epoch.
+            if !group.is_open {
+                group.is_open = true;
+                self.open.push(key);
+            }
+            let replies = go_back(table, directive)?;
+            let until = directive.commit.saturating_add(directive.stride).min(table.until);
+            scans.extend(scan(table, directive.topic, until, replies));
+        }
+        Ok(scans)
+    }
+
+    /// Ends the open epoch, lets go of the rows and sites that are no longer needed, and schedules the new rows.
+    fn settle(&mut self, table: &mut SiteTable) {
+        table.sort_touched(|state| self.agenda.bring_forward(state.key.id, state.next_row()));
+        let until = table.until;
+        for key in self.open.drain(..) {
+            let mut wake = Tick::MAX;
+            table.retain(key, |run, state| {
+                let Outlook { next_tick, forgettable_from } = state.settle(run);
+                let is_idle = next_tick == Tick::MAX;
+                if is_idle && forgettable_from <= until {
+                    return false;
+                }
+                wake = wake.min(if is_idle { forgettable_from } else { next_tick });
+                true
+            });
+            // Every site of the key has been asked, so this also covers its new rows.
+            self.agenda.set(key, wake);
+        }
+    }
+
+    /// The table's sites as the last epoch left them, which then stands.
+    pub(in crate::protocol) fn save(&mut self, table: &mut SiteTable) -> Vec<StoredSite> {
+        self.settle(table);
+        table.places_in_order().into_iter().filter_map(|place| table.states[place].store(&table.run)).collect()
+    }
+}
+
+/// Rewinds a topic's sites, and has them obey any broadcast. Returns what each replied, in the order of their group.
+fn go_back(table: &mut SiteTable, directive: &Directive) -> Result<Vec<Vec<u8>>, MonitorError> {
+    let Directive { topic: Topic { key, rule }, commit, ref broadcast, .. } = *directive;
+    let run = &*table.run;
+    let model = &run.job.plan.rules[rule].model;
+    let command =
+        broadcast.as_ref().map(|broadcast| Command::decode(model, &broadcast.body).ok_or(MonitorError::Damaged));
+    let command = command.transpose()?;
+    let addressed = broadcast.as_ref().map_or(&[][..], |broadcast| &broadcast.sites);
+
+    let mut replies = Vec::new();
+    for &place in table.groups.get(&key).map_or(&[][..], |group| &group.places) {
+        let state = &mut table.states[place];
+        state.rewind(run, rule, commit);
+        let index = addressed.binary_search_by_key(&state.site.id, |&(site, _)| site);
+        replies.push(match (&command, index) {
+            (Some(command), Ok(index)) => {
+                state.obey(run, rule, command, decode_share(addressed[index].1), commit.saturating_sub(1))
+            }
+            _ => Vec::new(),
+        });
+    }
+    Ok(replies)
+}
+
+/// Runs a topic's sites up to `until`. `replies` holds what each has said already, or is empty.
+/// Returns `None` if there is nothing to tell.
+fn scan(table: &mut SiteTable, topic: Topic, until: Tick, replies: Vec<Vec<u8>>) -> Option<Scan> {
+    let group = table.groups.get(&topic.key)?;
+    let allowance = group.allowances.get(topic.rule).copied().flatten().unwrap_or(FIRST_ALLOWANCE);
+    let mut scan = Scan { topic, stopped: None, reports: Vec::new() };
+    let mut replies = replies.into_iter();
+    for (turn, &place) in group.places.iter().enumerate() {
+        if let Some(&next) = group.places.get(turn + 1) {
+            table.states[next].prefetch(topic.rule);
+        }
+        let state = &mut table.states[place];
+        let mut outbox = Outbox { bytes: replies.next().unwrap_or_default(), allowance: Some(allowance) };
+        // Nothing can stand beyond where one site has stopped, so the others need not go further.
+        let limit = scan.stopped.unwrap_or(until);
+        if let Some(stop) = state.scan(&table.run, topic.rule, limit, &mut outbox).filter(|&stop| stop < limit) {
+            scan.stopped = Some(stop);
+        }
+        if !outbox.bytes.is_empty() {
+            scan.reports.push((state.site.id, outbox.bytes.into()));
+        }
+    }
+    (scan.stopped.is_some() || !scan.reports.is_empty()).then_some(scan)
+}

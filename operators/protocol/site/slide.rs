@@ -1,0 +1,414 @@
+//! The loop that most rows end in: it slides a site's window for as long as the drift is plainly inside its zone.
+//!
+//! Far from the zone's edge, one test covers the box around a long stride of the drift's path. Near it, each tick is
+//! tested. A row's cost depends on the number of sums alone.
+
+use multiversion::multiversion;
+
+use super::drift::{Drift, MARGIN, Pace, roughness};
+use crate::Tick;
+use crate::geometry::{ABREAST, Ruler, Term, greatest, least};
+use crate::synopses::Window;
+use crate::window::{Cursor, Log, Rows, SumArray, in_groups, with_sum_array};
+
+/// A shorter stride would not pay for its test, and a longer one wastes too much when it fails.
+const SHORTEST_STRIDE: usize = 16;
+const LONGEST_STRIDE: usize = 256;
+/// How many ticks are tested one by one once the shortest stride has failed.
+const SINGLE_STEPS: usize = 32;
+/// Whole numbers add exactly while every partial sum is below this, which is about half of 2^53.
+const EXACT_BELOW: f64 = 4e15;
+
+/// Where to slide, and in which share of which zone.
+pub(super) struct Course<'a> {
+    pub(super) log: &'a Log,
+    pub(super) terms: &'a [Term],
+    pub(super) offset: usize,
+    pub(super) window: Window,
+    pub(super) until: Tick,
+    pub(super) ruler: &'a Ruler,
+    pub(super) share: f64,
+}
+
+/// How a slide ended.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Stop {
+    /// The last tick that was applied, if any was.
+    pub(super) last_tick: Option<Tick>,
+    /// It stopped there because it could not show the drift to be inside.
+    pub(super) may_be_outside: bool,
+}
+
+/// A window's first and last place in the log, and the last tick that was applied.
+#[derive(Clone, Copy)]
+struct Position {
+    departed: usize,
+    arrived: usize,
+    tick: Option<Tick>,
+}
+
+impl Position {
+    /// How many rows have come or gone since an earlier position.
+    #[inline(always)]
+    fn changes_since(&self, earlier: &Self) -> usize {
+        (self.departed + self.arrived) - (earlier.departed + earlier.arrived)
+    }
+}
+
+/// Slides the window over the ticks before `until`, and stops after the first at which the drift may be outside its
+/// share of the zone.
+#[multiversion(targets("x86_64+avx2+fma", "aarch64+neon"))]
+pub(super) fn slide(drift: &mut Drift, course: &Course, window: &mut Cursor) -> Stop {
+    with_sum_array!(course.terms.len(), slide_in(drift, course, window))
+}
+
+#[inline(always)]
+fn slide_in<A: SumArray>(mut rough: A, drift: &mut Drift, course: &Course, window: &mut Cursor) -> Stop {
+    for (rough, term) in rough.as_mut().iter_mut().zip(course.terms) {
+        *rough = roughness(term);
+    }
+    let log = course.log;
+    let start = Position { departed: log.place(window.departed), arrived: log.place(window.arrived), tick: None };
+    let mut at = start;
+    let may_be_outside = loop {
+        if drift.pace.single_steps == 0 && !stride(&rough, drift, course, &mut at) {
+            break false;
+        }
+        if let Some(may_be_outside) = step(&rough, drift, course, &mut at) {
+            break may_be_outside;
+        }
+    };
+    drift.is_rough |= at.tick.is_some() && !drift.is_exact();
+    drift.pace.rows_inside += at.arrived - start.arrived;
+    if may_be_outside {
+        // A report takes the drift back to zero, from where it is likely to last about as long again.
+        let stride = drift.pace.rows_inside.min(LONGEST_STRIDE) / 2;
+        let single_steps = if stride < SHORTEST_STRIDE { SINGLE_STEPS } else { 0 };
+        drift.pace = Pace { stride, single_steps, rows_inside: 0 };
+    }
+    *window = Cursor { departed: log.row_at_place(at.departed), arrived: log.row_at_place(at.arrived) };
+    Stop { last_tick: at.tick, may_be_outside }
+}
+
+/// Takes the single steps that are due, testing several ticks abreast. Returns whether the drift may be outside, if that
+/// or the course's end stopped it.
+#[inline(always)]
+fn step<A: SumArray>(rough: &A, drift: &mut Drift, course: &Course, at: &mut Position) -> Option<bool> {
+    let width = rough.as_ref().len();
+    let mut trail = rough.trail();
+    let trail = &mut trail.as_mut()[..width];
+    while drift.pace.single_steps > 0 {
+        drift.pace.single_steps = drift.pace.single_steps.saturating_sub(ABREAST);
+        let mut positions = [*at; ABREAST];
+        let mut sizes = rough.load(&drift.values);
+        let count = lay_trail(course, &mut positions, trail, &mut sizes);
+        if count == 0 {
+            return Some(false);
+        }
+
+        let additions = positions[count - 1].changes_since(at) as f64 + 1.0;
+        let mut errors = rough.load(&drift.errors);
+        for j in 0..width {
+            errors.as_mut()[j] += course.rounding(rough.as_ref()[j], additions, sizes.as_ref()[j]);
+        }
+        let holds = course.ruler.holds_each(trail, errors.as_ref(), sizes.as_ref(), MARGIN, course.share);
+        let outside = holds[..count].iter().position(|holds| !holds);
+
+        let last = outside.unwrap_or(count - 1);
+        for (value, column) in drift.values.iter_mut().zip(&*trail) {
+            *value = column[last];
+        }
+        drift.errors.copy_from_slice(errors.as_ref());
+        *at = positions[last];
+        if outside.is_some() || count < ABREAST {
+            return Some(outside.is_some());
+        }
+    }
+    None
+}
+
+/// Takes a few ticks on from `positions[0]`, and notes the position and the drift after each. Returns how many it took.
+/// `sizes` comes as the drift before them, and goes as a bound on every partial sum.
+#[inline(always)]
+fn lay_trail<A: SumArray>(
+    course: &Course,
+    positions: &mut [Position; ABREAST],
+    trail: &mut [[f64; ABREAST]],
+    sizes: &mut A,
+) -> usize {
+    let mut values = sizes.clone();
+    sizes.update(values.as_ref(), |_, value| value.abs());
+    let mut at = positions[0];
+    let mut count = 0;
+    while count < ABREAST
+        && course.next_tick(
+            &mut at,
+            trail.len(),
+            #[inline(always)]
+            |terms, sign| {
+                values.update(terms, |sum, term| sum + sign * term);
+                sizes.update(terms, |size, term| size + term.abs());
+            },
+        )
+    {
+        for (column, &value) in trail.iter_mut().zip(values.as_ref()) {
+            column[count] = value;
+        }
+        positions[count] = at;
+        count += 1;
+    }
+    count
+}
+
+/// Takes strides until even the shortest fails. Returns false if it came to the course's end first.
+#[inline(always)]
+fn stride<A: SumArray>(rough: &A, drift: &mut Drift, course: &Course, at: &mut Position) -> bool {
+    // Separate arrays stay in registers, where the fields of one struct would not.
+    let [mut end, mut low, mut high, mut mass, mut errors] = [(); 5].map(|()| rough.clone());
+    let width = rough.as_ref().len();
+    loop {
+        let length = drift.pace.stride.max(SHORTEST_STRIDE);
+        let start = &drift.values[..width];
+        let mut to = *at;
+        Path { end: &mut end, low: &mut low, high: &mut high, mass: &mut mass }.walk(start, course, &mut to, length);
+        let changes = to.changes_since(at);
+        if changes == 0 {
+            return false;
+        }
+
+        // The box becomes its centre and its half-widths.
+        let centre = low.as_mut();
+        let spread = high.as_mut();
+        for j in 0..width {
+            let low = centre[j];
+            let high = spread[j];
+            // This bounds every partial sum, and every product's own rounding.
+            let size = start[j].abs() + low.abs() + high.abs() + mass.as_ref()[j];
+            errors.as_mut()[j] = drift.errors[j] + course.rounding(rough.as_ref()[j], changes as f64, size);
+            centre[j] = 0.5 * (low + high);
+            spread[j] = 0.5 * (high - low) + errors.as_ref()[j] + MARGIN * (low.abs() + high.abs());
+        }
+
+        if course.ruler.holds(centre, spread, course.share) {
+            drift.values.copy_from_slice(end.as_ref());
+            drift.errors.copy_from_slice(errors.as_ref());
+            drift.pace.stride = LONGEST_STRIDE.min(length + length / 2);
+            *at = to;
+        } else if length >= 2 * SHORTEST_STRIDE {
+            drift.pace.stride = length / 4;
+        } else {
+            drift.pace.single_steps = SINGLE_STEPS;
+            return true;
+        }
+    }
+}
+
+impl Course<'_> {
+    /// Applies the next tick, if it is on the course, by visiting the rows that arrive and leave with their signs.
+    #[inline(always)]
+    fn next_tick(&self, at: &mut Position, width: usize, mut visit: impl FnMut(&[f64], f64)) -> bool {
+        let ticks = self.log.ticks();
+        let expiry = |at: &Position| match self.window {
+            Window::Span(span) if at.departed < at.arrived => ticks[at.departed].saturating_add(span),
+            _ => Tick::MAX,
+        };
+        let tick = ticks.get(at.arrived).copied().unwrap_or(Tick::MAX).min(expiry(at));
+        if tick >= self.until {
+            return false;
+        }
+        while ticks.get(at.arrived) == Some(&tick) {
+            visit(self.log.terms_at(at.arrived, self.offset, width), 1.0);
+            at.arrived += 1;
+        }
+        while (at.arrived - at.departed) as u64 > self.most_rows() || expiry(at) == tick {
+            visit(self.log.terms_at(at.departed, self.offset, width), -1.0);
+            at.departed += 1;
+        }
+        at.tick = Some(tick);
+        true
+    }
+
+    /// How much so many additions can lose, if no partial sum is above `size`.
+    #[inline(always)]
+    fn rounding(&self, roughness: f64, additions: f64, size: f64) -> f64 {
+        if self.log.is_whole && size < EXACT_BELOW { 0.0 } else { roughness * additions * size }
+    }
+
+    #[inline(always)]
+    fn most_rows(&self) -> u64 {
+        if let Window::Rows(size) = self.window { size } else { u64::MAX }
+    }
+}
+
+/// Where the drift ends, the box that holds it at the end of each tick, and the total size of what was added.
+struct Path<'a, A> {
+    end: &'a mut A,
+    low: &'a mut A,
+    high: &'a mut A,
+    mass: &'a mut A,
+}
+
+impl<A: SumArray> Path<'_, A> {
+    /// Takes whole ticks, until about `length` rows have come or gone.
+    #[inline(always)]
+    fn walk(&mut self, start: &[f64], course: &Course, at: &mut Position, length: usize) {
+        self.mass.as_mut().fill(0.0);
+        if (at.arrived - at.departed) as u64 == course.most_rows() {
+            return self.swap_rows(start, course, at, length);
+        }
+        self.end.as_mut().copy_from_slice(start);
+        self.low.as_mut().fill(f64::INFINITY);
+        self.high.as_mut().fill(f64::NEG_INFINITY);
+        let goal = at.departed + at.arrived + length;
+        while at.departed + at.arrived < goal
+            && course.next_tick(
+                at,
+                start.len(),
+                #[inline(always)]
+                |terms, sign| {
+                    self.end.update(terms, |sum, term| sum + sign * term);
+                    self.mass.update(terms, |mass, term| mass + term.abs());
+                },
+            )
+        {
+            self.low.update(self.end.as_ref(), least);
+            self.high.update(self.end.as_ref(), greatest);
+        }
+    }
+
+    /// In a full window of rows, one leaves for each that arrives, so ticks matter only at the stride's end.
+    #[inline(always)]
+    fn swap_rows(&mut self, start: &[f64], course: &Course, at: &mut Position, length: usize) {
+        let ticks = &course.log.ticks()[at.arrived..];
+        let mut count = length.min(ticks.len());
+        if ticks[..count].last().is_some_and(|&last| last >= course.until) {
+            count = ticks[..count].partition_point(|&tick| tick < course.until);
+        }
+        let Some(&tick) = ticks[..count].last() else { return };
+        count += ticks[count..].iter().take_while(|&&next| next == tick).count();
+
+        let width = start.len();
+        let new = course.log.rows_at(at.arrived..at.arrived + count, course.offset);
+        let old = course.log.rows_at(at.departed..at.departed + count, course.offset);
+        in_groups!(width, swap_columns(new, old, start, [self.end.as_mut(), self.low.as_mut(), self.high.as_mut()]));
+        // Only a product has been rounded before it is added.
+        if !course.log.is_whole && course.terms.iter().any(|term| matches!(term, Term::Product { .. })) {
+            for terms in new.columns(0, width).chain(old.columns(0, width)) {
+                self.mass.update(terms, |mass, term| mass + term.abs());
+            }
+        }
+        *at = Position { departed: at.departed + count, arrived: at.arrived + count, tick: Some(tick) };
+    }
+}
+
+/// `results` are the ends, the lows and the highs.
+#[inline(always)]
+fn swap_columns<const N: usize>(first: usize, new: Rows, old: Rows, start: &[f64], results: [&mut [f64]; 3]) {
+    let mut sums: [f64; N] = std::array::from_fn(|j| start[first + j]);
+    let mut low = [f64::INFINITY; N];
+    let mut high = [f64::NEG_INFINITY; N];
+    for (new, old) in new.columns(first, N).zip(old.columns(first, N)) {
+        for j in 0..N {
+            sums[j] += new[j] - old[j];
+            if N == 1 {
+                high[j] = greatest(high[j], (sums[j] - start[first]).abs());
+            } else {
+                low[j] = least(low[j], sums[j]);
+                high[j] = greatest(high[j], sums[j]);
+            }
+        }
+    }
+    // A lone column gets a wider range, as its least and greatest would be packed into one slow vector.
+    if N == 1 {
+        let reach = high[0];
+        low[0] = start[first] - reach;
+        high[0] = start[first] + reach;
+    }
+    // Through memory, or later uses of single columns keep the loop above from using whole vectors.
+    for (all, group) in results.into_iter().zip(std::hint::black_box([sums, low, high])) {
+        all[first..][..N].copy_from_slice(&group);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+
+    use super::*;
+    use crate::geometry::{Cylinder, Exact, Limit, Metric};
+    use crate::testing::{Rng, seeded};
+    use crate::{Monitor, Rule};
+
+    fn cylinder(rng: &mut Rng, width: usize) -> Cylinder {
+        let moving: Vec<usize> = (usize::from(rng.random_bool(0.2))..width).collect();
+        let (rank, radius) = (moving.len(), rng.random_range(2.0..40.0));
+        let metric = if rng.random() {
+            Metric::Diagonal((0..rank).map(|_| rng.random_range(-4..4)).collect())
+        } else {
+            Metric::Triangular((0..rank * (rank + 1) / 2).map(|_| rng.random_range(-1.0..1.0)).collect())
+        };
+        let slopes = (0..rank).map(|_| rng.random_range(-3..4)).collect();
+        Cylinder { moving, metric, slopes, limit: Limit::new(radius * rng.random_range(0.5..3.0), radius) }
+    }
+
+    #[test]
+    fn the_vector_and_portable_paths_stop_alike_and_wherever_the_exact_drift_is_outside() {
+        let (mut outside, mut needless) = (0, 0);
+        for mut rng in seeded(120) {
+            let sums: Vec<_> = (0..rng.random_range(1..12)).map(|column| format!("x{column}")).collect();
+            let means = sums.iter().map(|name| format!("sum({name}) FILTER (WHERE {} IS NOT NULL)", sums.join(" + ")));
+            let sql =
+                if rng.random() { "corr(x, y)".to_owned() } else { means.take(7).collect::<Vec<_>>().join(" + ") };
+            let job = Monitor::builder().rule(Rule::parse(&format!("{sql} > 0")).unwrap()).build().unwrap().job;
+            let (rule, size) = (&job.plan.rules[0], rng.random_range(1..300));
+            let (terms, mut log, mut tick) = (&rule.model.terms[..], Log::new(&job.plan, 0), 0);
+            log.is_whole = rng.random_bool(0.3);
+            let is_whole = log.is_whole;
+            for _ in 0..1_500 {
+                let (scale, mut row) = (if rng.random_bool(0.003) { 1e12 } else { 1.0 }, Vec::<f64>::new());
+                for &term in terms {
+                    row.push(match term {
+                        Term::Count => 1.0,
+                        Term::Value if is_whole => f64::from(rng.random_range(-1..=1)),
+                        Term::Value => rng.random_range(-1.0..1.0) * scale,
+                        Term::Product { a, b, .. } => row[a] * row[b],
+                    });
+                }
+                tick += rng.random_range(0..3);
+                log.push(tick, &row, &[], 1);
+            }
+            let window = [Window::All, Window::Rows(size), Window::Span(size)][rng.random_range(0..3)];
+            let ruler = Ruler::new(&cylinder(&mut rng, terms.len()), terms.len());
+            let course = Course { log: &log, terms, offset: 0, window, until: tick, ruler: &ruler, share: 0.7 };
+            let (mut drift, mut cursor, zero) =
+                (Drift::new(&rule.model), Cursor::default(), vec![Exact::default(); terms.len()]);
+            loop {
+                let (mut slow, mut exact, mut twin, mut twins_cursor) = (cursor, zero.clone(), drift.clone(), cursor);
+                let stop = slide(&mut drift, &course, &mut cursor);
+                assert_eq!(slide_in(vec![0.0; terms.len()], &mut twin, &course, &mut twins_cursor), stop);
+                assert_eq!((&twin.values, &twin.errors, twins_cursor), (&drift.values, &drift.errors, cursor));
+                let mut is_outside = false;
+                while slow != cursor {
+                    assert!(!is_outside, "it passed a tick at which the drift was outside");
+                    let next =
+                        log.window_at(slow, window, log.tick(slow.arrived).min(log.next_departure(slow, window)));
+                    slow.until(next).into_iter().for_each(|(rows, sign)| log.add_up(rule, rows, sign, &mut exact));
+                    twin.reset(&exact);
+                    (slow, is_outside) = (next, ruler.gauge(&twin.values, |j| twin.error(j)).size() > course.share);
+                }
+                assert!(stop.may_be_outside || !is_outside);
+                for (j, sum) in exact.iter_mut().enumerate() {
+                    sum.add(-drift.values[j]);
+                    assert!(sum.value().abs() <= drift.errors[j], "the error's bound does not hold");
+                }
+                (outside, needless) =
+                    (outside + u32::from(is_outside), needless + u32::from(stop.may_be_outside && !is_outside));
+                drift.clear();
+                if !stop.may_be_outside {
+                    break;
+                }
+            }
+        }
+        assert!(outside > 1_000 && 20 * needless < outside, "{needless} of {outside} stops were needless");
+    }
+}

@@ -1,0 +1,221 @@
+//! The sites on one worker, and how to find each.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::state::{RuleState, SiteState};
+use crate::Tick;
+use crate::job::{Label, MonitorError, Name, Resource, SnapshotError};
+use crate::protocol::rounds::Census;
+use crate::protocol::run::Run;
+use crate::snapshot::StoredSite;
+use crate::window::Log;
+
+/// Sites with smaller ids than this, and no key, are found in a list rather than by hashing.
+const NUMBERED_SITES: u64 = 1 << 16;
+/// A place that is out of range.
+const NOWHERE: usize = usize::MAX;
+
+/// A site's *place* is its index in `states`, which it keeps until it is removed.
+pub(crate) struct SiteTable {
+    pub(crate) run: Arc<Run>,
+    pub(super) states: Vec<SiteState>,
+    /// Places that can be used again.
+    vacant: Vec<usize>,
+    /// By key and site.
+    places: HashMap<(u64, u64), usize>,
+    /// By key: every place in `places` is in just one group, and no group is empty.
+    pub(super) groups: HashMap<u64, Group>,
+    /// The places of the sites that are touched.
+    touched: Vec<usize>,
+    /// By id, the places of the numbered sites that are touched. Finding one of these is all that a row needs.
+    numbered: Vec<usize>,
+    /// The rules' states at a new site.
+    blanks: Vec<RuleState>,
+    pub(super) census: Census,
+    /// The end of the latest epoch, before which no row may lie.
+    pub(super) until: Tick,
+}
+
+/// The sites that have rows for one key.
+#[derive(Default)]
+pub(super) struct Group {
+    pub(super) places: Vec<usize>,
+    /// For each rule, how many reports a site may make in a scan, once the hub has said.
+    pub(super) allowances: Vec<Option<u32>>,
+    /// It takes part in the open epoch.
+    pub(super) is_open: bool,
+}
+
+impl SiteTable {
+    /// A table whose sites follow the rules, starting with those of a snapshot.
+    pub(crate) fn new(run: Arc<Run>, stored: &[&StoredSite]) -> Result<Self, MonitorError> {
+        let blanks = RuleState::blanks(&run.job).map_err(|error| MonitorError::mismatch(error.to_string()))?;
+        let mut table = Self { blanks, ..Self::of_logs(run) };
+        for stored in stored {
+            if table.places.contains_key(&(stored.key.id, stored.site.id)) {
+                return Err(SnapshotError::Mixed.into());
+            }
+            table.insert(SiteState::restore(&table.run, stored, table.blanks.clone())?)?;
+        }
+        Ok(table)
+    }
+
+    /// A table whose sites only gather rows.
+    pub(super) fn of_logs(run: Arc<Run>) -> Self {
+        Self {
+            until: run.resumed_at,
+            run,
+            states: Vec::new(),
+            vacant: Vec::new(),
+            places: HashMap::default(),
+            groups: HashMap::default(),
+            touched: Vec::new(),
+            numbered: Vec::new(),
+            blanks: Vec::new(),
+            census: Census::default(),
+        }
+    }
+
+    /// The least tick that a row may have at a timestamp.
+    #[inline(always)]
+    pub(crate) fn floor(&self, timestamp: Tick) -> Tick {
+        timestamp.max(self.until)
+    }
+
+    /// The log of a site with no key, if it can be had without a search.
+    #[inline(always)]
+    pub(crate) fn recent_log(&mut self, site: u64) -> Option<&mut Log> {
+        let place = self.numbered_place(site)?;
+        self.states.get_mut(place).map(|state| &mut state.log)
+    }
+
+    #[inline(always)]
+    fn numbered_place(&self, site: u64) -> Option<usize> {
+        self.numbered.get(usize::try_from(site).ok()?).copied()
+    }
+
+    #[inline(always)]
+    pub(crate) fn log_at(&mut self, place: usize) -> &mut Log {
+        &mut self.states[place].log
+    }
+
+    /// The place of the site to which a row is about to be added, which is admitted if it is new.
+    #[inline(always)]
+    pub(crate) fn place<K: Label + ?Sized>(
+        &mut self,
+        key: Option<&K>,
+        site: &(impl Label + ?Sized),
+    ) -> Result<usize, MonitorError> {
+        let id = site.id();
+        if let Some(place) = self.numbered_place(id).filter(|&place| key.is_none() && place != NOWHERE) {
+            return Ok(place);
+        }
+        match self.find(key.map(Label::id), id) {
+            Some(place) => Ok(place),
+            None => self.admit(Name::of(site), key.map(Name::of)),
+        }
+    }
+
+    fn find(&mut self, key: Option<u64>, site: u64) -> Option<usize> {
+        let fits = key.is_some() == self.run.job.settings.keyed;
+        let place = *self.places.get(&(key.unwrap_or(0), site)).filter(|_| fits)?;
+        self.touch(place);
+        Some(place)
+    }
+
+    #[inline]
+    fn touch(&mut self, place: usize) {
+        let state = &mut self.states[place];
+        if state.is_touched {
+            return;
+        }
+        state.is_touched = true;
+        self.touched.push(place);
+        if !self.run.job.settings.keyed && state.site.id < NUMBERED_SITES {
+            let site = state.site.id as usize;
+            self.numbered.resize(self.numbered.len().max(site + 1), NOWHERE);
+            self.numbered[site] = place;
+        }
+    }
+
+    #[cold]
+    fn admit(&mut self, site: Name, key: Option<Name>) -> Result<usize, MonitorError> {
+        match (key.is_some(), self.run.job.settings.keyed) {
+            (true, false) => return Err(MonitorError::mismatch("a row has a key, but the monitor is not keyed")),
+            (false, true) => return Err(MonitorError::mismatch("a row has no key")),
+            _ => {}
+        }
+        let log = Log::new(&self.run.job.plan, 0);
+        let place = self.insert(SiteState::new(site, key.unwrap_or_default(), log, self.blanks.clone()))?;
+        self.touch(place);
+        Ok(place)
+    }
+
+    fn insert(&mut self, state: SiteState) -> Result<usize, MonitorError> {
+        let settings = &self.run.job.settings;
+        self.census.enrol(&state.site, settings)?;
+        let place = self.vacant.pop().unwrap_or(self.states.len());
+        self.places.insert((state.key.id, state.site.id), place);
+        self.groups.entry(state.key.id).or_default().places.push(place);
+        if place == self.states.len() {
+            self.states.push(state);
+        } else {
+            self.states[place] = state;
+        }
+        settings.within(Resource::Keys, self.groups.len())?;
+        Ok(place)
+    }
+
+    /// Puts the new rows of the touched sites in order, and visits each of those.
+    pub(super) fn sort_touched(&mut self, mut visit: impl FnMut(&SiteState)) {
+        for place in self.touched.drain(..) {
+            let state = &mut self.states[place];
+            state.is_touched = false;
+            if state.site.id < self.numbered.len() as u64 {
+                self.numbered[state.site.id as usize] = NOWHERE;
+            }
+            state.log.sort_from(state.unseen);
+            if let Some(&last) = state.log.ticks().last() {
+                self.census.reach(last);
+            }
+            visit(state);
+        }
+    }
+
+    /// Visits a key's sites, none of them touched, and removes those that are not to be kept.
+    pub(super) fn retain(&mut self, key: u64, mut keep: impl FnMut(&Run, &mut SiteState) -> bool) {
+        let Some(group) = self.groups.get_mut(&key) else { return };
+        group.is_open = false;
+        group.places.retain(|&place| {
+            let state = &mut self.states[place];
+            debug_assert!(!state.is_touched, "its place would be found after it was reused");
+            if keep(&self.run, state) {
+                return true;
+            }
+            self.places.remove(&(key, state.site.id));
+            self.vacant.push(place);
+            state.log = Log::new(&self.run.job.plan, 0);
+            false
+        });
+        if group.places.is_empty() {
+            self.groups.remove(&key);
+        }
+    }
+
+    /// Every site's place, in order of key and site.
+    pub(super) fn places_in_order(&self) -> Vec<usize> {
+        let mut places: Vec<_> = self.places.iter().collect();
+        places.sort_unstable();
+        places.into_iter().map(|(_, &place)| place).collect()
+    }
+
+    /// For a baseline: every site with its rows sorted, in order of key and site. None may have been removed.
+    pub(crate) fn into_sites(mut self) -> Vec<SiteState> {
+        debug_assert!(self.vacant.is_empty());
+        self.sort_touched(|_| {});
+        self.states.sort_by_key(|state| (state.key.id, state.site.id));
+        self.states
+    }
+}

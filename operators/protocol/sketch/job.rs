@@ -1,0 +1,77 @@
+//! What every site and the hub of a sketch agree on before the first row.
+
+use super::kept::Kept;
+use super::recipe::{Function, Recipe};
+use super::summary::Summary;
+use crate::job::{Settings, Snapshot, SnapshotError};
+use crate::query::{Call, CallSyntax, Expr, QueryError};
+use crate::snapshot::v1::{self, SketchRecipe};
+use crate::snapshot::{JobStamp, Part, describe_accuracy};
+use crate::synopses::Decay;
+
+/// A question as it was put.
+#[derive(Clone, Debug)]
+pub(crate) struct Wording {
+    pub(crate) call: Expr,
+    /// The ticks between answers. With none, there is one answer at the end.
+    pub(crate) step: Option<u64>,
+    pub(crate) decay: Option<Decay>,
+    /// Whether an argument counts even where another is NULL.
+    pub(crate) separate: bool,
+}
+
+pub(crate) struct SketchJob {
+    pub(super) recipe: Recipe,
+    pub(crate) call: Call,
+    pub(crate) settings: Settings,
+    pub(crate) stamp: JobStamp,
+    /// What a site with no rows keeps, and what it would send.
+    pub(super) blank: Kept,
+    pub(super) blank_summary: Summary,
+}
+
+impl SketchJob {
+    pub(crate) fn new(wording: &Wording, job_filter: Option<&Expr>, settings: Settings) -> Result<Self, QueryError> {
+        let Wording { ref call, step, decay, separate } = *wording;
+        let (function, args) = Function::of(call)?;
+        let Settings { accuracy, shape, window, .. } = settings;
+        let recipe = Recipe { function, accuracy, shape, window, decay, step };
+        recipe.check()?;
+        let blank = Kept::new(&recipe)?;
+        let blank_summary = blank.clone().summarize(0, decay)?;
+        let own_filter = call.as_aggregate().map(|call| call.filter);
+        let call = Call::new(CallSyntax { name: function.name(), args, own_filter, job_filter, separate })?;
+        Ok(Self { recipe, call, stamp: stamp(wording, job_filter, &settings), settings, blank, blank_summary })
+    }
+
+    pub(crate) fn function(&self) -> Function {
+        self.recipe.function
+    }
+
+    /// How many counters or list entries a site needs, where the user has chosen that.
+    pub(crate) fn fixed_size(&self) -> usize {
+        self.blank.fixed_size(self.recipe.function)
+    }
+
+    pub(crate) fn read_version_1(&self, snapshot: &Snapshot) -> Result<Part, SnapshotError> {
+        let Recipe { function, decay, step, .. } = self.recipe;
+        let recipe = SketchRecipe { function: function.name(), length: function.list_length(), decay, step };
+        v1::read_sketch(snapshot, recipe, &self.settings, &self.stamp)
+    }
+}
+
+/// All of a question decides what its sites keep, so none of it can change. A strategy plays no part.
+fn stamp(wording: &Wording, filter: Option<&Expr>, settings: &Settings) -> JobStamp {
+    let decay = wording.decay.map(|decay| match decay {
+        Decay::Exponential { half_life } => format!("exponential, with a half-life of {half_life}"),
+        Decay::Polynomial { exponent, scale } => format!("polynomial, with the power {exponent} and the scale {scale}"),
+    });
+    let mut stamp = JobStamp::new("a sketch", settings, filter.map(Expr::canonical).as_deref());
+    stamp.strategy.clear();
+    stamp.fix("the question", Some(wording.call.canonical()));
+    stamp.fix("the accuracy", Some(describe_accuracy(settings)));
+    stamp.fix("the step", wording.step);
+    stamp.fix("the decay", decay);
+    stamp.fix("separate streams", wording.separate.then_some("set"));
+    stamp
+}

@@ -1,0 +1,120 @@
+//! Proves the goal over the zone in force, with room to spare so that one proof settles many ticks.
+
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+use crate::geometry::{CellDrift, Change, Cover, Exact, Goal, Model, Span, Sums, Zone};
+use crate::protocol::strategy::estimate::{Estimate, Scratch};
+
+/// The room that the first proof tries for, as a share of the zone, and the most that any does.
+const FIRST_SPARE: f64 = 0.2;
+const MOST_SPARE: f64 = 4.0;
+/// A new zone is near the largest that can be proved, so it starts with no more than this.
+const SPARE_OF_A_NEW_ZONE: f64 = 0.3;
+/// So much room is worth trying for however few the sites.
+const AMPLE_SPARE: f64 = 0.3;
+/// A failed attempt is wasted work, so the room falls fast after one and rises slowly.
+const AFTER_FAILURE: f64 = 0.4;
+const AFTER_SUCCESS: f64 = 1.25;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Proofs {
+    /// Of the zone in force, from when it is first needed.
+    #[serde(skip)]
+    cover: Option<Cover>,
+    standing: Option<Standing>,
+    /// How much larger than the zone the next proof tries to be.
+    spare: f64,
+}
+
+/// A proof over `1 + spare` times the zone, which stands until the estimate has moved by `spare` times the zone.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Standing {
+    goal: Goal,
+    /// What it showed. A snapshot never holds this: after a restart it is proved again before it is relied on.
+    #[serde(skip)]
+    span: Option<Span>,
+    spare: f64,
+    /// How far the estimate has moved since.
+    sums: Sums,
+    cells: CellDrift,
+}
+
+impl Proofs {
+    pub(super) fn new() -> Self {
+        Self { cover: None, standing: None, spare: FIRST_SPARE }
+    }
+
+    /// Forgets all that was proved, as the zone is being replaced.
+    pub(super) fn restart(&mut self) {
+        *self = Self { spare: self.spare.min(SPARE_OF_A_NEW_ZONE), ..Self::new() };
+    }
+
+    /// How many times the zone the latest proof covered.
+    pub(super) fn proved_scale(&self) -> Option<f64> {
+        self.standing.as_ref().map(|standing| 1.0 + standing.spare)
+    }
+
+    /// Notes that the estimate has moved by `sign` times a change.
+    pub(super) fn moved(&mut self, model: &Model, zone: &Zone, change: &Change, sign: i64) {
+        let Some(standing) = &mut self.standing else { return };
+        for (sum, step) in standing.sums.iter_mut().zip(&change.sums) {
+            sum.add_signed(step, sign as f64);
+        }
+        for &(cell, step) in &change.cells {
+            standing.cells.add(model, Some(&zone.cells), cell, sign * step);
+        }
+    }
+
+    /// The goal's span over the estimate plus the zone, if that can be shown to meet the goal.
+    pub(super) fn prove(&mut self, estimate: &mut Estimate, zone: &Zone, goal: Goal, sites: usize) -> Option<Span> {
+        if self.cover.is_none() {
+            self.cover = Cover::new(&zone.cylinder, estimate.model.width());
+        }
+        let cover = self.cover.as_ref()?;
+        let standing = self.standing.as_mut().filter(|standing| standing.goal == goal);
+        if let Some(span) = standing.and_then(|standing| standing.span_now(estimate, zone, cover)) {
+            return Some(span);
+        }
+
+        let (scene, prover) = estimate.scene(goal);
+        let survey = scene.survey(&zone.cells);
+        let mut attempt = |spare: f64| {
+            let span = scene.prove(prover, zone, cover, &survey, 1.0 + spare)?;
+            let sums = Change::zero(scene.model).sums;
+            Some(Standing { goal, span: Some(span), spare, sums, cells: CellDrift::default() })
+        };
+        // A report moves the estimate by about one share, so less to spare than that buys nothing.
+        let is_worthwhile = self.spare * sites as f64 > 1.0 || self.spare > AMPLE_SPARE;
+        let roomy = if is_worthwhile { attempt(self.spare) } else { None };
+        let has_failed = is_worthwhile && roomy.is_none();
+        self.spare = if has_failed { self.spare * AFTER_FAILURE } else { (self.spare * AFTER_SUCCESS).min(MOST_SPARE) };
+        self.standing.insert(roomy.or_else(|| attempt(0.0))?).span
+    }
+}
+
+impl Standing {
+    /// Its span, unless the estimate has moved too far.
+    fn span_now(&mut self, estimate: &Estimate, zone: &Zone, cover: &Cover) -> Option<Span> {
+        let moved: SmallVec<[f64; 16]> = self.sums.iter().map(Exact::value).collect();
+        let gauge = zone.ruler.gauge(&moved, |_| 0.0).max(self.cells.gauge(estimate.model, &zone.cells));
+        let still_stands = gauge.size() <= self.spare;
+        if still_stands && self.span.is_none() {
+            self.span = self.prove_again(estimate, zone, cover);
+        }
+        self.span.filter(|_| still_stands)
+    }
+
+    /// Repeats the proof at the estimate that it was made for, so that a resumed job decides as an unbroken one does.
+    #[cold]
+    fn prove_again(&self, estimate: &Estimate, zone: &Zone, cover: &Cover) -> Option<Span> {
+        let model = estimate.model;
+        let moved = Change { sums: self.sums.clone(), cells: self.cells.clone().take(model, None) };
+        let mut totals = estimate.totals.clone();
+        totals.apply(model, &moved, -1);
+        let mut scratch = Scratch::default();
+        let mut earlier = Estimate::new(model, &totals, &mut scratch);
+        let (scene, prover) = earlier.scene(self.goal);
+        scene.prove(prover, zone, cover, &scene.survey(&zone.cells), 1.0 + self.spare)
+    }
+}

@@ -1,0 +1,126 @@
+//! Recent reports, by which a zone is shaped and its saving is forecast. No proof rests on them.
+
+use std::collections::VecDeque;
+
+use serde::{Deserialize, Serialize};
+
+use crate::geometry::{self, Change, Fill, Model, Traffic, Zone, design};
+use crate::protocol::strategy::member::Members;
+use crate::protocol::strategy::policy::Case;
+use crate::protocol::wire::{decode_share, encode_share};
+
+/// How many recent reports a new zone is tried on.
+const KEPT: usize = 32;
+/// Among many sites the latest few reports would all be of one moment, so one is skipped for each so many sites.
+const SITES_FOR_A_SKIP: usize = 4 * KEPT;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Samples {
+    traffic: Traffic,
+    /// Oldest first.
+    recent: VecDeque<Sample>,
+    /// How many were taken under the zone in force, which may be more than are kept.
+    fresh: usize,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Sample {
+    site: u64,
+    change: Change,
+    /// How many times the site's vector may have changed in making it.
+    steps: f64,
+}
+
+/// A zone that might be granted, with each site's share of it.
+pub(super) struct Proposal {
+    pub(super) zone: Zone,
+    pub(super) shares: Shares,
+}
+
+/// Each site with its encoded share, in order of site.
+pub(super) struct Shares(pub(super) Vec<(u64, u16)>);
+
+impl Shares {
+    /// Reports come at variance / share^2, whose sum is least with shares in proportion to the cube root of variance.
+    fn fair(members: &Members) -> Self {
+        let weights: Vec<f64> = members.values().map(|member| member.variance(members.len()).cbrt()).collect();
+        let total: f64 = weights.iter().sum();
+        Self(members.keys().zip(weights).map(|(&site, weight)| (site, encode_share(weight / total))).collect())
+    }
+
+    fn of(&self, site: u64) -> Option<f64> {
+        let index = self.0.binary_search_by_key(&site, |&(known, _)| known).ok()?;
+        Some(decode_share(self.0[index].1))
+    }
+}
+
+impl Samples {
+    pub(super) fn new(model: &Model) -> Self {
+        Self { traffic: Traffic::new(model.width()), recent: VecDeque::new(), fresh: 0 }
+    }
+
+    pub(super) fn restart(&mut self) {
+        self.fresh = 0;
+    }
+
+    /// Whether the report of this number, among so many sites, is one to take.
+    pub(super) fn wants(report: usize, sites: usize) -> bool {
+        report.is_multiple_of(1 + sites / SITES_FOR_A_SKIP)
+    }
+
+    /// Takes a change, and leaves an empty one.
+    pub(super) fn take(&mut self, site: u64, change: &mut Change, steps: f64) {
+        self.fresh += 1;
+        self.traffic.observe(&change.rounded(), steps);
+        if self.recent.len() == KEPT {
+            self.recent.pop_front();
+        }
+        // A change is too large to move about more than once.
+        let sample = self.recent.push_back_mut(Sample { site, change: Change::default(), steps });
+        std::mem::swap(&mut sample.change, change);
+    }
+
+    fn iter_fresh(&self) -> impl ExactSizeIterator<Item = &Sample> {
+        self.recent.iter().rev().take(self.fresh)
+    }
+
+    /// How many of the samples were made under the zone in force.
+    pub(super) fn fresh(&self) -> usize {
+        self.iter_fresh().len()
+    }
+
+    /// How many reports those would have taken with no zone at all.
+    pub(super) fn fresh_steps(&self) -> f64 {
+        self.iter_fresh().map(|sample| sample.steps).sum()
+    }
+
+    /// A zone over which the case's goal is proved.
+    pub(super) fn propose(&self, case: &mut Case, fill: Fill) -> Proposal {
+        let shares = Shares::fair(case.members);
+        let mut samples = Vec::new();
+        for Sample { site, change, steps } in &self.recent {
+            samples.extend(shares.of(*site).map(|share| geometry::Sample { change, share, steps: *steps }));
+        }
+        let (scene, prover) = case.estimate.scene(case.goal);
+        Proposal { zone: design(scene, &self.traffic, fill, &samples, prover), shares }
+    }
+
+    /// How many reports the fresh samples would have taken under a proposal, in place of the zone in force.
+    pub(super) fn forecast(&self, case: &Case, in_force: Option<&Zone>, proposal: &Proposal) -> f64 {
+        let model = case.estimate.model;
+        let reports = |sample: &Sample| {
+            let Some(share) = proposal.shares.of(sample.site) else { return 1.0 };
+            let gauge = proposal.zone.gauge(model, &sample.change).size() / share;
+            // The time to leave a zone goes with the square of its size.
+            if gauge <= 1.0 {
+                return gauge * gauge;
+            }
+            // A change that overshot the zone in force was a jump, which a smaller zone would not have split up.
+            let present_share = case.members[&sample.site].share.map_or(0.0, decode_share);
+            let present =
+                in_force.map_or(f64::INFINITY, |zone| zone.gauge(model, &sample.change).size() / present_share);
+            (gauge / present.max(1.0)).powi(2).max(1.0).min(sample.steps)
+        };
+        self.iter_fresh().map(reports).sum()
+    }
+}

@@ -1,0 +1,23 @@
+//! What a snapshot holds: the logical state of a job, by name, in types of its own.
+//!
+//! Nothing here knows the protocol. Its state rides along as opaque *caches*, which only the same build and job take.
+//! `docs/snapshots.md` has the format and the reasons.
+
+mod catalog;
+mod encoding;
+mod holdings;
+mod matching;
+mod resumption;
+mod stamp;
+mod stored;
+pub(crate) mod v1;
+
+pub(crate) use catalog::Catalog;
+pub(crate) use encoding::{decode, encode, from_cache, to_cache};
+pub(crate) use holdings::Holdings;
+pub(crate) use matching::{Match, amendments};
+pub(crate) use resumption::{Past, Resumption};
+pub(crate) use stamp::{JobStamp, RuleStamp, describe_accuracy, first_difference};
+pub(crate) use stored::{
+    Content, Gap, Header, Part, Series, StoredAlarm, StoredHub, StoredKey, StoredLedger, StoredName, StoredSite,
+};

@@ -1,0 +1,247 @@
+//! The types of version 2, in CBOR with numbered fields.
+//!
+//! A number, once released, keeps its meaning for ever. A new field takes a new number and is an `Option`, so older
+//! snapshots still open and there is no new version.
+
+use minicbor::bytes::ByteVec;
+use minicbor::{Decode, Encode};
+
+use super::stamp::JobStamp;
+use crate::Tick;
+use crate::job::{Name, State};
+
+/// What one worker saves.
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub(crate) struct Part {
+    #[n(0)]
+    pub(crate) header: Header,
+    /// Which of the header's parts this is. Version 1 did not say.
+    #[n(1)]
+    pub(crate) index: Option<usize>,
+    /// The id of every site that the worker has hosted, whether or not it still holds anything for it.
+    #[n(2)]
+    pub(crate) roster: Vec<u64>,
+    #[n(3)]
+    pub(crate) sites: Vec<StoredSite>,
+    /// In worker 0's part.
+    #[n(4)]
+    pub(crate) hub: Option<StoredHub>,
+}
+
+/// What all the parts of one snapshot have in common.
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub(crate) struct Header {
+    /// The first tick that is not covered.
+    #[n(0)]
+    pub(crate) tick: Tick,
+    #[n(1)]
+    pub(crate) parts: Option<usize>,
+    /// A hash of the cost so far. Runs that differ in it have split their sums differently among the parts.
+    #[n(2)]
+    pub(crate) history: u64,
+    /// Whether any row has reached a window.
+    #[n(3)]
+    pub(crate) has_rows: bool,
+    #[n(4)]
+    pub(crate) job: JobStamp,
+    /// What each site's and each key's contents are, in order.
+    #[n(5)]
+    pub(crate) series: Vec<Series>,
+    /// The [stamp](JobStamp::cache_stamp) of the build and job that wrote the caches, if there are any.
+    #[n(6)]
+    pub(crate) cache_stamp: Option<u64>,
+}
+
+/// Something that is kept of the rows: a term, an item, some cells or a wave.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Encode, Decode)]
+pub(crate) struct Series {
+    /// Equal names mean equal values on every row.
+    #[n(0)]
+    pub(crate) name: String,
+    /// If a change of rules added it: the rows up to and including this tick are not in it.
+    #[n(1)]
+    pub(crate) lacks_through: Option<Tick>,
+}
+
+/// One series at one site, or at the hub.
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub(crate) enum Content {
+    /// In a window: each row's term.
+    #[n(0)]
+    Terms(#[n(0)] Vec<f64>),
+    /// In a window: each row's item. For a sketch: items that it has yet to count.
+    #[n(1)]
+    Items(#[n(0)] Vec<u64>),
+    /// With no window: doubles that add up exactly to a share of a term's total.
+    #[n(2)]
+    Sum(#[n(0)] Vec<f64>),
+    /// With no window: a share of some cells' totals.
+    #[n(3)]
+    Cells(#[n(0)] Vec<StoredCell>),
+    /// A synopsis in its own versioned encoding.
+    #[n(4)]
+    Synopsis(#[n(0)] ByteVec),
+    /// The items that a sketch will have to delete, each after its position in the window.
+    #[n(5)]
+    Positioned(#[n(0)] Vec<(u64, u64)>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
+pub(crate) struct StoredCell {
+    /// Counted from the first of its series.
+    #[n(0)]
+    pub(crate) lane: usize,
+    #[n(1)]
+    pub(crate) name: u64,
+    #[n(2)]
+    pub(crate) count: i64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
+pub(crate) struct StoredName {
+    #[n(0)]
+    pub(crate) id: u64,
+    #[n(1)]
+    pub(crate) text: String,
+}
+
+/// What one site holds for one key.
+#[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
+pub(crate) struct StoredSite {
+    #[n(0)]
+    pub(crate) site: StoredName,
+    #[n(1)]
+    pub(crate) key: StoredName,
+    /// How many rows it has had.
+    #[n(2)]
+    pub(crate) rows: u64,
+    #[n(3)]
+    pub(crate) last_row: Tick,
+    /// The ticks of its latest rows: all that are in the window, and perhaps some that have left.
+    #[n(4)]
+    pub(crate) ticks: Vec<Tick>,
+    /// With no window, a site's sums and cells are only what it has yet to report.
+    #[n(5)]
+    pub(crate) contents: Vec<Content>,
+    #[n(6)]
+    pub(crate) gaps: Vec<Gap>,
+    #[n(7)]
+    pub(crate) cache: Option<ByteVec>,
+}
+
+/// A site's window of rows still has some that lack a series: the site had so many rows up to that series' tick.
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
+pub(crate) struct Gap {
+    #[n(0)]
+    pub(crate) through: Tick,
+    #[n(1)]
+    pub(crate) rows: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
+pub(crate) struct StoredHub {
+    #[n(0)]
+    pub(crate) ledger: StoredLedger,
+    #[n(1)]
+    pub(crate) keys: Vec<StoredKey>,
+    /// Each key's id and rule whose last answer was that of empty windows: the recent ones, and the older.
+    #[n(2)]
+    pub(crate) forgotten: [Vec<(u64, usize)>; 2],
+    /// The sites' windows, under a strategy that ships their rows.
+    #[n(3)]
+    pub(crate) sites: Vec<StoredSite>,
+    /// For a sketch: the ticks of its first row and of its last.
+    #[n(4)]
+    pub(crate) extent: Option<(Tick, Tick)>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
+pub(crate) struct StoredLedger {
+    #[n(0)]
+    pub(crate) rows: u64,
+    #[n(1)]
+    pub(crate) messages: u64,
+    #[n(2)]
+    pub(crate) payload_bytes: u64,
+    /// Every site so far, and whether it is known to be on some part's roster.
+    #[n(3)]
+    pub(crate) sites: Vec<(StoredName, bool)>,
+    /// Ranges of ticks that a silent input was assumed to have passed.
+    #[n(4)]
+    pub(crate) assumed: Vec<(Tick, Tick)>,
+}
+
+/// What the hub holds for one key.
+#[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
+pub(crate) struct StoredKey {
+    #[n(0)]
+    pub(crate) key: StoredName,
+    #[n(1)]
+    pub(crate) alarms: Vec<StoredAlarm>,
+    /// With no window: all that the sites have reported, which belongs to none of them any more. Otherwise empty.
+    #[n(2)]
+    pub(crate) base: Vec<Content>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
+pub(crate) struct StoredAlarm {
+    /// The rule's place in the header.
+    #[n(0)]
+    pub(crate) rule: usize,
+    /// It has fired and not recovered.
+    #[n(1)]
+    pub(crate) latched: bool,
+    /// The tick since which the condition has held, while it has not yet fired.
+    #[n(2)]
+    pub(crate) since: Option<Tick>,
+    /// The state and the value of the last answer.
+    #[n(3)]
+    pub(crate) shown: Option<StoredState>,
+    #[n(4)]
+    pub(crate) reading: f64,
+    #[n(5)]
+    pub(crate) cache: Option<ByteVec>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
+#[cbor(index_only)]
+pub(crate) enum StoredState {
+    #[n(0)]
+    Ok,
+    #[n(1)]
+    Firing,
+    #[n(2)]
+    Undefined,
+}
+
+impl From<State> for StoredState {
+    fn from(state: State) -> Self {
+        match state {
+            State::Ok => Self::Ok,
+            State::Firing => Self::Firing,
+            State::Undefined => Self::Undefined,
+        }
+    }
+}
+
+impl From<StoredState> for State {
+    fn from(state: StoredState) -> Self {
+        match state {
+            StoredState::Ok => Self::Ok,
+            StoredState::Firing => Self::Firing,
+            StoredState::Undefined => Self::Undefined,
+        }
+    }
+}
+
+impl From<&Name> for StoredName {
+    fn from(name: &Name) -> Self {
+        Self { id: name.id, text: name.text.to_string() }
+    }
+}
+
+impl From<&StoredName> for Name {
+    fn from(name: &StoredName) -> Self {
+        Self { id: name.id, text: name.text.as_str().into() }
+    }
+}

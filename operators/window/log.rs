@@ -1,0 +1,273 @@
+//! A site's rows for one key, which all rules share, and the windows that slide over them.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::simd::{Rows, prefetch, prefetch_beyond};
+use super::summation;
+use crate::Tick;
+use crate::geometry::{Cell, Change, Exact};
+use crate::query::{Plan, RulePlan};
+use crate::synopses::Window;
+
+/// How many rows a window's ends have typically moved since its change was last added up exactly.
+const RECENT_ROWS: usize = 12;
+
+/// Rows are numbered from the site's first, and the log holds those from `first` on. A row's *place* is its index
+/// among those held.
+///
+/// `terms` has `width` numbers for each tick in `ticks`, and `items` has `slots`. Rows are in order of tick, except
+/// those that were pushed since the last [`Self::sort_from`].
+#[derive(Clone, Debug)]
+pub(crate) struct Log {
+    first: u64,
+    ticks: Vec<Tick>,
+    terms: Vec<f64>,
+    width: usize,
+    /// For each row: its items, then how many copies of the row it stands for. Nothing if the job has no items.
+    items: Vec<u64>,
+    slots: usize,
+    /// Every value has been a small integer, so products and short sums are exact.
+    pub(crate) is_whole: bool,
+}
+
+/// The rows in a window: those numbered from `departed` up to but not including `arrived`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Cursor {
+    pub(crate) departed: u64,
+    pub(crate) arrived: u64,
+}
+
+impl Cursor {
+    pub(crate) fn empty_at(row: u64) -> Self {
+        Self { departed: row, arrived: row }
+    }
+
+    /// The rows that a later window has gained, with the sign 1, and those that it has lost, with -1.
+    pub(crate) fn until(self, later: Self) -> [(Range<u64>, f64); 2] {
+        let gained = self.arrived.max(later.departed)..later.arrived;
+        let lost = self.departed..later.departed.min(self.arrived);
+        [(gained, 1.0), (lost, -1.0)]
+    }
+}
+
+impl Log {
+    /// An empty log, whose next row will have the number `first`.
+    pub(crate) fn new(plan: &Plan, first: u64) -> Self {
+        let (width, items) = plan.widths();
+        Self {
+            first,
+            ticks: Vec::new(),
+            terms: Vec::new(),
+            width,
+            items: Vec::new(),
+            slots: items + usize::from(items > 0),
+            // Rows that come one by one are not looked at for this.
+            is_whole: !plan.is_plain,
+        }
+    }
+
+    /// `terms` are already multiplied by `weight`.
+    #[inline(always)]
+    pub(crate) fn push(&mut self, tick: Tick, terms: &[f64], items: &[u64], weight: i64) {
+        debug_assert_eq!(terms.len(), self.width);
+        self.ticks.push(tick);
+        self.terms.extend_from_slice(terms);
+        self.prefetch_room();
+        if !items.is_empty() {
+            self.items.extend_from_slice(items);
+            self.items.push(weight as u64);
+        }
+    }
+
+    /// Adds a row whose terms are 1 and then its values.
+    #[inline(always)]
+    pub(crate) fn push_plain(&mut self, tick: Tick, values: &[f64]) {
+        let width = 1 + values.len();
+        debug_assert_eq!(width, self.width);
+        if !self.has_room(width) {
+            self.ticks.reserve(1);
+            self.terms.reserve(width);
+        }
+        let rows = self.ticks.len();
+        let numbers = self.terms.len();
+        let tick_room = &mut self.ticks.spare_capacity_mut()[0];
+        let term_room = &mut self.terms.spare_capacity_mut()[..width];
+        tick_room.write(tick);
+        term_room[0].write(1.0);
+        term_room[1..].write_copy_of_slice(values);
+        // SAFETY: just so many elements after the old lengths have been written. `push` would check for room again.
+        unsafe {
+            self.ticks.set_len(rows + 1);
+            self.terms.set_len(numbers + width);
+        }
+        self.prefetch_room();
+    }
+
+    #[inline(always)]
+    fn prefetch_room(&self) {
+        prefetch_beyond(&self.ticks);
+        prefetch_beyond(&self.terms);
+    }
+
+    /// Whether a row of so many terms can be added with no allocation.
+    #[inline(always)]
+    pub(crate) fn has_room(&self, terms: usize) -> bool {
+        self.ticks.len() != self.ticks.capacity() && self.terms.capacity() - self.terms.len() >= terms
+    }
+
+    /// The numbers of the rows that it holds.
+    pub(crate) fn held(&self) -> Range<u64> {
+        self.first..self.first + self.ticks.len() as u64
+    }
+
+    /// The tick of each place.
+    #[inline(always)]
+    pub(crate) fn ticks(&self) -> &[Tick] {
+        &self.ticks
+    }
+
+    #[inline]
+    pub(crate) fn place(&self, row: u64) -> usize {
+        debug_assert!(row >= self.first, "the row has been released");
+        (row - self.first) as usize
+    }
+
+    #[inline]
+    pub(crate) fn row_at_place(&self, place: usize) -> u64 {
+        self.first + place as u64
+    }
+
+    /// So many terms of the row at a place, from `offset` on.
+    #[inline(always)]
+    pub(crate) fn terms_at(&self, place: usize, offset: usize, count: usize) -> &[f64] {
+        &self.terms[place * self.width + offset..][..count]
+    }
+
+    /// The rows at some places, for the rule whose terms start at `offset`.
+    #[inline]
+    pub(crate) fn rows_at(&self, places: Range<usize>, offset: usize) -> Rows<'_> {
+        Rows { numbers: &self.terms[places.start * self.width..places.end * self.width], pitch: self.width, offset }
+    }
+
+    /// Fetches the rows around both ends of a window, from about where its change was last added up.
+    pub(crate) fn prefetch(&self, window: Cursor) {
+        let departed = self.place(window.departed);
+        let arrived = self.place(window.arrived);
+        // The drift of whole numbers is exact as it is, so they are never added up again.
+        let behind = if self.is_whole { 0 } else { departed.min(RECENT_ROWS) };
+        let entering = &self.terms[(arrived - behind) * self.width..];
+        prefetch(&self.ticks[arrived..]);
+        prefetch(entering);
+        prefetch(&self.terms[(departed - behind) * self.width..][..entering.len()]);
+    }
+
+    /// A row's tick, or the last tick of all for a row that has yet to come.
+    #[inline]
+    pub(crate) fn tick(&self, row: u64) -> Tick {
+        self.ticks.get(self.place(row)).copied().unwrap_or(Tick::MAX)
+    }
+
+    /// The first of some rows that is at `tick` or later.
+    pub(crate) fn first_from(&self, tick: Tick, rows: Range<u64>) -> u64 {
+        let ticks = &self.ticks[self.place(rows.start)..self.place(rows.end)];
+        rows.start + ticks.partition_point(|&earlier| earlier < tick) as u64
+    }
+
+    #[inline]
+    pub(crate) fn terms(&self, row: u64) -> &[f64] {
+        self.terms_at(self.place(row), 0, self.width)
+    }
+
+    /// The row's items, then its weight. Nothing if the job has no items.
+    #[inline]
+    pub(crate) fn items(&self, row: u64) -> &[u64] {
+        &self.items[self.place(row) * self.slots..][..self.slots]
+    }
+
+    /// Puts the rows from `row` on in order of tick, keeping the order of equals.
+    pub(crate) fn sort_from(&mut self, row: u64) {
+        let start = self.place(row);
+        if self.ticks[start..].is_sorted() {
+            return;
+        }
+        let mut order: Vec<usize> = (start..self.ticks.len()).collect();
+        order.sort_by_key(|&place| self.ticks[place]);
+        arrange(&mut self.ticks, 1, start, &order);
+        arrange(&mut self.terms, self.width, start, &order);
+        arrange(&mut self.items, self.slots, start, &order);
+    }
+
+    /// Drops the rows before `row`, once they are two thirds of all and so worth moving the rest for.
+    pub(crate) fn release(&mut self, row: u64) {
+        let count = self.place(row);
+        if 3 * count >= 2 * self.ticks.len() {
+            self.ticks.drain(..count);
+            self.terms.drain(..count * self.width);
+            self.items.drain(..count * self.slots);
+            self.first = row;
+        }
+    }
+
+    /// Adds `sign` times some rows' terms to `sums`, without rounding.
+    pub(crate) fn add_up(&self, rule: &RulePlan, rows: Range<u64>, sign: f64, sums: &mut [Exact]) {
+        if !rows.is_empty() && !sums.is_empty() {
+            let rows = self.rows_at(self.place(rows.start)..self.place(rows.end), rule.offset);
+            summation::add_up(rows, &rule.model.terms, self.is_whole, sign, sums);
+        }
+    }
+
+    /// Visits the cells that some rows add to, with `sign` times the step in each.
+    #[inline]
+    pub(crate) fn cells(&self, rule: &RulePlan, rows: Range<u64>, sign: f64, mut visit: impl FnMut(Cell, i64)) {
+        for feed in rule.feeds.iter().filter(|feed| feed.is_linear()) {
+            for row in rows.clone() {
+                let items = self.items(row);
+                let weight = sign as i64 * items[self.slots - 1] as i64;
+                feed.cells(items, |cell, step| visit(cell, step * weight));
+            }
+        }
+    }
+
+    /// All that some rows add to a rule's vector.
+    pub(crate) fn change(&self, rule: &RulePlan, rows: Range<u64>) -> Change {
+        let mut change = Change::zero(&rule.model);
+        self.add_up(rule, rows.clone(), 1.0, &mut change.sums);
+        self.cells(rule, rows, 1.0, |cell, step| change.cells.push((cell, step)));
+        change.tidy();
+        change
+    }
+
+    /// The next tick at which a row leaves a time window.
+    #[inline]
+    pub(crate) fn next_departure(&self, cursor: Cursor, window: Window) -> Tick {
+        match window {
+            Window::Span(span) if cursor.departed < cursor.arrived => self.tick(cursor.departed).saturating_add(span),
+            _ => Tick::MAX,
+        }
+    }
+
+    /// The window after every change up to and including `tick`.
+    #[inline]
+    pub(crate) fn window_at(&self, mut cursor: Cursor, window: Window, tick: Tick) -> Cursor {
+        while self.tick(cursor.arrived) <= tick {
+            cursor.arrived += 1;
+        }
+        if let Window::Rows(size) = window {
+            cursor.departed = cursor.arrived.saturating_sub(size).max(cursor.departed);
+        }
+        while self.next_departure(cursor, window) <= tick {
+            cursor.departed += 1;
+        }
+        cursor
+    }
+}
+
+/// Rearranges the rows from the place `start` on, each of `width` values, into the order of the places given.
+fn arrange<T: Copy>(values: &mut Vec<T>, width: usize, start: usize, order: &[usize]) {
+    let tail = values.split_off(start * width);
+    for place in order {
+        values.extend_from_slice(&tail[(place - start) * width..][..width]);
+    }
+}

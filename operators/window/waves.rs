@@ -1,0 +1,216 @@
+//! Waves as a site's cells. A wave keeps its own window in little memory, and says how its estimate changes.
+
+use crate::Tick;
+use crate::geometry::Cell;
+use crate::job::Settings;
+use crate::query::{Feed, NO_ITEM, RulePlan};
+use crate::synopses::{Item, RandomizedWave, Synopsis, SynopsisError, Wave};
+
+/// Below this a double holds every whole number.
+const LARGEST_EXACT: f64 = 9e15;
+
+/// A change that a wave makes to one cell.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct CellStep {
+    pub(crate) tick: Tick,
+    pub(crate) cell: Cell,
+    pub(crate) step: i64,
+}
+
+/// One site's waves for one rule.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Waves {
+    waves: Vec<FedWave>,
+    /// In order of tick, for the owner to take.
+    pub(crate) steps: Vec<CellStep>,
+}
+
+/// A wave, with its place among the rule's feeds, the slot that it reads and the first lane that it fills.
+#[derive(Clone, Debug)]
+struct FedWave {
+    feed: usize,
+    slot: usize,
+    lane: usize,
+    counter: Counter,
+}
+
+#[derive(Clone, Debug)]
+enum Counter {
+    /// Its one cell is twice its estimate, which is a whole number.
+    Sum { wave: Wave, doubled: i64 },
+    /// It has a lane for the items of each level, and then one with a cell for each level that is over capacity.
+    Distinct { wave: RandomizedWave, levels: Vec<Level> },
+}
+
+/// A level as its cells last showed it.
+#[derive(Clone, Copy, Debug, Default)]
+struct Level {
+    size: usize,
+    overflowed: bool,
+}
+
+impl Waves {
+    pub(crate) fn new(rule: &RulePlan, settings: &Settings) -> Result<Self, SynopsisError> {
+        let mut waves = Vec::new();
+        for (feed, kind) in rule.feeds.iter().enumerate() {
+            match *kind {
+                Feed::Wave { slot, lane } => {
+                    let counter = Counter::sum(Wave::new(settings.accuracy, settings.window)?)?;
+                    waves.push(FedWave { feed, slot, lane, counter });
+                }
+                Feed::Distinct { slot, lane } => {
+                    let counter = Counter::distinct(RandomizedWave::new(settings.accuracy, settings.window)?);
+                    waves.push(FedWave { feed, slot, lane, counter });
+                }
+                Feed::Categories { .. } | Feed::Sketch { .. } => {}
+            }
+        }
+        Ok(Self { waves, steps: Vec::new() })
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.waves.is_empty()
+    }
+
+    /// A deterministic wave's estimates depend on all the rows that it ever had, so it cannot be started afresh.
+    pub(crate) fn remembers(&self) -> bool {
+        self.waves.iter().any(|wave| matches!(wave.counter, Counter::Sum { .. }))
+    }
+
+    /// The next tick at which a cell can change with no new row.
+    pub(crate) fn next_change(&self) -> Tick {
+        let next = |wave: &FedWave| match &wave.counter {
+            Counter::Sum { wave, .. } => wave.next_change(),
+            Counter::Distinct { wave, .. } => wave.next_expiry(),
+        };
+        self.waves.iter().filter_map(next).min().unwrap_or(Tick::MAX)
+    }
+
+    /// Lets the ticks before `until` pass.
+    pub(crate) fn pass(&mut self, until: Tick) -> Result<(), SynopsisError> {
+        while let tick = self.next_change()
+            && tick < until
+        {
+            self.apply(tick, None)?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn add_row(&mut self, tick: Tick, items: &[u64]) -> Result<(), SynopsisError> {
+        self.pass(tick)?;
+        self.apply(tick, Some(items))
+    }
+
+    fn apply(&mut self, tick: Tick, row: Option<&[u64]>) -> Result<(), SynopsisError> {
+        for FedWave { slot, lane, counter, .. } in &mut self.waves {
+            let item = row.map(|items| items[*slot]);
+            let mut emit = |(offset, name): Cell, step: i64| {
+                if step != 0 {
+                    self.steps.push(CellStep { tick, cell: (*lane + offset, name), step });
+                }
+            };
+            match counter {
+                Counter::Sum { wave, doubled } => emit((0, 0), advance_sum(wave, doubled, tick, item)?),
+                Counter::Distinct { wave, levels } => advance_distinct(wave, levels, tick, item, emit)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Visits the cells as they stand, for a site that has to give its whole vector.
+    pub(crate) fn cells(&self, mut visit: impl FnMut(Cell, i64)) {
+        for FedWave { lane, counter, .. } in &self.waves {
+            match counter {
+                Counter::Sum { doubled, .. } => visit((*lane, 0), *doubled),
+                Counter::Distinct { wave, levels } => {
+                    wave.visit_levels(|level, item| visit((lane + level, item.to_hash()), 1));
+                    for (number, level) in (0..).zip(levels) {
+                        visit((lane + RandomizedWave::LEVELS, number), level.overflowed.into());
+                    }
+                }
+            }
+        }
+    }
+
+    /// The wave of one of the rule's feeds, in its versioned encoding.
+    pub(crate) fn encode(&self, feed: usize) -> Option<Vec<u8>> {
+        Some(match &self.waves.iter().find(|wave| wave.feed == feed)?.counter {
+            Counter::Sum { wave, .. } => wave.to_bytes(),
+            Counter::Distinct { wave, .. } => wave.to_bytes(),
+        })
+    }
+
+    /// Replaces the wave of one of the rule's feeds by an encoded one. `None` if that is not of its kind.
+    pub(crate) fn decode(&mut self, feed: usize, bytes: &[u8]) -> Option<()> {
+        let counter = &mut self.waves.iter_mut().find(|wave| wave.feed == feed)?.counter;
+        *counter = match counter {
+            Counter::Sum { .. } => Wave::from_bytes(bytes).and_then(Counter::sum).ok()?,
+            Counter::Distinct { .. } => Counter::distinct(RandomizedWave::from_bytes(bytes).ok()?),
+        };
+        Some(())
+    }
+}
+
+impl Counter {
+    fn sum(wave: Wave) -> Result<Self, SynopsisError> {
+        Ok(Self::Sum { doubled: doubled_estimate(&wave)?, wave })
+    }
+
+    fn distinct(wave: RandomizedWave) -> Self {
+        let mut levels = vec![Level::default(); RandomizedWave::LEVELS];
+        for level in levels.iter_mut().take(wave.abandoned_levels()) {
+            level.size = wave.capacity() + 1;
+        }
+        wave.visit_levels(|level, _| levels[level].size += 1);
+        for level in &mut levels {
+            level.overflowed = level.size > wave.capacity();
+        }
+        Self::Distinct { wave, levels }
+    }
+}
+
+fn doubled_estimate(wave: &Wave) -> Result<i64, SynopsisError> {
+    let doubled = 2.0 * wave.estimate().value;
+    if doubled < LARGEST_EXACT { Ok(doubled as i64) } else { Err(SynopsisError::Overflow) }
+}
+
+/// Moves a sum on to a tick, with a row's item if there is a row. Returns the step in its cell.
+fn advance_sum(wave: &mut Wave, doubled: &mut i64, tick: Tick, item: Option<u64>) -> Result<i64, SynopsisError> {
+    match item {
+        // A row that the aggregate skips still takes its place in a window of rows.
+        Some(NO_ITEM) => wave.update(tick, 0)?,
+        Some(amount) => wave.update(tick, amount)?,
+        None => {}
+    }
+    wave.advance(tick);
+    let step = doubled_estimate(wave)? - *doubled;
+    *doubled += step;
+    Ok(step)
+}
+
+/// Moves a distinct count on to a tick, with a row's item if there is a row. Lanes are counted from its first.
+fn advance_distinct(
+    wave: &mut RandomizedWave,
+    levels: &mut [Level],
+    tick: Tick,
+    item: Option<u64>,
+    mut emit: impl FnMut(Cell, i64),
+) -> Result<(), SynopsisError> {
+    let mut touched = 0;
+    let changed = |level: usize, item: Item, added: bool| {
+        let step = if added { 1 } else { -1 };
+        levels[level].size = levels[level].size.saturating_add_signed(step);
+        touched = touched.max(level + 1);
+        emit((level, item.to_hash()), step as i64);
+    };
+    match item {
+        Some(item) => wave.update_with(tick, (item != NO_ITEM).then(|| Item::from_hash(item)), changed)?,
+        None => wave.advance_with(tick, changed),
+    }
+    for (number, level) in (0..).zip(&mut levels[..touched]) {
+        let overflowed = level.size > wave.capacity();
+        emit((RandomizedWave::LEVELS, number), i64::from(overflowed) - i64::from(level.overflowed));
+        level.overflowed = overflowed;
+    }
+    Ok(())
+}
