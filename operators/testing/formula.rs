@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
-use super::{Reading, Rng};
+use super::Rng;
+use super::reading::{GRAIN, Reading};
+use crate::State;
 
 const EXACT: [&str; 17] = [
     "count(*)",
@@ -35,14 +37,27 @@ pub(crate) enum Formula {
     Call(&'static str, Vec<Formula>),
 }
 
-fn mean(values: impl Iterator<Item = f64> + Clone) -> f64 {
-    values.clone().sum::<f64>() / values.count() as f64
+fn in_grains(value: f64) -> i128 {
+    (value / GRAIN) as i128
 }
 
-/// The rows' values are small multiples of 1/4, so these sums are exact and a constant column gives exactly 0.
+/// Exact, and then rounded once.
+fn total(values: impl Iterator<Item = f64>) -> f64 {
+    values.map(in_grains).sum::<i128>() as f64 * GRAIN
+}
+
+/// Exact until the last division, so a constant column gives exactly 0.
 fn covariance(pairs: &[(f64, f64)], a: fn(&(f64, f64)) -> f64, b: fn(&(f64, f64)) -> f64) -> f64 {
-    let (n, sum) = (pairs.len() as f64, |term: &dyn Fn(&(f64, f64)) -> f64| pairs.iter().map(term).sum::<f64>());
-    (n * sum(&|pair| a(pair) * b(pair)) - sum(&a) * sum(&b)) / (n * n)
+    let Some(origin) = pairs.first() else { return f64::NAN };
+    let [mut sum_a, mut sum_b, mut products] = [0; 3];
+    for pair in pairs {
+        let [a, b] = [a, b].map(|part| in_grains(part(pair)) - in_grains(part(origin)));
+        sum_a += a;
+        sum_b += b;
+        products += a * b;
+    }
+    let n = pairs.len() as i128;
+    (n * products - sum_a * sum_b) as f64 * GRAIN * GRAIN / (n * n) as f64
 }
 
 fn shares<K: Ord>(names: impl Iterator<Item = K> + Clone) -> BTreeMap<K, f64> {
@@ -71,8 +86,9 @@ fn aggregate(name: &str, rows: &[&Reading]) -> f64 {
         "count" if name == "count(y)" => n,
         "count" => rows.iter().filter(|row| row.x > row.y).count() as f64,
         _ if rows.is_empty() => f64::NAN,
-        "sum" => pairs.iter().map(x).reduce(|a, b| a + b).unwrap_or(f64::NAN),
-        "avg" => mean(pairs.iter().map(x)),
+        "sum" if pairs.is_empty() => f64::NAN,
+        "sum" => total(pairs.iter().map(x)),
+        "avg" => total(pairs.iter().map(x)) / n,
         "var_pop" | "covar_pop" => xy,
         "var_samp" => xx * n / (n - 1.0),
         "stddev_pop" => xx.sqrt(),
@@ -221,8 +237,13 @@ impl Condition {
         }
     }
 
+    /// The state of an alert on it, unless rounding could change which.
+    pub(crate) fn sure_state(&self, rows: &[&Reading]) -> Option<State> {
+        Some(self.sure_truth(rows)?.map_or(State::Undefined, |truth| if truth { State::Firing } else { State::Ok }))
+    }
+
     /// SQL's three values, unless rounding could change which.
-    pub(crate) fn sure_truth(&self, rows: &[&Reading]) -> Option<Option<bool>> {
+    fn sure_truth(&self, rows: &[&Reading]) -> Option<Option<bool>> {
         Some(match self {
             Self::Above(formula, level) => match formula.sure_value(rows)? {
                 value if (value - level).abs() <= 1e-8 * (1.0 + level.abs()) => return None,

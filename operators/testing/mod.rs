@@ -1,12 +1,14 @@
 //! What the library's own tests share: random rows and expressions, and a slow, obvious way to answer them.
 
 mod formula;
+mod reading;
 mod stream;
 
 use rand::SeedableRng;
 
 pub(crate) use self::formula::{Condition, Formula};
-pub(crate) use self::stream::{Reading, Stream};
+pub(crate) use self::reading::Reading;
+pub(crate) use self::stream::Stream;
 use crate::Strategy;
 
 /// Their proofs are slow, so tests give them fewer rows.

@@ -1,24 +1,13 @@
 //! Synthetic streams that are built to trip a monitor, and their windows at every tick.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use rand::RngExt;
 
-use super::{Condition, Formula, Rng};
+use super::Rng;
+use super::formula::{Condition, Formula};
+use super::reading::{GRAIN, Reading};
 use crate::{Answer, Batch, Column, Kind, Monitor, MonitorBuilder, State, Texts, Tick, Tolerance, Window};
-
-#[derive(Clone, Debug)]
-pub(crate) struct Reading {
-    pub(crate) tick: Tick,
-    pub(crate) site: u64,
-    pub(crate) key: u64,
-    pub(crate) x: f64,
-    /// Sometimes NULL.
-    pub(crate) y: f64,
-    /// Categories.
-    pub(crate) p: u8,
-    pub(crate) q: u8,
-}
 
 #[derive(Clone, Debug)]
 pub(crate) struct Stream {
@@ -26,12 +15,21 @@ pub(crate) struct Stream {
     pub(crate) window: Window,
     pub(crate) from: Option<Tick>,
     pub(crate) keyed: bool,
+    /// One in so many ticks is checked.
+    pub(crate) checked_every: usize,
 }
 
 impl Stream {
-    /// Sites are uneven and join late, and may jump, drift apart, or pause for longer than the window.
+    /// A stream of a few sites.
     pub(crate) fn random(rng: &mut Rng, length: usize) -> Self {
-        let (sites, keys) = (rng.random_range(1..7u64), if rng.random_bool(0.25) { 3 } else { 1 });
+        let sites = rng.random_range(1..7u64);
+        Self::among(rng, sites, length)
+    }
+
+    /// Sites are uneven and join late, and may jump, drift apart, or pause for longer than the window.
+    /// Values are multiples of a quarter, so nothing rounds.
+    pub(crate) fn among(rng: &mut Rng, sites: u64, length: usize) -> Self {
+        let keys = if rng.random_bool(0.25) { 3 } else { 1 };
         let [busy, opposed, jumpy, gappy, nulls] = [0.3; 5].map(|chance| rng.random_bool(chance));
         let (noise, size) = (rng.random_range(1..12), rng.random_range(1..length as u64 / 3));
         let window =
@@ -45,7 +43,7 @@ impl Stream {
                 rng.random_range(0..3)
             };
             level += if jumpy && rng.random_bool(0.01) { rng.random_range(-30..30) } else { 0 };
-            let joined = sites.min(1 + (row * 12 / length) as u64);
+            let joined = sites.min(1 + (row * 12.max(2 * sites as usize) / length) as u64);
             let site = if busy && rng.random_bool(0.85) { 0 } else { rng.random_range(0..joined) };
             let drift = if opposed { (row / 40) as i32 * if site % 2 == 0 { 1 } else { -1 } } else { 0 };
             let x = f64::from(level + drift + rng.random_range(-noise..=noise)) / 4.0;
@@ -64,7 +62,30 @@ impl Stream {
         });
         let rows: Vec<_> = rows.collect();
         let from = rng.random_bool(0.4).then(|| rng.random_range(0..=rows[length / 3].tick));
-        Self { rows, window, from, keyed: keys > 1 }
+        Self { rows, window, from, keyed: keys > 1, checked_every: 1 }
+    }
+
+    /// Gives the values some fifty significant bits, so that their sums and products round, and perhaps an offset that
+    /// dwarfs their spread. Equal values stay equal.
+    pub(crate) fn roughen(&mut self, rng: &mut Rng) {
+        let scale = rng.random_range(0.1..1.0);
+        let offset = if rng.random() { rng.random_range(-3_000.0..3_000.0) } else { 0.0 };
+        for value in self.rows.iter_mut().flat_map(|row| [&mut row.x, &mut row.y]) {
+            *value = ((*value * scale + offset) / GRAIN).round() * GRAIN;
+        }
+    }
+
+    /// Its rows, with false values through a tick in the columns that a monitor does not read.
+    pub(crate) fn blanked(&self, monitor: &Monitor, through: Option<Tick>) -> Vec<Reading> {
+        let lacks = |name: &str| monitor.columns().iter().all(|(read, _)| read != name);
+        let blank = |row: &Reading| Reading {
+            x: if lacks("x") { f64::NAN } else { row.x },
+            y: if lacks("y") { f64::NAN } else { row.y },
+            p: if lacks("p") { u8::MAX } else { row.p },
+            q: if lacks("q") { u8::MAX } else { row.q },
+            ..*row
+        };
+        self.rows.iter().map(|row| if Some(row.tick) <= through { blank(row) } else { row.clone() }).collect()
     }
 
     pub(crate) fn builder(&self) -> MonitorBuilder {
@@ -100,15 +121,12 @@ impl Stream {
 
     /// The rows of a key that count at a tick.
     pub(crate) fn window_at(&self, key: u64, tick: Tick) -> Vec<&Reading> {
-        let mut seen = [0; 8];
+        let mut seen = HashMap::<u64, u64>::new();
         let newest_first = self.rows.iter().rev().filter(|row| row.key == key && row.tick <= tick);
-        let counts = |row: &&Reading| {
-            seen[row.site as usize] += 1;
-            match self.window {
-                Window::Rows(size) => seen[row.site as usize] <= size,
-                Window::Span(span) => row.tick + span > tick,
-                _ => true,
-            }
+        let counts = |row: &&Reading| match self.window {
+            Window::Rows(size) => *seen.entry(row.site).and_modify(|rows| *rows += 1).or_insert(1) <= size,
+            Window::Span(span) => row.tick + span > tick,
+            _ => true,
         };
         newest_first.filter(counts).collect()
     }
@@ -142,7 +160,7 @@ impl Stream {
                 own.iter().all(|answer| ticks.contains(&answer.tick)
                     && answer.value.is_none() == (answer.state == State::Undefined))
             );
-            for tick in ticks {
+            for tick in ticks.into_iter().step_by(self.checked_every) {
                 visit(&self.window_at(key, tick), own[own.partition_point(|answer| answer.tick <= tick) - 1], tick);
             }
         }
@@ -152,8 +170,7 @@ impl Stream {
     pub(crate) fn expect_alerts(&self, condition: &Condition, answers: &[Answer]) -> usize {
         let mut checked = 0;
         self.replay(answers, |window, answer, tick| {
-            if let Some(truth) = condition.sure_truth(window) {
-                let state = truth.map_or(State::Undefined, |truth| if truth { State::Firing } else { State::Ok });
+            if let Some(state) = condition.sure_state(window) {
                 assert_eq!(answer.state, state, "at {tick}, {} over {:?}", condition.sql(), self.window);
                 checked += 1;
             }

@@ -1,9 +1,9 @@
-//! The protocol, in the simulator, against a slow recomputation of every tick.
+//! Every tick has the right answer, and silence is the rule.
 
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
-use super::simulator::Simulator;
+use crate::protocol::Simulator;
 use crate::synopses::{Accuracy, Ams, Item, RandomizedWave, Wave};
 use crate::testing::{Condition, Formula, PAPERS, Reading, Rng, Stream, seeded};
 use crate::{
@@ -51,6 +51,55 @@ fn watch_randomly(cases: u64, length: usize, strategies: &[Strategy]) -> Cost {
 fn auto_is_right_at_every_tick_and_mostly_silent() {
     let cost = watch_randomly(150, 700, &[Strategy::Auto]);
     assert!(3 * cost.messages < 2 * cost.rows, "the zones were hardly used: {cost:?}");
+}
+
+#[test]
+fn values_that_round_are_right_at_every_tick() {
+    let mut checked = 0;
+    for (case, mut rng) in seeded(90).enumerate() {
+        let strategy = if case % 9 == 0 { *PAPERS.choose(&mut rng).unwrap() } else { Strategy::Auto };
+        let mut stream = Stream::random(&mut rng, if strategy == Strategy::Auto { 500 } else { 120 });
+        stream.roughen(&mut rng);
+        if case % 2 == 0 {
+            let condition = Condition::random(&mut rng, &stream.typical_window(), false);
+            let (answers, _) = run(&stream, Rule::parse(&condition.sql()).unwrap(), strategy, &mut rng);
+            checked += stream.expect_alerts(&condition, &answers);
+        } else {
+            let formula = Formula::random(&mut rng, 2, false);
+            let tolerance = Tolerance::Relative(0.1);
+            let (answers, _) =
+                run(&stream, Rule::track(Expr::parse(&formula.sql()).unwrap(), tolerance), strategy, &mut rng);
+            checked += stream.expect_readings(&formula, tolerance, &answers);
+        }
+    }
+    assert!(checked > 20_000, "{checked}");
+}
+
+#[test]
+fn hundreds_of_sites_are_right_at_every_tick() {
+    let mut checked = 0;
+    let mut quiet_cases = 0;
+    for mut rng in seeded(10) {
+        let sites = rng.random_range(200..600);
+        let mut stream = Stream::among(&mut rng, sites, 8_000);
+        stream.roughen(&mut rng);
+        let condition = Condition::random(&mut rng, &stream.typical_window(), true);
+        let states = |strategy| {
+            let monitor =
+                stream.builder().rule(Rule::parse(&condition.sql()).unwrap()).strategy(strategy).build().unwrap();
+            let (answers, cost) = monitor.simulate(&stream.batches(&monitor), sites).unwrap();
+            let states: Vec<_> = answers.iter().map(|answer| (answer.tick, answer.key.clone(), answer.state)).collect();
+            (states, answers, cost)
+        };
+        // Recomputing so many rows at every tick is too slow, so shipping them vouches for the ticks in between.
+        let (found, answers, cost) = states(Strategy::Auto);
+        assert_eq!(found, states(Strategy::Central).0, "{} over {:?}", condition.sql(), stream.window);
+        stream.checked_every = 100;
+        checked += stream.expect_alerts(&condition, &answers);
+        assert!(cost.sites >= 100, "{cost:?}");
+        quiet_cases += u32::from(4 * cost.messages < 3 * cost.rows);
+    }
+    assert!(checked > 400 && quiet_cases >= 3, "{checked} ticks; zones were used in {quiet_cases} cases");
 }
 
 #[test]
@@ -248,7 +297,7 @@ fn keys_that_have_left_every_window_are_forgotten() {
 }
 
 #[test]
-fn the_yardsticks_count_what_they_say() {
+fn the_baselines_count_what_they_say() {
     let rows = dealt((0..4_000).map(|row| (f64::from(row) / 150.0).sin() * 10.0 + f64::from(row % 7)), 4);
     let builder = Monitor::builder().rule(Rule::parse("avg(x) > 3").unwrap()).window(Window::Rows(20)).starting_at(80);
     let monitor = builder.clone().build().unwrap();
