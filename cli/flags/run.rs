@@ -48,9 +48,12 @@ pub(crate) struct RunArgs {
     /// Save state in this folder, and resume from it
     #[arg(long, value_name = "DIR", help_heading = RESUMING)]
     checkpoint: Option<PathBuf>,
-    /// About how many rows, over all processes, lie between checkpoints
-    #[arg(long, value_name = "ROWS", default_value = "500000", requires = "checkpoint", value_parser = parse_pace, help_heading = RESUMING)]
+    /// About how many rows, over all processes, lie between checkpoints; or a time such as 30s
+    #[arg(long, value_name = "ROWS|TIME", default_value = "500000", requires = "checkpoint", value_parser = parse_pace, help_heading = RESUMING)]
     checkpoint_every: Pace,
+    /// Resume even if the rules, thresholds, strategy or inputs have changed, and keep the windows and alarms
+    #[arg(long, help_heading = RESUMING)]
+    allow_changes: bool,
     #[command(flatten)]
     cluster: ClusterArgs,
     /// On live input, how long a process may gather ticks before it checks in
@@ -59,7 +62,15 @@ pub(crate) struct RunArgs {
 }
 
 fn parse_pace(text: &str) -> Result<Pace, String> {
-    text.trim().parse().ok().filter(|&rows| rows > 0).map(Pace::Rows).ok_or_else(|| "give a number of rows".into())
+    let pace = match text.trim().parse() {
+        Ok(rows) => Pace::Rows(rows),
+        Err(_) if text.trim().ends_with(char::is_alphabetic) => Pace::Time(parse_duration(text)?),
+        Err(_) => return Err("give a number of rows, or a time such as 30s".into()),
+    };
+    match pace {
+        Pace::Rows(0) | Pace::Time(Duration::ZERO) => Err("it cannot be 0".into()),
+        _ => Ok(pace),
+    }
 }
 
 impl RunArgs {
@@ -91,8 +102,11 @@ impl RunArgs {
             ("--report", &destinations.report),
         ];
         check_destinations(&input, if placement.seat.process == 0 { &written } else { &[] })?;
-        let saving =
-            self.checkpoint.map(|folder| Saving { folder, pace: self.checkpoint_every, allows_changes: false });
+        let saving = self.checkpoint.map(|folder| Saving {
+            folder,
+            pace: self.checkpoint_every,
+            allows_changes: self.allow_changes,
+        });
         Ok(Job { ask, strategy, verify, query, input, destinations, saving, placement, max_delay: self.max_delay })
     }
 }

@@ -56,12 +56,14 @@ pub(crate) struct Saving {
 pub(crate) enum Pace {
     /// Over all processes.
     Rows(u64),
+    Time(Duration),
 }
 
 impl fmt::Display for Pace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Rows(rows) => write!(f, "{rows}"),
+            Self::Time(time) => write!(f, "{time:?}"),
         }
     }
 }

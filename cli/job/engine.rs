@@ -68,7 +68,8 @@ fn builder(job: &Job) -> MonitorBuilder {
         builder = builder.traced();
     }
     match job.saving.as_ref().map(|saving| saving.pace) {
-        Some(Pace::Rows(rows)) => builder.snapshot_every(rows),
+        Some(Pace::Rows(rows)) => builder.snapshot_at_start().snapshot_every(rows),
+        Some(Pace::Time(time)) => builder.snapshot_at_start().snapshot_interval(time),
         None => builder,
     }
 }

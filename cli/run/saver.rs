@@ -108,7 +108,7 @@ impl Saver {
         snapshot: &Snapshot,
         sinks: Option<stored::Sinks>,
     ) -> Result<Option<u64>, Failure> {
-        let bytes = postcard::to_stdvec(snapshot).map_err(|error| Failure::Io(error.to_string()))?;
+        let bytes = snapshot.to_bytes();
         let mut state = lock(&self.state);
         let Some((sequence, parts)) = state.gather(worker, bytes, sinks) else { return Ok(None) };
         let read = state.read_for(snapshot.tick());

@@ -40,7 +40,11 @@ fn survives_kills(seed: u64, job: &str) {
     let complete = || {
         let names = scratch.checkpoints();
         let latest = |process| names.iter().filter_map(|name| name.strip_prefix(&format!("process-{process}-"))).max();
-        (0..3).map(latest).min().flatten().map(str::to_owned)
+        (0..3)
+            .map(latest)
+            .min()
+            .flatten()
+            .map_or(0, |name| name.trim_end_matches(".checkpoint").parse::<u64>().unwrap())
     };
     let pause = |random: &mut Xoshiro256PlusPlus| sleep(Duration::from_micros(random.random_range(0..200_u64).pow(2)));
     for round in 0..KILLS {
@@ -54,9 +58,9 @@ fn survives_kills(seed: u64, job: &str) {
         let before = complete();
         let mut processes = start(format!("--follow --max-delay 1ms --workers {}", random.random_range(1..=3)));
         grow_to(part(3));
-        eventually("a new checkpoint", || {
+        eventually("a checkpoint after the one at the start", || {
             processes.iter_mut().for_each(|process| assert!(!process.has_ended(), "round {round}: {}", process.said()));
-            (complete() > before).then_some(())
+            (complete() > before + 1).then_some(())
         });
         grow_to(part(4));
         pause(&mut random);

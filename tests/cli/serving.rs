@@ -9,9 +9,9 @@ use crate::harness::{DEADLINE, Running, Scratch, changes, eventually};
 
 const JOB: &str = "watch - --window 1 --when 'avg(x) > 5' --name high";
 
-/// Scrapes a job until its page has all of these lines.
+/// Scrapes a job until its page has all of these lines, and returns that page.
 #[track_caller]
-fn await_metrics(job: &Running, wanted: &[&str]) {
+fn await_metrics(job: &Running, wanted: &[&str]) -> String {
     let address =
         eventually("the address", || Some(job.said().split_once("http://")?.1.split_once("/metrics")?.0.to_owned()));
     eventually(&format!("the metrics {wanted:?}"), || {
@@ -20,8 +20,8 @@ fn await_metrics(job: &Running, wanted: &[&str]) {
         server.write_all(b"GET /metrics HTTP/1.1\r\nHost: localhost\r\n\r\n").unwrap();
         server.read_to_string(&mut page).unwrap();
         std::thread::sleep(std::time::Duration::from_millis(50));
-        wanted.iter().all(|wanted| page.lines().any(|line| line == *wanted)).then_some(())
-    });
+        wanted.iter().all(|wanted| page.lines().any(|line| line == *wanted)).then_some(page)
+    })
 }
 
 /// Answers one request with a status, and returns its body.
@@ -59,6 +59,20 @@ fn metrics_follow_the_job_and_outlast_a_restart() {
     let mut job = scratch.start(&format!("{JOB} {flags}"));
     job.send("x\n9\n");
     await_metrics(&job, &[&firing[..], &["geomon_rows_total 3"]].concat());
+}
+
+#[test]
+fn metrics_keep_an_unchanged_rule_and_drop_a_removed_one() {
+    let scratch = Scratch::new();
+    let job = format!("{JOB} --metrics 127.0.0.1:0 --checkpoint state --allow-changes");
+    let mut first = scratch.start(&format!("{job} --when 'avg(x) > 1' --name gone"));
+    first.send("x\n9\n");
+    first.await_lines(2);
+    first.signal("TERM");
+    first.wait().says(0, &[]);
+
+    let page = await_metrics(&scratch.start(&job), &[r#"geomon_state{rule="high",state="firing"} 1"#]);
+    assert!(!page.contains("gone"), "{page}");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use geomon::Window;
+use geomon::{Amendment, Window};
 
 use crate::checkpoint::stored::Identity;
 use crate::input::InputChange;
@@ -87,8 +87,14 @@ fn in_alerts(saved: &Identity, job: &Job) -> Vec<Difference> {
 }
 
 /// A sentence for each change, for the summary.
-pub(super) fn describe(saved: &Identity, job: &Job, inputs: &[InputChange]) -> Vec<String> {
+pub(super) fn describe(saved: &Identity, job: &Job, amendments: &[Amendment], inputs: &[InputChange]) -> Vec<String> {
     let mut changes: Vec<String> = in_settings(saved, job).iter().map(Difference::to_string).collect();
+    let of_rules: Vec<String> = amendments.iter().filter_map(|change| amendment(change, job)).collect();
+    if of_rules.is_empty() {
+        // The rules mean the same, and have at most another order or spelling.
+        changes.extend(in_alerts(saved, job).iter().map(Difference::to_string));
+    }
+    changes.extend(of_rules);
     for change in inputs {
         let consequence = match change {
             InputChange::Added(_) => "; its rows from before the checkpoint no longer count, and are passed over",
@@ -99,6 +105,21 @@ pub(super) fn describe(saved: &Identity, job: &Job, inputs: &[InputChange]) -> V
         changes.push(input_change(change) + consequence);
     }
     changes
+}
+
+/// `None` for a change that a setting already shows.
+fn amendment(amendment: &Amendment, job: &Job) -> Option<String> {
+    let named = |rule: &usize| format!("the rule \"{}\"", job.ask.labels()[*rule]);
+    Some(match amendment {
+        Amendment::Added { rule, .. } => format!("{} was added", named(rule)),
+        Amendment::Changed { rule, .. } => format!("{} was changed", named(rule)),
+        Amendment::Removed { rule, .. } => format!("the rule \"{rule}\" was removed"),
+        Amendment::Waits { rule, .. } => {
+            format!("{} needs new sums, so it gives no answer until a whole window has passed", named(rule))
+        }
+        Amendment::CountsAfresh { rule, .. } => format!("{} needs new sums, which count from now on", named(rule)),
+        _ => return None,
+    })
 }
 
 fn input_change(change: &InputChange) -> String {

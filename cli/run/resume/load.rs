@@ -1,6 +1,6 @@
 //! Reads a checkpoint of any version, if the job may resume from it.
 
-use geomon::Tolerance;
+use geomon::{Snapshot, Tolerance};
 
 use super::differences;
 use crate::checkpoint::store::Store;
@@ -30,7 +30,15 @@ pub(super) fn load(store: &Store, sequence: u64, job: &Job) -> Result<Checkpoint
     let engine = Engine::compile(&job_that_saved(&identity, job).ok_or_else(damaged)?)?;
     let read = job.query.labelling.columns(engine.columns());
     let columns = Columns { read: &read, time: &job.input.timing.columns };
-    old.convert(identity, &columns, |snapshot| postcard::to_stdvec(&snapshot).map_err(|_| damaged()))
+    old.convert(identity, &columns, |snapshot| upgrade(&engine, snapshot))
+}
+
+fn upgrade(engine: &Engine, snapshot: Snapshot) -> Result<Vec<u8>, Failure> {
+    match engine {
+        Engine::Monitor(monitor) => Ok(monitor.upgrade(snapshot)?.to_bytes()),
+        // A sketch cannot change, so it is still the one that wrote the snapshot.
+        Engine::Sketch(_) => Ok(snapshot.to_bytes()),
+    }
 }
 
 /// `job` with all that `--allow-changes` lets differ put back as it was.

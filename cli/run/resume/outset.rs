@@ -1,15 +1,17 @@
 //! From a checkpoint to what a run starts with.
 
-use geomon::{Snapshot, Tick};
+use std::collections::HashMap;
+
+use geomon::{Amendment, Resume, Snapshot, Tick};
 
 use super::choice::{Held, held, latest_common};
-use super::differences::{describe, has_new_output, objection_to_inputs};
+use super::differences::{allows_changes, describe, has_new_output, objection_to_inputs};
 use super::load::load;
 use crate::checkpoint::store::Store;
-use crate::checkpoint::stored::{self, Checkpoint};
+use crate::checkpoint::stored::{self, Checkpoint, Identity};
 use crate::failure::Failure;
 use crate::input::{Lineup, SitedRows, backlog};
-use crate::job::{Engine, Job};
+use crate::job::{Alert, Engine, Job};
 
 /// What a run starts with.
 pub(in crate::run) struct Outset {
@@ -63,14 +65,16 @@ fn restore(job: &Job, engine: &Engine, store: &Store, sequence: u64, lineup: &mu
     let backlog = backlog::restore(backlog, engine.columns());
 
     let unusable = |problem: &dyn std::fmt::Display| store.refusal(sequence, &format!("cannot be resumed: {problem}"));
-    let snapshots = snapshots.iter().map(|bytes| postcard::from_bytes(bytes)).collect::<Result<_, _>>();
+    let snapshots = snapshots.iter().map(|bytes| Snapshot::from_bytes(bytes)).collect::<Result<_, _>>();
     let snapshots = snapshots.map_err(|error| unusable(&error))?;
     let engine = resume_engine(job, engine, snapshots, backlog.lacking_through).map_err(|error| unusable(&error))?;
+    let amendments = if let Engine::Monitor(monitor) = &engine { monitor.amendments() } else { &[] };
 
     if has_new_output(&identity, job) {
         sinks.output = stored::Output::default();
     }
-    let changes = describe(&identity, job, &input_changes);
+    sinks.metrics = carry_metrics(sinks.metrics, &identity, job, amendments);
+    let changes = describe(&identity, job, amendments, &input_changes);
     Ok(Outset { sequence: Some(sequence), tick, engine, backlog: backlog.rows, sinks, changes })
 }
 
@@ -78,7 +82,7 @@ fn resume_engine(
     job: &Job,
     engine: &Engine,
     snapshots: Vec<Snapshot>,
-    _lacking_through: Option<Tick>,
+    lacking_through: Option<Tick>,
 ) -> Result<Engine, Failure> {
     let seat = job.placement.seat;
     let worker_of = move |site| seat.process * seat.workers + seat.worker_of(site);
@@ -86,5 +90,37 @@ fn resume_engine(
         Engine::Sketch(sketch) => return Ok(Engine::Sketch(sketch.resume(snapshots, worker_of)?)),
         Engine::Monitor(monitor) => monitor,
     };
-    Ok(Engine::Monitor(monitor.resume(snapshots, worker_of)?))
+    let mut resume = Resume::new(snapshots, worker_of);
+    if allows_changes(job) {
+        resume = resume.allow_changes();
+    }
+    if let Some(tick) = lacking_through {
+        resume = resume.lacking_columns_through(tick);
+    }
+    Ok(Engine::Monitor(monitor.resume_with(resume)?))
+}
+
+/// Keeps the metrics of the rules whose answers still stand, under their present labels.
+fn carry_metrics(
+    metrics: Vec<stored::Metric>,
+    saved: &Identity,
+    job: &Job,
+    amendments: &[Amendment],
+) -> Vec<stored::Metric> {
+    let starts_anew = |rule: usize| {
+        amendments.iter().any(|amendment| match amendment {
+            Amendment::Added { rule: other, .. } | Amendment::Waits { rule: other, .. } => *other == rule,
+            _ => false,
+        })
+    };
+    let before: Vec<Alert> = saved.alerts.iter().cloned().map(Into::into).collect();
+    let mut successors = HashMap::new();
+    for (rule, label) in job.ask.labels().into_iter().enumerate().filter(|(rule, _)| !starts_anew(*rule)) {
+        let same_label = before.iter().find(|old| old.label() == label);
+        let same_condition = before.iter().find(|old| old.when == job.ask.alerts()[rule].when);
+        let predecessor = same_label.or(same_condition).map_or(label.as_str(), Alert::label);
+        successors.insert(predecessor.to_owned(), label);
+    }
+    let carry = |metric: stored::Metric| Some(stored::Metric { rule: successors.get(&metric.rule)?.clone(), ..metric });
+    metrics.into_iter().filter_map(carry).collect()
 }
