@@ -353,3 +353,28 @@ fn a_job_that_fails_on_its_first_rows_leaves_nothing_in_the_way() {
     scratch.run(&format!("watch a.csv --when 'avg(y) > 1' {saving}")).says(0, &["Read 2 rows"]);
     assert_eq!(scratch.read("out.csv").lines().count(), 3);
 }
+
+#[test]
+fn a_cluster_that_fails_on_one_header_leaves_nothing_in_the_way() {
+    let scratch = Scratch::new();
+    let start = |column: &str| {
+        scratch.cluster::<2>().map(|seat| scratch.start(&format!("watch - --when 'sum({column}) > 2' {SAVING} {seat}")))
+    };
+    let [mut first, mut second] = start("x");
+    eventually("both files of a checkpoint", || (scratch.checkpoints().len() == 2).then_some(()));
+    first.send("x,y\n1,1\n");
+    second.send("y\n2\n");
+    for process in [first, second] {
+        process.wait().says(2, &["\"x\""]);
+    }
+    let mut processes = start("y");
+    for process in &mut processes {
+        process.send("y\n2\n");
+    }
+    std::thread::scope(|scope| {
+        for process in processes {
+            scope.spawn(|| process.finish().says(0, &[]));
+        }
+    });
+    assert_eq!(printed(&scratch), ["1 firing"]);
+}
