@@ -8,7 +8,7 @@ use std::time::{Instant, SystemTime};
 
 use geomon::Event;
 
-use super::{News, Sink};
+use super::news::{News, Sink};
 use crate::checkpoint::stored;
 use crate::failure::Failure;
 use crate::job::Ask;

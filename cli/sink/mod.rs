@@ -1,4 +1,4 @@
-//! Where answers go. A new destination implements [`Sink`] in a file here, and gets a line in [`Sinks::open`].
+//! Where answers go. A new destination implements [`Sink`](news::Sink) in a file here, and gets a line in [`Sinks::open`].
 
 mod http;
 mod lines;
@@ -12,6 +12,5 @@ mod stats_file;
 mod webhook;
 
 pub(crate) use metrics::Metrics;
-use news::{News, Sink};
 pub(crate) use set::{Sinks, Surroundings};
 pub(crate) use stats::Stats;

@@ -1,7 +1,7 @@
 //! Standard output or `--output`, which a resumed job carries on from where its checkpoint was.
 
 use super::lines::Layout;
-use super::{News, Sink};
+use super::news::{News, Sink};
 use crate::checkpoint::stored;
 use crate::failure::Failure;
 use crate::output::{Bar, Format, Output, OutputOptions};

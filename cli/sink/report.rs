@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use geomon::{Event, Monitor, State, Tolerance};
 
-use super::{News, Sink, Stats};
+use super::news::{News, Sink};
+use super::stats::Stats;
 use crate::failure::Failure;
 use crate::input::Clock;
 use crate::job::{Ask, Job, NOT_SET, Settings, Tracked};

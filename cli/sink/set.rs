@@ -4,11 +4,12 @@ use geomon::Event;
 
 use super::lines::Layout;
 use super::metrics::{Metrics, MetricsSink};
+use super::news::{News, Sink};
 use super::output::OutputSink;
 use super::report::ReportSink;
+use super::stats::Stats;
 use super::stats_file::StatsFile;
 use super::webhook::Webhook;
-use super::{News, Sink, Stats};
 use crate::checkpoint::stored;
 use crate::failure::Failure;
 use crate::input::Clock;

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::{News, Sink, Stats};
+use super::news::{News, Sink};
+use super::stats::Stats;
 use crate::failure::Failure;
 use crate::output::cannot_write;
 

@@ -7,8 +7,8 @@ use std::time::Duration;
 use ureq::http::Uri;
 use ureq::tls::TlsConfig;
 
+use super::news::{News, Sink};
 use super::stats::Stats;
-use super::{News, Sink};
 use crate::failure::Failure;
 use crate::output::text::{counted, grouped};
 use crate::output::{Line, tell};
