@@ -51,7 +51,8 @@ fn each_process_needs_only_the_parts_of_its_own_sites() {
     let own = move |worker: usize| monitor().resume(Vec::from_iter(parts.get(worker).cloned()), worker_of(2)).unwrap();
     // The third worker has no part, and no site.
     let later = rows(100..200, 90.0).filter(|_, site| site < 2);
-    assert_eq!(outcome(&run_each(3, own, later)), Ok(vec![(105, State::Firing)]));
+    // At tick 107 the window has twelve rows of 50 and four of 90, whose mean is just 60.
+    assert_eq!(outcome(&run_each(3, own, later)), Ok(vec![(108, State::Firing)]));
 }
 
 #[test]
@@ -97,7 +98,7 @@ fn another_rule_is_refused_unless_changes_are_allowed_and_then_proved_anew() {
     let error = refusal(lower.resume(parts.clone(), worker_of(2)));
     assert_eq!(
         error.to_string(),
-        "the snapshot belongs to another job: rule 0 was avg(x) > 90, and is now avg(x) > 10"
+        r#"the snapshot belongs to another job: rule 0 was avg("x") > 90, and is now avg("x") > 10"#
     );
 
     let changed = lower.resume_with(Resume::new(parts, worker_of(2)).allow_changes()).unwrap();

@@ -98,7 +98,8 @@ fn once_upgraded_its_job_can_change() {
 #[test]
 fn a_missing_part_or_a_job_of_another_shape_is_an_error() {
     let first_only = service(50.5).resume(parts()[..1].to_vec(), |_| 0).unwrap();
-    assert!(matches!(changes(&first_only, 500..END), Err(MonitorError::Snapshot(SnapshotError::MissingPart { .. }))));
+    let outcome = changes(&first_only, 500..END);
+    assert!(matches!(outcome, Err(MonitorError::Snapshot(SnapshotError::MissingPart { .. }))), "{outcome:?}");
     let other = without_rules().rule(Rule::parse("avg(load) > 1").unwrap()).build().unwrap();
     assert_eq!(other.resume(parts(), |_| 0).err(), Some(MonitorError::Damaged.into()));
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::dataflow::error::BuildError;
 use crate::dataflow::resume::Resume;
 use crate::job::{Resource, Settings, Snapshot, SnapshotError};
-use crate::protocol::sketch::{Function, SketchJob, Wording};
+use crate::protocol::sketch::{Feature, FunctionCall, SketchJob, Wording};
 use crate::query::{Expr, Kind, QueryError};
 use crate::snapshot::Resumption;
 use crate::synopses::Decay;
@@ -36,7 +36,7 @@ impl Question {
     /// Reads a SQL call of a synopsis, which may have a `FILTER`.
     pub fn parse(call: &str) -> Result<Self, QueryError> {
         let call = Expr::parse(call)?;
-        Function::of(&call)?;
+        FunctionCall::of(&call)?;
         Ok(Self::new(call))
     }
 
@@ -94,8 +94,8 @@ impl Sketch {
         filter: Option<&Expr>,
         settings: Settings,
     ) -> Result<Self, BuildError> {
-        let (function, _) = Function::of(&question.0.call)?;
-        if question.0.separate && !function.has_two_sides() {
+        let function = FunctionCall::of(&question.0.call)?.function;
+        if question.0.separate && !function.has(Feature::SeparateStreams) {
             return Err(BuildError::Settings("only approx_join and approx_l2_distance can take separate streams"));
         }
         let job = SketchJob::new(&question.0, filter, settings)?;
@@ -110,7 +110,7 @@ impl Sketch {
 
     /// Whether its answers are lists, and not estimates with bounds.
     pub fn gives_lists(&self) -> bool {
-        self.job.function().list_length().is_some()
+        self.job.gives_lists()
     }
 
     /// The same job, carrying on from the parts of one snapshot, as a [monitor](crate::Monitor::resume) does.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::job::SketchJob;
-use super::kept::Kept;
+use super::kept::{Kept, Row};
 use super::round::{Digest, Failure, Returns, Round};
 use crate::Tick;
 use crate::job::{
@@ -15,13 +15,13 @@ use crate::job::{
 };
 use crate::protocol::rounds::{Census, Host};
 use crate::snapshot::StoredSite;
-use crate::synopses::{Item, SynopsisError};
+use crate::synopses::SynopsisError;
 
 /// One site's synopsis for one key.
 struct Site {
     name: Name,
     key: Name,
-    kept: Kept,
+    kept: Box<dyn Kept>,
     rows: u64,
     last_row: Tick,
 }
@@ -75,7 +75,7 @@ impl SketchHost {
             if host.find(stored.key.id, stored.site.id).is_some() {
                 return Err(SnapshotError::Mixed.into());
             }
-            let kept = host.job.blank.restore(stored).ok_or(MonitorError::Damaged)?;
+            let kept = host.job.blank.restored(stored).ok_or(MonitorError::Damaged)?;
             let StoredSite { rows, last_row, .. } = *stored;
             host.insert(Site { name: (&stored.site).into(), key: (&stored.key).into(), kept, rows, last_row })?;
         }
@@ -143,10 +143,8 @@ impl SketchHost {
                 Some(site) => site,
                 None => self.admit(tick, name, key).map_err(|error| Failure { tick, error })?,
             };
-            let id = || Item::from(site.name.id).and(site.rows);
-            if let Err(error) = site.kept.update(job.recipe.function, tick, arguments, id) {
-                return Err(site.blame(tick, error));
-            }
+            let row = Row { tick, arguments, site: site.name.id, number: site.rows };
+            site.kept.add(row).map_err(|error| site.blame(tick, error))?;
             site.rows += 1;
             site.last_row = tick;
         }
@@ -163,14 +161,14 @@ impl SketchHost {
     fn admit(&mut self, tick: Tick, name: RowLabel, key: Option<RowLabel>) -> Result<&mut Site, MonitorError> {
         let key = key.as_ref().map(Name::of).unwrap_or_default();
         let has_no_room = self.check_room_for(key.id).is_err();
-        if !self.job.blank.remembers() && (tick >= self.next_sweep || has_no_room) {
+        if self.job.blank.can_be_forgotten() && (tick >= self.next_sweep || has_no_room) {
             self.next_sweep = self.job.settings.spans_after(tick, 1);
             self.groups.retain(|_, sites| {
                 sites.retain(|_, site| !site.is_dormant(&self.job, tick));
                 !sites.is_empty()
             });
         }
-        self.insert(Site { name: Name::of(&name), key, kept: self.job.blank.clone(), rows: 0, last_row: tick })
+        self.insert(Site { name: Name::of(&name), key, kept: self.job.blank.duplicate(), rows: 0, last_row: tick })
     }
 
     fn check_room_for(&self, key: u64) -> Result<(), MonitorError> {
@@ -187,8 +185,7 @@ impl SketchHost {
     fn send_digests(&mut self, tick: Tick) -> Result<(), Failure> {
         let sites = self.groups.values_mut().flat_map(HashMap::values_mut);
         for site in sites.filter(|site| !site.is_dormant(&self.job, tick)) {
-            let summary = site.kept.summarize(tick, self.job.recipe.decay).and_then(|summary| summary.encode());
-            let summary = summary.map_err(|error| site.blame(tick, error))?;
+            let summary = site.kept.encode_summary(tick).map_err(|error| site.blame(tick, error))?;
             self.returns.digests.push(Digest { tick, key: site.key.text.clone(), site: site.name.id, summary });
         }
         Ok(())
@@ -214,7 +211,7 @@ impl Host<Round, Returns> for SketchHost {
             key: (&site.key).into(),
             rows: site.rows,
             last_row: site.last_row,
-            contents: site.kept.store(),
+            contents: site.kept.to_contents(),
             ..StoredSite::default()
         };
         sites.into_iter().map(store).collect()

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::job::SketchJob;
+use super::kept::Refusal;
 use super::round::{Digest, Failure, Returns, Round};
 use crate::Tick;
 use crate::job::{Event, MonitorError, Resource, SketchAnswer};
@@ -50,7 +51,7 @@ impl SketchHub {
     /// The round from `now` towards `until`, which stops short if too many ticks are due.
     fn schedule(&self, now: Tick, until: Tick) -> Round {
         let start = self.job.settings.from.or(self.first_row);
-        let Some((start, step)) = start.zip(self.job.recipe.step) else { return Round { until, due: Vec::new() } };
+        let Some((start, step)) = start.zip(self.job.step) else { return Round { until, due: Vec::new() } };
         let steps_so_far = now.saturating_sub(start).div_ceil(step);
         let next = start.saturating_add(steps_so_far.saturating_mul(step));
         let mut ticks =
@@ -97,14 +98,13 @@ impl SketchHub {
         key: Option<Arc<str>>,
         digests: &[Digest],
     ) -> Result<(), MonitorError> {
-        let mut total = self.job.blank_summary.clone();
+        let value = self.job.blank.answer_with(digests).map_err(|Refusal { site, error }| {
+            site.and_then(|site| ledger.name(site))
+                .map_or(MonitorError::Damaged, |site| MonitorError::bad_row(tick, site, error))
+        })?;
         for digest in digests {
-            if let Err(error) = total.absorb(&digest.summary) {
-                return Err(MonitorError::bad_row(tick, ledger.name(digest.site).cloned().unwrap_or_default(), error));
-            }
             ledger.charge(1, postcard::to_stdvec(digest).map_or(0, |bytes| bytes.len()));
         }
-        let value = total.evaluate(self.job.recipe.function).map_err(|_| MonitorError::Damaged)?;
         ledger.events.push(Event::Sketch(SketchAnswer { tick, key, value, partial: ledger.is_partial(tick) }));
         Ok(())
     }
@@ -122,7 +122,7 @@ impl Hub<Round, Returns> for SketchHub {
     fn open(&mut self, ledger: &Ledger, until: Tick) {
         // Until a row has been taken in, one may yet have arrived that is earlier than any known.
         let knows_start = self.job.settings.from.is_some() || self.last_row.is_some();
-        if self.job.recipe.step.is_some() && !knows_start && until > ledger.now() {
+        if self.job.step.is_some() && !knows_start && until > ledger.now() {
             self.surveying_for = Some(until);
             self.round = Round { until: ledger.now(), due: Vec::new() };
         } else {
@@ -136,7 +136,7 @@ impl Hub<Round, Returns> for SketchHub {
         let Some(last) = arrived.max(self.last_row) else { return false };
         let until = ledger.now().max(last + 1);
         self.open(ledger, until);
-        if self.job.recipe.step.is_none() && Some(last) >= self.job.settings.from {
+        if self.job.step.is_none() && Some(last) >= self.job.settings.from {
             self.round.due.push(last);
         }
         true

@@ -1,13 +1,13 @@
 //! What every site and the hub of a sketch agree on before the first row.
 
+use super::functions::FunctionCall;
 use super::kept::Kept;
-use super::recipe::{Function, Recipe};
-use super::summary::Summary;
+use super::recipe::Recipe;
 use crate::job::{Settings, Snapshot, SnapshotError};
 use crate::query::{Call, CallSyntax, Expr, QueryError};
 use crate::snapshot::v1::{self, SketchRecipe};
 use crate::snapshot::{JobStamp, Part, describe_accuracy};
-use crate::synopses::Decay;
+use crate::synopses::{Decay, SynopsisError};
 
 /// A question as it was put.
 #[derive(Clone, Debug)]
@@ -21,41 +21,42 @@ pub(crate) struct Wording {
 }
 
 pub(crate) struct SketchJob {
-    pub(super) recipe: Recipe,
+    function: &'static str,
+    recipe: Recipe,
+    /// The ticks between answers, which is at least 1.
+    pub(super) step: Option<u64>,
     pub(crate) call: Call,
     pub(crate) settings: Settings,
     pub(crate) stamp: JobStamp,
-    /// What a site with no rows keeps, and what it would send.
-    pub(super) blank: Kept,
-    pub(super) blank_summary: Summary,
+    /// What a site with no rows keeps.
+    pub(super) blank: Box<dyn Kept>,
 }
 
 impl SketchJob {
     pub(crate) fn new(wording: &Wording, job_filter: Option<&Expr>, settings: Settings) -> Result<Self, QueryError> {
         let Wording { ref call, step, decay, separate } = *wording;
-        let (function, args) = Function::of(call)?;
+        let FunctionCall { function, args, filter, length } = FunctionCall::of(call)?;
         let Settings { accuracy, shape, window, .. } = settings;
-        let recipe = Recipe { function, accuracy, shape, window, decay, step };
-        recipe.check()?;
-        let blank = Kept::new(&recipe)?;
-        let blank_summary = blank.clone().summarize(0, decay)?;
-        let own_filter = call.as_aggregate().map(|call| call.filter);
-        let call = Call::new(CallSyntax { name: function.name(), args, own_filter, job_filter, separate })?;
-        Ok(Self { recipe, call, stamp: stamp(wording, job_filter, &settings), settings, blank, blank_summary })
+        let recipe = Recipe { accuracy, shape, window, decay, length };
+        let blank = function.blank(&recipe)?;
+        SynopsisError::require(step != Some(0), "the step between answers", "at least 1", 0.0)?;
+        let call = Call::new(CallSyntax { name: function.name, args, own_filter: Some(filter), job_filter, separate })?;
+        let stamp = stamp(wording, job_filter, &settings);
+        Ok(Self { function: function.name, recipe, step, call, settings, stamp, blank })
     }
 
-    pub(crate) fn function(&self) -> Function {
-        self.recipe.function
+    pub(crate) fn gives_lists(&self) -> bool {
+        self.recipe.length.is_some()
     }
 
     /// How many counters or list entries a site needs, where the user has chosen that.
     pub(crate) fn fixed_size(&self) -> usize {
-        self.blank.fixed_size(self.recipe.function)
+        self.blank.size()
     }
 
     pub(crate) fn read_version_1(&self, snapshot: &Snapshot) -> Result<Part, SnapshotError> {
-        let Recipe { function, decay, step, .. } = self.recipe;
-        let recipe = SketchRecipe { function: function.name(), length: function.list_length(), decay, step };
+        let Recipe { length, decay, .. } = self.recipe;
+        let recipe = SketchRecipe { function: self.function, length, decay, step: self.step };
         v1::read_sketch(snapshot, recipe, &self.settings, &self.stamp)
     }
 }

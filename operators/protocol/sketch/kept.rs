@@ -1,180 +1,144 @@
-//! The synopsis that a site keeps for each function.
+//! What a sketch needs of a synopsis: [`Kind`] is what to implement, and [`Kept`] is the same with the types hidden.
 
-use super::recipe::{Function, Recipe};
-use super::summary::Summary;
-use super::windowed_ams::WindowedAms;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::round::Digest;
 use crate::Tick;
-use crate::job::Sampled;
+use crate::job::SketchValue;
 use crate::query::Arguments;
 use crate::snapshot::{Content, StoredSite};
-use crate::synopses::{
-    CountingSample, Decay, DistinctSum, ExponentialSum, FlajoletMartin, HighestBit, Item, RandomizedWave, Synopsis,
-    SynopsisError, UniformSample, Wave, Window, whole_number,
-};
+use crate::synopses::{Item, Synopsis, SynopsisError};
 
-/// Items near the end of a full sample are there by luck, so it holds this many times a hot list's length.
-const HOT_LIST_ROOM: usize = 4;
-
-#[derive(Clone, Debug)]
-pub(super) enum Kept {
-    Wave(Wave),
-    Exponential(ExponentialSum),
-    Randomized(RandomizedWave),
-    FlajoletMartin(FlajoletMartin),
-    HighestBit(HighestBit),
-    DistinctSum(DistinctSum),
-    Ams(Box<WindowedAms>),
-    HotList(CountingSample),
-    Sample(UniformSample<Sampled>),
+/// One row, as a synopsis gets it. One with NULL arguments is only a place in a window of rows.
+#[derive(Clone, Copy)]
+pub(super) struct Row<'a> {
+    pub(super) tick: Tick,
+    pub(super) arguments: Arguments<'a>,
+    /// Its site's id, and how many rows that site had before it.
+    pub(super) site: u64,
+    pub(super) number: u64,
 }
 
-impl Kept {
-    pub(super) fn new(recipe: &Recipe) -> Result<Self, SynopsisError> {
-        let Recipe { accuracy, window, .. } = *recipe;
-        Ok(match recipe.function {
-            Function::Count | Function::Sum => match (recipe.decay, window) {
-                (Some(Decay::Exponential { half_life }), Window::All) => {
-                    Self::Exponential(ExponentialSum::new(half_life)?)
-                }
-                _ => Self::Wave(Wave::new(accuracy, window)?),
-            },
-            Function::CountDistinct | Function::CountUnion => Self::Randomized(RandomizedWave::new(accuracy, window)?),
-            Function::FlajoletMartin | Function::CountOnce => Self::FlajoletMartin(FlajoletMartin::new(accuracy)?),
-            Function::HighestBit => Self::HighestBit(HighestBit::new(accuracy)?),
-            Function::SumOnce => Self::DistinctSum(DistinctSum::new(accuracy)?),
-            Function::SelfJoin | Function::Join | Function::Distance => Self::Ams(WindowedAms::new(recipe)?.into()),
-            Function::TopK(k) => {
-                let capacity = CountingSample::new(accuracy)?.capacity().max(k.saturating_mul(HOT_LIST_ROOM));
-                Self::HotList(CountingSample::with_capacity(accuracy, capacity)?)
-            }
-            Function::Sample(k) => Self::Sample(UniformSample::with_capacity(accuracy, k)?),
-        })
+impl Row<'_> {
+    /// What tells it from all other rows.
+    pub(super) fn id(&self) -> Item {
+        Item::from(self.site).and(self.number)
     }
 
-    /// How many counters or list entries it needs, where the user has chosen that.
-    pub(super) fn fixed_size(&self, function: Function) -> usize {
-        if let Self::Ams(sketches) = self { sketches.counters() } else { function.list_length().unwrap_or(1) }
+    /// An argument as an amount to add, which is nothing for NULL.
+    pub(super) fn amount(&self, argument: usize) -> f64 {
+        self.arguments.number(argument).unwrap_or(0.0)
     }
+}
 
-    /// A deterministic wave's estimates depend on all the rows that it ever had, so it cannot be started afresh.
-    pub(super) fn remembers(&self) -> bool {
-        matches!(self, Self::Wave(_))
-    }
+/// What one site keeps for one key.
+pub(super) trait Kind: Clone + Send + Sync + 'static {
+    /// The least that the hub needs to know of it.
+    type Summary: Serialize + DeserializeOwned;
 
-    /// Adds a row, which `id` tells from all others. One with NULL arguments is only a place in a window of rows.
-    #[inline]
-    pub(super) fn update(
-        &mut self,
-        function: Function,
-        tick: Tick,
-        row: Arguments,
-        id: impl FnOnce() -> Item,
-    ) -> Result<(), SynopsisError> {
-        let amount = |argument| row.number(argument).unwrap_or(0.0);
-        match self {
-            Self::Wave(wave) => wave.update(tick, whole_number(amount(0))?)?,
-            Self::Exponential(sum) => sum.update(tick, amount(0))?,
-            Self::Randomized(wave) if function == Function::CountUnion => wave.update_bit(tick, amount(0) != 0.0)?,
-            Self::Randomized(wave) => wave.update_with(tick, row.item(0), |_, _, _| {})?,
-            Self::FlajoletMartin(seen) => {
-                if let Some(item) = row.item(0) {
-                    seen.update(item);
-                }
-            }
-            Self::HighestBit(seen) => {
-                if let Some(item) = row.item(0) {
-                    seen.update(item);
-                }
-            }
-            Self::DistinctSum(sum) => {
-                if let Some(reading) = row.item(0) {
-                    sum.update(reading, whole_number(amount(1))?);
-                }
-            }
-            Self::Ams(sketches) => sketches.update(tick, [row.item(0), row.item(1)])?,
-            Self::HotList(sample) => match (row.text(0), row.number(0)) {
-                (Some(text), _) => sample.update_text(text, 1)?,
-                (_, Some(number)) => sample.update_text(&(number + 0.0).to_string(), 1)?,
-                _ => {}
-            },
-            Self::Sample(sample) => match (row.text(0), row.number(0)) {
-                (Some(text), _) => sample.update_with(id(), || Sampled::Text(text.into())),
-                (_, Some(number)) => sample.update_with(id(), || Sampled::Number(number)),
-                _ => {}
-            },
-        }
-        Ok(())
-    }
+    fn update(&mut self, row: Row) -> Result<(), SynopsisError>;
 
-    /// The least that the coordinator needs to know at `tick`.
-    pub(super) fn summarize(&mut self, tick: Tick, decay: Option<Decay>) -> Result<Summary, SynopsisError> {
-        Ok(match self {
-            Self::Wave(wave) => {
-                wave.advance(tick);
-                Summary::Sum(match decay {
-                    // Rounding in `pow` must not make a weight rise with age, which the wave would refuse.
-                    Some(decay) => wave.estimate_decayed(rising(|age| decay.weight(age)))?,
-                    None => wave.estimate(),
-                })
-            }
-            Self::Exponential(sum) => {
-                sum.advance(tick);
-                Summary::Sum(sum.estimate())
-            }
-            Self::Randomized(wave) => {
-                wave.advance(tick);
-                Summary::Distinct(wave.sample())
-            }
-            Self::FlajoletMartin(seen) => Summary::FlajoletMartin(seen.clone()),
-            Self::HighestBit(seen) => Summary::HighestBit(seen.clone()),
-            Self::DistinctSum(sum) => Summary::DistinctSum(sum.clone()),
-            Self::Ams(sketches) => sketches.summarize(tick)?,
-            Self::HotList(sample) => Summary::HotList(sample.clone()),
-            Self::Sample(sample) => Summary::Sample(sample.clone()),
-        })
-    }
+    fn summarize(&mut self, tick: Tick) -> Result<Self::Summary, SynopsisError>;
 
-    pub(super) fn store(&self) -> Vec<Content> {
-        let bytes = match self {
-            Self::Wave(wave) => wave.to_bytes(),
-            Self::Exponential(sum) => sum.to_bytes(),
-            Self::Randomized(wave) => wave.to_bytes(),
-            Self::FlajoletMartin(seen) => seen.to_bytes(),
-            Self::HighestBit(seen) => seen.to_bytes(),
-            Self::DistinctSum(sum) => sum.to_bytes(),
-            Self::Ams(sketches) => return sketches.store(),
-            Self::HotList(sample) => sample.to_bytes(),
-            Self::Sample(sample) => sample.to_bytes(),
-        };
-        vec![Content::Synopsis(bytes.into())]
-    }
+    fn combine(&self, total: &mut Self::Summary, other: &Self::Summary) -> Result<(), SynopsisError>;
+
+    fn answer(&self, total: &Self::Summary) -> Result<SketchValue, SynopsisError>;
+
+    /// What a snapshot holds of it. Once released, this form must open for ever.
+    fn store(&self) -> Vec<Content>;
 
     /// What a stored site keeps, if that is of the same kind as this.
-    pub(super) fn restore(&self, stored: &StoredSite) -> Option<Self> {
-        match self {
-            Self::Wave(_) => only_synopsis(stored).map(Self::Wave),
-            Self::Exponential(_) => only_synopsis(stored).map(Self::Exponential),
-            Self::Randomized(_) => only_synopsis(stored).map(Self::Randomized),
-            Self::FlajoletMartin(_) => only_synopsis(stored).map(Self::FlajoletMartin),
-            Self::HighestBit(_) => only_synopsis(stored).map(Self::HighestBit),
-            Self::DistinctSum(_) => only_synopsis(stored).map(Self::DistinctSum),
-            Self::Ams(sketches) => sketches.restore(stored).map(|sketches| Self::Ams(sketches.into())),
-            Self::HotList(_) => only_synopsis(stored).map(Self::HotList),
-            Self::Sample(_) => only_synopsis(stored).map(Self::Sample),
-        }
+    fn restore(&self, stored: &StoredSite) -> Option<Self>;
+
+    /// How many counters it needs, where the user has chosen that.
+    fn counters(&self) -> usize {
+        1
+    }
+
+    /// Whether its estimates depend on rows that have long left its window, so that it can never be started afresh.
+    fn remembers(&self) -> bool {
+        false
     }
 }
 
-fn only_synopsis<S: Synopsis>(stored: &StoredSite) -> Option<S> {
+/// The stored form of a kind that is one synopsis.
+pub(super) fn store_one(synopsis: &impl Synopsis) -> Vec<Content> {
+    vec![Content::Synopsis(synopsis.to_bytes().into())]
+}
+
+pub(super) fn restore_one<S: Synopsis>(stored: &StoredSite) -> Option<S> {
     let [Content::Synopsis(bytes)] = &stored.contents[..] else { return None };
     S::from_bytes(bytes).ok()
 }
 
-/// The running maximum of `weight` over its calls, which go from the oldest row to the newest.
-fn rising(weight: impl Fn(u64) -> f64) -> impl Fn(u64) -> f64 {
-    let highest = std::cell::Cell::new(0.0_f64);
-    move |age| {
-        highest.set(highest.get().max(weight(age)));
-        highest.get()
+/// Why some digests give no answer, with the site whose digest is at fault if there is one.
+pub(super) struct Refusal {
+    pub(super) site: Option<u64>,
+    pub(super) error: SynopsisError,
+}
+
+/// Any [`Kind`].
+pub(super) trait Kept: Send + Sync {
+    fn duplicate(&self) -> Box<dyn Kept>;
+
+    fn add(&mut self, row: Row) -> Result<(), SynopsisError>;
+
+    fn encode_summary(&mut self, tick: Tick) -> Result<Vec<u8>, SynopsisError>;
+
+    /// The answer over this one, which has had no rows, and the sites that sent the digests.
+    fn answer_with(&self, digests: &[Digest]) -> Result<SketchValue, Refusal>;
+
+    fn to_contents(&self) -> Vec<Content>;
+
+    fn restored(&self, stored: &StoredSite) -> Option<Box<dyn Kept>>;
+
+    fn size(&self) -> usize;
+
+    fn can_be_forgotten(&self) -> bool;
+}
+
+impl<K: Kind> Kept for K {
+    fn duplicate(&self) -> Box<dyn Kept> {
+        Box::new(self.clone())
     }
+
+    fn add(&mut self, row: Row) -> Result<(), SynopsisError> {
+        self.update(row)
+    }
+
+    fn encode_summary(&mut self, tick: Tick) -> Result<Vec<u8>, SynopsisError> {
+        postcard::to_stdvec(&self.summarize(tick)?).map_err(malformed)
+    }
+
+    fn answer_with(&self, digests: &[Digest]) -> Result<SketchValue, Refusal> {
+        let of_no_site = |error| Refusal { site: None, error };
+        let mut total = self.clone().summarize(0).map_err(of_no_site)?;
+        for digest in digests {
+            let summary = postcard::from_bytes(&digest.summary).map_err(malformed);
+            let combined = summary.and_then(|summary| self.combine(&mut total, &summary));
+            combined.map_err(|error| Refusal { site: Some(digest.site), error })?;
+        }
+        self.answer(&total).map_err(of_no_site)
+    }
+
+    fn to_contents(&self) -> Vec<Content> {
+        self.store()
+    }
+
+    fn restored(&self, stored: &StoredSite) -> Option<Box<dyn Kept>> {
+        Some(Box::new(self.restore(stored)?))
+    }
+
+    fn size(&self) -> usize {
+        self.counters()
+    }
+
+    fn can_be_forgotten(&self) -> bool {
+        !self.remembers()
+    }
+}
+
+fn malformed(cause: postcard::Error) -> SynopsisError {
+    SynopsisError::Malformed(cause.to_string())
 }

@@ -33,7 +33,7 @@ pub(super) struct Digest {
     /// Empty if the job has no keys.
     pub(super) key: Arc<str>,
     pub(super) site: u64,
-    /// An encoded [`Summary`](super::summary::Summary).
+    /// The encoded summary of the site's synopsis.
     pub(super) summary: Vec<u8>,
 }
 

@@ -1,21 +1,49 @@
-//! AMS sketches of exactly a window's rows: each is deleted as it leaves.
+//! Joins and distances, from AMS sketches of exactly a window's rows: each is deleted as it leaves.
 
 use std::collections::VecDeque;
 
-use super::recipe::Recipe;
-use super::summary::Summary;
 use crate::Tick;
+use crate::job::SketchValue;
+use crate::protocol::sketch::kept::{Kept, Kind, Row};
+use crate::protocol::sketch::recipe::Recipe;
 use crate::snapshot::{Content, StoredSite};
-use crate::synopses::{Ams, Clock, Item, Synopsis, SynopsisError, Window};
+use crate::synopses::{Ams, Clock, Estimate, Item, Merge, Synopsis, SynopsisError, Window};
 
 /// How many items are gathered to be hashed together, which is about twice as fast as one at a time.
 const GATHERED: usize = 64;
 
-#[derive(Clone, Debug)]
-pub(super) struct WindowedAms {
+#[derive(Clone)]
+struct Join {
     clock: Clock,
     /// One for each argument.
     sides: Vec<Side>,
+    /// It is given one sketch for each side.
+    estimate: fn(&[Ams]) -> Result<Estimate, SynopsisError>,
+}
+
+pub(in crate::protocol::sketch) fn self_join(recipe: &Recipe) -> Result<Box<dyn Kept>, SynopsisError> {
+    blank(recipe, 1, |sides| Ok(sides[0].estimate()))
+}
+
+pub(in crate::protocol::sketch) fn join(recipe: &Recipe) -> Result<Box<dyn Kept>, SynopsisError> {
+    blank(recipe, 2, |sides| sides[0].join(&sides[1]))
+}
+
+pub(in crate::protocol::sketch) fn distance(recipe: &Recipe) -> Result<Box<dyn Kept>, SynopsisError> {
+    blank(recipe, 2, |sides| sides[0].distance(&sides[1]))
+}
+
+fn blank(
+    recipe: &Recipe,
+    sides: usize,
+    estimate: fn(&[Ams]) -> Result<Estimate, SynopsisError>,
+) -> Result<Box<dyn Kept>, SynopsisError> {
+    let sketch = match recipe.shape {
+        Some((depth, width)) => Ams::with_shape(recipe.accuracy, depth, width)?,
+        None => Ams::new(recipe.accuracy)?,
+    };
+    let side = Side { sketch, window: VecDeque::new(), uncounted: Vec::new() };
+    Ok(Box::new(Join { clock: Clock::new(recipe.window)?, sides: vec![side; sides], estimate }))
 }
 
 /// The sketch and the uncounted items together are the items of `window`, or with no window all so far.
@@ -67,48 +95,47 @@ impl Side {
     }
 }
 
-impl WindowedAms {
-    pub(super) fn new(recipe: &Recipe) -> Result<Self, SynopsisError> {
-        let sketch = match recipe.shape {
-            Some((depth, width)) => Ams::with_shape(recipe.accuracy, depth, width)?,
-            None => Ams::new(recipe.accuracy)?,
-        };
-        let side = Side { sketch, window: VecDeque::new(), uncounted: Vec::new() };
-        let sides = vec![side; if recipe.function.has_two_sides() { 2 } else { 1 }];
-        Ok(Self { clock: Clock::new(recipe.window)?, sides })
-    }
+impl Kind for Join {
+    type Summary = Vec<Ams>;
 
-    pub(super) fn counters(&self) -> usize {
-        let (depth, width) = self.sides[0].sketch.shape();
-        depth * width * self.sides.len()
-    }
-
-    pub(super) fn update(&mut self, tick: Tick, items: [Option<Item>; 2]) -> Result<(), SynopsisError> {
-        let position = self.clock.count_row(tick)?;
-        for (side, item) in self.sides.iter_mut().zip(items) {
-            if let Some(item) = item {
+    fn update(&mut self, row: Row) -> Result<(), SynopsisError> {
+        let position = self.clock.count_row(row.tick)?;
+        for (argument, side) in self.sides.iter_mut().enumerate() {
+            if let Some(item) = row.arguments.item(argument) {
                 side.update(&self.clock, position, item)?;
             }
         }
         Ok(())
     }
 
-    pub(super) fn summarize(&mut self, tick: Tick) -> Result<Summary, SynopsisError> {
+    fn summarize(&mut self, tick: Tick) -> Result<Vec<Ams>, SynopsisError> {
         self.clock.advance(tick);
         for side in &mut self.sides {
             side.catch_up(&self.clock)?;
         }
-        Ok(Summary::Ams(self.sides[0].sketch.clone(), self.sides.get(1).map(|side| side.sketch.clone())))
+        Ok(self.sides.iter().map(|side| side.sketch.clone()).collect())
     }
 
-    pub(super) fn store(&self) -> Vec<Content> {
+    fn combine(&self, total: &mut Vec<Ams>, other: &Vec<Ams>) -> Result<(), SynopsisError> {
+        total.iter_mut().zip(other).try_for_each(|(total, other)| total.merge(other))
+    }
+
+    fn answer(&self, total: &Vec<Ams>) -> Result<SketchValue, SynopsisError> {
+        (self.estimate)(total).map(SketchValue::Estimate)
+    }
+
+    fn store(&self) -> Vec<Content> {
         self.sides.iter().flat_map(Side::store).collect()
     }
 
-    /// What a stored site keeps, if it has as many sides as this.
-    pub(super) fn restore(&self, stored: &StoredSite) -> Option<Self> {
+    fn restore(&self, stored: &StoredSite) -> Option<Self> {
         let sides: Vec<Side> = stored.contents.chunks(3).map(Side::restore).collect::<Option<_>>()?;
         let clock = self.clock.after(stored.rows, stored.last_row);
-        (sides.len() == self.sides.len()).then_some(Self { clock, sides })
+        (sides.len() == self.sides.len()).then_some(Self { clock, sides, estimate: self.estimate })
+    }
+
+    fn counters(&self) -> usize {
+        let (depth, width) = self.sides[0].sketch.shape();
+        depth * width * self.sides.len()
     }
 }
