@@ -252,7 +252,9 @@ impl Reporter {
         if self.has_gap(at) {
             if matches!(self.mode, Mode::Absent) {
                 self.mode = Mode::Waiting;
-                self.post(at, &Report { tick, presence: Presence::Waits(at.key.clone()), ..Report::default() }, outbox);
+                let presence = Presence::Waits(at.key.clone());
+                let change = Change::zero(&at.rule.model);
+                self.post(at, &Report { tick, presence, change, ..Report::default() }, outbox);
             }
             return;
         }

@@ -60,6 +60,7 @@ pub(super) fn read_names(from: &mut Reader) -> Option<Vec<u64>> {
 }
 
 pub(super) fn write_change(out: &mut Writer, model: &Model, change: &Change) {
+    debug_assert_eq!(change.sums.len(), model.width(), "the reader takes one sum for each term");
     for sum in &change.sums {
         write_exact(out, sum);
     }
