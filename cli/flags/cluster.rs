@@ -53,7 +53,7 @@ impl ClusterArgs {
         }
     }
 
-    pub(super) fn check(&self) -> Result<Placement, Failure> {
+    pub(crate) fn check(&self) -> Result<Placement, Failure> {
         let seat = self.seat();
         if seat.process >= seat.processes {
             let problem = format!("--process {} needs --processes {} or more", seat.process, seat.process + 1);

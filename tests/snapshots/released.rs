@@ -10,6 +10,8 @@ use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 const STORED: &[u8] = include_bytes!("fixtures/service-0.1.0.bincode");
+/// Its first part, which has all the state, as version 2 stores it.
+const STORED_AS_VERSION_2: &[u8] = include_bytes!("fixtures/service-version-2.snapshot");
 const END: Tick = 1_000;
 
 fn parts() -> Vec<Snapshot> {
@@ -79,6 +81,15 @@ fn it_resumes_to_the_states_of_an_unbroken_run() {
     }
 }
 
+/// Version 2 stores the names of series and settings, and a job whose names have changed would be refused or wait.
+#[test]
+fn stored_as_version_2_it_is_still_the_same_job_with_the_same_sums() {
+    let monitor = service(50.5);
+    let resumed = monitor.resume(vec![Snapshot::from_bytes(STORED_AS_VERSION_2).unwrap()], |_| 0).unwrap();
+    assert_eq!(resumed.amendments(), []);
+    assert_eq!(changes(&resumed, 500..END), changes(&monitor.resume(parts(), |_| 0).unwrap(), 500..END));
+}
+
 #[test]
 fn its_proofs_are_not_taken_for_those_of_another_threshold() {
     let found = changes(&service(5.0).resume(parts(), |_| 0).unwrap(), 500..END).unwrap();
@@ -97,8 +108,13 @@ fn once_upgraded_its_job_can_change() {
 
 #[test]
 fn a_missing_part_or_a_job_of_another_shape_is_an_error() {
-    let first_only = service(50.5).resume(parts()[..1].to_vec(), |_| 0).unwrap();
-    let outcome = changes(&first_only, 500..END);
+    // The first part has every site, so one is taken out of it: a part is its version, tick, sites and hub.
+    type Stored = (u32, Tick, Vec<(u64, Vec<u8>)>, Option<Vec<u8>>);
+    let mut stored: Vec<Stored> = bincode::deserialize(STORED).unwrap();
+    let lost_site = stored[0].2[0].0;
+    stored[0].2.retain(|&(site, _)| site != lost_site);
+    let lacking = bincode::deserialize(&bincode::serialize(&stored).unwrap()).unwrap();
+    let outcome = changes(&service(50.5).resume(lacking, |_| 0).unwrap(), 500..END);
     assert!(matches!(outcome, Err(MonitorError::Snapshot(SnapshotError::MissingPart { .. }))), "{outcome:?}");
     let other = without_rules().rule(Rule::parse("avg(load) > 1").unwrap()).build().unwrap();
     assert_eq!(other.resume(parts(), |_| 0).err(), Some(MonitorError::Damaged.into()));

@@ -144,16 +144,6 @@ impl BenchArgs {
         numbers.into_iter().map(|(flag, number)| setting(flag, Some(number))).chain(names).collect()
     }
 
-    /// Each process's address, from a hostfile that the launcher has accepted.
-    fn hosts(&self) -> Result<Vec<String>, Failure> {
-        let Some(path) = &self.cluster.hostfile else { return Ok(Vec::new()) };
-        let text = std::fs::read_to_string(path)
-            .map_err(|error| Failure::Io(format!("cannot read {} again: {error}", path.display())))?;
-        let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
-        let hosts = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
-        Ok(hosts.take(self.cluster.seat().processes).map(str::to_owned).collect())
-    }
-
     fn spawn_peers(&mut self) -> Result<Option<Peers>, Failure> {
         let seat = self.cluster.seat();
         if seat.processes == 1 || seat.process > 0 || self.cluster.hostfile.is_some() {
@@ -191,7 +181,7 @@ pub(crate) fn run(mut args: BenchArgs) -> Result<(), Failure> {
     let control = cluster.control();
     let runner = args.runner();
     let baselines = args.baselines();
-    let stock = StockTimely::new(args.hosts()?, seat.process, seat.workers);
+    let stock = StockTimely::new(args.cluster.check()?.hosts, seat.process, seat.workers);
     let entries = cluster.execute(move |worker| {
         let bytes = || control.socket_bytes();
         let is_first = worker.index() % seat.workers == 0;

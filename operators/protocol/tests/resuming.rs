@@ -9,8 +9,8 @@ use crate::protocol::Simulator;
 use crate::snapshot::Part;
 use crate::testing::{Condition, Formula, PAPERS, Reading, Rng, Stream, seeded};
 use crate::{
-    Amendment, Answer, Cost, Expr, Monitor, MonitorBuilder, Resume, Rule, Snapshot, State, Strategy, Tick, Tolerance,
-    Window,
+    Amendment, Answer, Cost, Expr, Kind, Monitor, MonitorBuilder, Resume, Rule, Snapshot, State, Strategy, Tick,
+    Tolerance, Window,
 };
 
 const WAVES: &str = "approx_count(x > 0) + approx_count_distinct(x + y) + approx_self_join(q) / 50 > 20";
@@ -148,6 +148,12 @@ fn first_whole_tick(stream: &Stream, key: u64, through: Tick) -> Option<Tick> {
     }
 }
 
+/// A column that is read as another kind has other values, so even a rule that is unchanged needs new sums of it.
+fn reads_a_column_otherwise(before: &Monitor, after: &Monitor) -> bool {
+    let differs = |(name, kind): &(String, Kind)| after.columns().iter().any(|now| now.0 == *name && now.1 != *kind);
+    before.columns().iter().any(differs)
+}
+
 #[test]
 fn a_changed_rule_is_exact_from_when_it_has_its_sums_and_silent_until_then() {
     let mut checked = [0; 2];
@@ -159,6 +165,9 @@ fn a_changed_rule_is_exact_from_when_it_has_its_sums_and_silent_until_then() {
         let rule = |condition: &Condition, name| Rule::parse(&condition.sql()).unwrap().named(name);
         let before = stream.builder().rule(rule(&steady, "steady")).rule(rule(&old, "changed")).build().unwrap();
         let after = stream.builder().rule(rule(&new, "changed")).rule(rule(&steady, "steady"));
+        if reads_a_column_otherwise(&before, &after.clone().build().unwrap()) {
+            continue;
+        }
 
         let mut relay = Relay::new(&stream);
         let change = rng.random_range(stream.rows[10].tick..stream.rows[200].tick) + 1;
