@@ -26,7 +26,7 @@ pub use job::{
     Amendment, Answer, Batch, Cost, Event, Label, Labels, MonitorError, Resource, Snapshot, SnapshotError, State,
     Strategy,
 };
-pub use query::{Column, Expr, Kind, Lists, Place, QueryError, Rule, Table, Texts};
+pub use query::{Column, Datum, Datums, Expr, Kind, Lists, Place, QueryError, Rule, Table, Texts};
 pub use synopses::Window;
 
 /// A point in event time, in a unit of the caller's choice. Timely's timestamp is a lower bound on it.

@@ -3,5 +3,7 @@
 
 pub(crate) mod store;
 pub(crate) mod stored;
+mod stored_rows;
+pub(crate) mod text_mark;
 pub(crate) mod text_position;
 pub(crate) mod version_1;

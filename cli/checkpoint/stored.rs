@@ -5,9 +5,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use geomon::{Kind, Tick};
+use geomon::Tick;
 use minicbor::bytes::ByteVec;
 use minicbor::{Decode, Encode};
+
+pub(crate) use super::stored_rows::{Cells, Column, Rows, Sites, StoredDatum, kind_name};
 
 #[derive(Debug, Encode, Decode)]
 #[cbor(map)]
@@ -143,62 +145,6 @@ pub(crate) struct Nulls {
     pub count: u64,
 }
 
-/// Some rows, in tick order.
-#[derive(Debug, Encode, Decode)]
-#[cbor(map)]
-pub(crate) struct Rows {
-    #[n(0)]
-    pub ticks: Vec<Tick>,
-    #[n(1)]
-    pub sites: Sites,
-    #[n(2)]
-    pub keys: Option<Vec<String>>,
-    #[n(3)]
-    pub columns: Vec<Column>,
-    /// From and until which tick a silent input was not waited for.
-    #[n(4)]
-    pub assumed: Option<(Tick, Tick)>,
-}
-
-#[derive(Debug, Encode, Decode)]
-pub(crate) enum Sites {
-    #[n(0)]
-    Numbers(#[n(0)] Vec<u64>),
-    #[n(1)]
-    Names(#[n(0)] Vec<String>),
-    /// Each row's place among the sites, and each site's id and name.
-    #[n(2)]
-    Inputs {
-        #[n(0)]
-        codes: Vec<u32>,
-        #[n(1)]
-        sites: Vec<(u64, String)>,
-    },
-}
-
-#[derive(Debug, Encode, Decode)]
-#[cbor(map)]
-pub(crate) struct Column {
-    #[n(0)]
-    pub name: String,
-    /// A [`kind_name`].
-    #[n(1)]
-    pub kind: String,
-    #[n(2)]
-    pub cells: Cells,
-}
-
-/// NULL is NaN, the empty text or the empty list.
-#[derive(Debug, Encode, Decode)]
-pub(crate) enum Cells {
-    #[n(0)]
-    Numbers(#[n(0)] Vec<f64>),
-    #[n(1)]
-    Texts(#[n(0)] Vec<String>),
-    #[n(2)]
-    Lists(#[n(0)] Vec<Vec<String>>),
-}
-
 /// A field for each sink that has state.
 #[derive(Debug, Default, Encode, Decode)]
 #[cbor(map)]
@@ -233,17 +179,6 @@ pub(crate) struct Metric {
     pub state: Option<String>,
     #[n(3)]
     pub estimate: Option<f64>,
-}
-
-/// How a column was read.
-pub(crate) fn kind_name(kind: Kind) -> &'static str {
-    match kind {
-        Kind::Number => "number",
-        Kind::Flag => "flag",
-        Kind::Text => "text",
-        Kind::List => "list",
-        _ => unreachable!("no source gives any other kind of column"),
-    }
 }
 
 pub(crate) fn encode(value: &impl Encode<()>) -> Vec<u8> {

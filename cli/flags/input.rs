@@ -20,6 +20,7 @@ const FORMATS: &[(InputFormat, &[&str])] = &[
     (InputFormat::Jsonl, &["jsonl"]),
     (InputFormat::Zeek, &["zeek"]),
     (InputFormat::AccessLog, &["access-log"]),
+    (InputFormat::Logfmt, &["logfmt"]),
 ];
 
 #[derive(clap::Args, Clone, Debug)]
@@ -66,6 +67,21 @@ pub(crate) struct InputArgs {
     /// The format of the inputs [default: worked out]
     #[arg(long, value_name = "FORMAT", value_parser = one_of(FORMATS), help_heading = "Reading")]
     input_format: Option<InputFormat>,
+    /// Read each line with a regular expression, whose named groups are the columns: 'took (?<ms>\d+) ms'
+    #[arg(
+        long,
+        value_name = "REGEX",
+        allow_hyphen_values = true,
+        conflicts_with = "input_format",
+        help_heading = "Reading"
+    )]
+    pattern: Option<String>,
+    /// Read each line as this nginx log_format writes it; each $variable is a column
+    #[arg(long, value_name = "TEXT", conflicts_with_all = ["input_format", "pattern"], help_heading = "Reading")]
+    log_format: Option<String>,
+    /// A word that is NULL in every column, such as -999; may be repeated
+    #[arg(long, value_name = "WORD", allow_hyphen_values = true, help_heading = "Reading")]
+    null: Vec<String>,
     /// The character between cells, or "tab" [default: worked out]
     #[arg(long, value_name = "CHAR", value_parser = parse_delimiter, help_heading = "Reading")]
     delimiter: Option<u8>,
@@ -137,6 +153,10 @@ impl InputArgs {
             skip_rows: self.skip_rows,
             no_quotes: self.no_quotes,
             line_limit: self.max_line_bytes.unwrap_or(DEFAULT_LINE_BYTES) as usize,
+            pattern: self.pattern,
+            log_format: self.log_format,
+            null_words: self.null,
+            row_check: None,
         })
     }
 

@@ -107,6 +107,8 @@ impl QueryArgs {
                 (Resource::VectorSize, self.max_vector),
             ],
             max_depth: self.max_depth,
+            is_typed_by_cells: true,
+            time_zone: input.timing.zone.clone(),
             settings: self.settings(&input.timing),
         };
         Ok((query, input))

@@ -9,7 +9,7 @@ use super::sited::{SitedRows, Sites};
 use super::values::habits::Habits;
 use super::values::number::{self, Points};
 use super::values::text::push_list;
-use crate::checkpoint::stored::{self, Cells};
+use crate::checkpoint::stored::{self, Cells, StoredDatum};
 
 /// A checkpoint's rows, in the columns that the job reads now.
 #[derive(Default)]
@@ -40,6 +40,7 @@ pub(crate) fn store(rows: &SitedRows, columns: &[(String, Kind)], from: Tick) ->
             Column::List(lists) => {
                 Cells::Lists((first..column.rows()).map(|row| lists.get(row).map(str::to_owned).collect()).collect())
             }
+            Column::Datums(datums) => Cells::Datums(datums.iter().skip(first).map(Into::into).collect()),
             _ => unreachable!("no source gives any other kind of column"),
         },
     };
@@ -99,6 +100,9 @@ fn restore_column(rows: &stored::Rows, name: &str, kind: Kind) -> Restored {
                 lists.push(items);
             }
             exact(Column::List(lists))
+        }
+        (Some(Cells::Datums(datums)), _) if nearest.is_some_and(|column| column.kind == stored::kind_name(kind)) => {
+            exact(Column::Datums(datums.iter().map(StoredDatum::get).collect()))
         }
         (Some(Cells::Texts(texts)), Kind::Number | Kind::Flag) => numbers_of(texts, kind),
         (Some(Cells::Texts(texts)), Kind::List) => lists_of(texts),

@@ -3,7 +3,7 @@
 use geomon::Tick;
 
 use super::values::habits::Habits;
-use crate::checkpoint::text_position as stored;
+use crate::checkpoint::text_mark as stored;
 
 /// A place between two records, with all that is needed to read on from it.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -1,10 +1,11 @@
 //! What to read, and how.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use encoding_rs::Encoding;
-use geomon::Tick;
+use geomon::{Column, Tick};
 
 use super::names::quoted;
 use super::timing::Timing;
@@ -41,7 +42,18 @@ pub(crate) struct InputOptions {
     pub no_quotes: bool,
     /// The most bytes in a row.
     pub line_limit: usize,
+    /// A regular expression whose named groups are the columns of a line.
+    pub pattern: Option<String>,
+    /// An nginx `log_format`.
+    pub log_format: Option<String>,
+    /// Words that are NULL in every column.
+    pub null_words: Vec<String>,
+    /// `None` if the job can compute from every row that can be read.
+    pub row_check: Option<RowCheck>,
 }
+
+/// Gives the rows of a table from which the job cannot compute, in order, each with the reason.
+pub(crate) type RowCheck = Arc<dyn Fn(&[Column]) -> Vec<(usize, String)> + Send + Sync>;
 
 /// A file inside the binary.
 #[derive(Clone, Copy)]
@@ -62,6 +74,7 @@ pub(crate) enum InputFormat {
     Jsonl,
     Zeek,
     AccessLog,
+    Logfmt,
 }
 
 impl InputOptions {

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use geomon::{Column, Kind};
+use geomon::{Column, Datum, Kind};
 use serde::Serialize;
 
 use super::names::printable;
@@ -144,6 +144,7 @@ impl Tally {
             *nulls += match column {
                 Column::Number(numbers) => numbers.iter().filter(|number| number.is_nan()).count(),
                 Column::Text(texts) => texts.iter().filter(|text| text.is_empty()).count(),
+                Column::Datums(datums) => datums.iter().filter(|datum| *datum == Datum::Null).count(),
                 _ => 0,
             } as u64;
         }

@@ -69,6 +69,13 @@ impl fmt::Display for Pace {
 }
 
 impl Job {
+    /// The same job, with its columns read as release 0.1.0 read them.
+    pub(crate) fn typed_by_rules(&self) -> Self {
+        let mut job = self.clone();
+        job.query.is_typed_by_cells = false;
+        job
+    }
+
     /// What the answers mean, but for the alerts.
     pub(crate) fn settings(&self) -> Settings {
         let mut settings = self.ask.settings();

@@ -10,7 +10,7 @@ use geomon::{Batch, Event, Kind, Monitor, MonitorBuilder, MonitorStream, Rule, T
 use super::ask::{Alert, Ask, Synopsis};
 use super::description::{Job, Pace};
 use crate::failure::Failure;
-use crate::input::Timing;
+use crate::input::{RowCheck, Timing};
 
 #[derive(Clone)]
 pub(crate) enum Engine {
@@ -42,6 +42,11 @@ impl Engine {
             Self::Monitor(monitor) => monitor.columns(),
             Self::Sketch(sketch) => sketch.columns(),
         }
+    }
+
+    /// `None` if no row can be at fault.
+    pub(crate) fn row_check(&self) -> Option<RowCheck> {
+        None
     }
 
     pub(crate) fn build<'scope>(

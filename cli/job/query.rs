@@ -19,6 +19,9 @@ pub(crate) struct Query {
     pub limits: [(Resource, usize); 3],
     /// How deeply an expression may nest.
     pub max_depth: usize,
+    /// False just for a job that goes on from a checkpoint whose windows were filled otherwise.
+    pub is_typed_by_cells: bool,
+    pub time_zone: Option<String>,
     /// What the answers mean, as it was typed. How a file is spelled may differ between processes, so that is left out.
     pub settings: Settings,
 }
@@ -48,6 +51,12 @@ impl Query {
         }
         if let Some((depth, width)) = self.sketch_shape {
             builder = builder.sketch_shape(depth, width);
+        }
+        if self.is_typed_by_cells {
+            builder = builder.typed_by_cells();
+        }
+        if let Some(zone) = &self.time_zone {
+            builder = builder.time_zone(zone);
         }
         if self.labelling.by.is_some() {
             builder = builder.keyed();

@@ -13,7 +13,7 @@ use super::saver::Saver;
 use crate::checkpoint::store::Store;
 use crate::checkpoint::stored;
 use crate::failure::Failure;
-use crate::input::{Lineup, Reader};
+use crate::input::Reader;
 use crate::job::{Engine, Job, Seat};
 use crate::output::{Bar, tell};
 use crate::sink::Metrics;
@@ -72,10 +72,9 @@ impl Process {
     fn start_reading(&self, held: &[Vec<Held>]) -> Result<Started, Failure> {
         let job = &self.job;
         let labelling = job.query.labelling.clone();
-        let mut lineup = Lineup::open(&job.input, &labelling.columns(self.engine.columns()), self.seat().process)?;
-        let outset = match &self.store {
-            Some(store) => resume::outset(job, &self.engine, store, held, &mut lineup)?,
-            None => Outset::afresh(&self.engine),
+        let (outset, lineup) = match &self.store {
+            Some(store) => resume::outset(job, &self.engine, store, held)?,
+            None => Outset::afresh(job, &self.engine)?,
         };
         let reader = Reader::start(lineup)?;
         let saver = self.store.clone().map(|store| Saver::open(store, job, &outset, reader.position()));

@@ -60,6 +60,41 @@ impl MonitorBuilder {
         self
     }
 
+    /// Lets the cells settle a column's type wherever the expression leaves it open, so that no rule changes what
+    /// another reads, 1 equals 1.0, and times and 64-bit integers compare exactly. Texts are to be in Unicode's form NFC.
+    ///
+    /// [`Monitor::columns`] may then ask for [`Any`](crate::Kind::Any), [`Exact`](crate::Kind::Exact) and
+    /// [`Time`](crate::Kind::Time). Without it, such a column is read as text, or as a number if some rule reads it so.
+    ///
+    /// ```
+    /// use geomon::{Kind, Monitor, Rule};
+    ///
+    /// let builder = Monitor::builder().rule(Rule::parse("count(x) > 0")?);
+    /// assert_eq!(builder.clone().build()?.columns(), [("x".to_owned(), Kind::Text)]);
+    /// assert_eq!(builder.typed_by_cells().build()?.columns(), [("x".to_owned(), Kind::Any)]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn typed_by_cells(mut self) -> Self {
+        self.settings.typing.by_cells = true;
+        self
+    }
+
+    /// The zone in which `hour(t)` and its like take times apart, and in which a literal that names no zone is meant:
+    /// a name such as `Europe/Berlin`, or an offset such as `+05:30`. It is UTC by default.
+    ///
+    /// ```
+    /// use geomon::{Monitor, Rule};
+    ///
+    /// let at_night = Monitor::builder().rule(Rule::parse("count(*) FILTER (WHERE hour(t) < 6) > 100")?);
+    /// assert!(at_night.clone().time_zone("+05:30").build().is_ok());
+    /// assert!(at_night.time_zone("Atlantis").build().is_err());
+    /// # Ok::<(), geomon::QueryError>(())
+    /// ```
+    pub fn time_zone(mut self, zone: &str) -> Self {
+        self.settings.typing.zone_name = Some(zone.to_owned());
+        self
+    }
+
     /// How sites decide when to speak.
     pub fn strategy(mut self, strategy: Strategy) -> Self {
         self.settings.strategy = strategy;

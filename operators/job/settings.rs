@@ -6,6 +6,7 @@ use super::error::MonitorError;
 use super::resource::Resource;
 use super::strategy::Strategy;
 use crate::Tick;
+use crate::query::Typing;
 use crate::synopses::{Accuracy, Window};
 
 /// A site with no row for this many time windows drops out, so that it and its key can be forgotten.
@@ -21,6 +22,7 @@ pub(crate) struct Settings {
     pub(crate) shape: Option<(usize, usize)>,
     /// Rows have keys, so there is no answer until a row brings one.
     pub(crate) keyed: bool,
+    pub(crate) typing: Typing,
     pub(crate) traced: bool,
     pub(crate) saving: Saving,
     /// By resource, where it is not the default.

@@ -7,6 +7,7 @@
 mod builder;
 mod call;
 mod compile;
+mod datum;
 mod error;
 mod expr;
 mod feed;
@@ -19,8 +20,10 @@ mod rule;
 mod rule_plan;
 mod sql;
 mod table;
+mod typing;
 
 pub(crate) use call::{Arguments, Call, CallSyntax};
+pub use datum::{Datum, Datums};
 pub use error::{Place, QueryError};
 pub use expr::Expr;
 pub(crate) use feed::{Feed, NO_ITEM, Sketching};
@@ -28,6 +31,7 @@ pub(crate) use plan::{LARGEST, Plan, Prepared, RowFault, are_small_integers};
 pub use rule::Rule;
 pub(crate) use rule_plan::{Purpose, RulePlan};
 pub use table::{Column, Kind, Lists, Table, Texts};
+pub(crate) use typing::Typing;
 
 #[cfg(test)]
 mod released_order;

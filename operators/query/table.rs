@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::datum::{Datum, Datums};
+
 /// How an expression needs a column to be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -14,6 +16,12 @@ pub enum Kind {
     Text,
     /// A [`Column::List`].
     List,
+    /// A [`Column::Datums`] of whatever the cells show themselves to be: numbers, times or words.
+    Any,
+    /// A [`Column::Datums`] of numbers, in which a whole one that a double would round is a [`Datum::Integer`].
+    Exact,
+    /// A [`Column::Datums`] of times.
+    Time,
 }
 
 /// A column of strings in one allocation. The empty string is NULL.
@@ -98,6 +106,8 @@ pub enum Column {
     Text(Texts),
     /// Lists of strings.
     List(Lists),
+    /// Cells that carry their own type.
+    Datums(Datums),
 }
 
 impl Column {
@@ -107,6 +117,7 @@ impl Column {
             Kind::Number | Kind::Flag => Self::Number(Vec::new()),
             Kind::Text => Self::Text(Texts::default()),
             Kind::List => Self::List(Lists::default()),
+            Kind::Any | Kind::Exact | Kind::Time => Self::Datums(Datums::default()),
         }
     }
 
@@ -116,6 +127,7 @@ impl Column {
             Self::Number(numbers) => numbers.len(),
             Self::Text(texts) => texts.ends.len(),
             Self::List(lists) => lists.ends.len(),
+            Self::Datums(datums) => datums.iter().len(),
         }
     }
 
@@ -124,6 +136,7 @@ impl Column {
         match self {
             Self::Number(numbers) => numbers.truncate(rows),
             Self::Text(texts) => texts.truncate(rows),
+            Self::Datums(datums) => datums.truncate(rows),
             Self::List(lists) => {
                 lists.ends.truncate(rows);
                 lists.items.truncate(lists.ends.last().copied().unwrap_or(0));
@@ -136,6 +149,7 @@ impl Column {
         match self {
             Self::Number(numbers) => Self::Number(rows.iter().map(|&row| numbers[row]).collect()),
             Self::Text(texts) => Self::Text(rows.iter().map(|&row| texts.get(row)).collect()),
+            Self::Datums(datums) => Self::Datums(rows.iter().map(|&row| datums.get(row)).collect()),
             Self::List(lists) => {
                 let mut picked = Lists::default();
                 for &row in rows {
@@ -153,6 +167,8 @@ impl Column {
             (Self::Number(to), Self::Number(from)) => to.push(from.get(row).copied().unwrap_or(f64::NAN)),
             (Self::Text(to), Self::Text(from)) => to.push(from.get(row)),
             (Self::List(to), Self::List(from)) => to.push(from.get(row)),
+            (Self::Datums(to), Self::Datums(from)) => to.push(from.get(row)),
+            (Self::Datums(to), _) => to.push(Datum::Null),
             (Self::Number(to), _) => to.push(f64::NAN),
             (Self::Text(to), _) => to.push(""),
             (Self::List(to), _) => to.push([""; 0]),

@@ -76,3 +76,18 @@ impl Part {
         Ok(())
     }
 }
+
+impl Snapshot {
+    /// Whether its job was [typed by cells](crate::MonitorBuilder::typed_by_cells), as one that resumes it must then be.
+    ///
+    /// ```
+    /// use geomon::{MonitorBuilder, Snapshot};
+    ///
+    /// fn typed_like(builder: MonitorBuilder, part: &Snapshot) -> MonitorBuilder {
+    ///     if part.is_typed_by_cells() { builder.typed_by_cells() } else { builder }
+    /// }
+    /// ```
+    pub fn is_typed_by_cells(&self) -> bool {
+        self.version > 1 && Part::unseal(self).is_ok_and(|part| part.header.job.is_typed_by_cells())
+    }
+}

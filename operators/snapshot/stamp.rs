@@ -11,6 +11,7 @@ use crate::synopses::Window;
 
 const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("GEOMON_SOURCE_HASH"));
 const NOT_SET: &str = "not set";
+const TYPING: &str = "typing by cells";
 
 /// A setting's name and its value. Both are stored, so their words can never change.
 type Setting = (String, String);
@@ -54,6 +55,8 @@ impl JobStamp {
         stamp.fix("the kind of job", Some(kind));
         stamp.fix("the window", window);
         stamp.fix("keying", settings.keyed.then_some("set"));
+        stamp.fix(TYPING, settings.typing.by_cells.then_some("set"));
+        stamp.fix("the time zone", settings.typing.zone_name.as_ref());
         stamp.fix("the filter", filter);
         stamp
     }
@@ -63,6 +66,10 @@ impl JobStamp {
         if let Some(value) = value {
             self.fixed.push((name.to_owned(), value.to_string()));
         }
+    }
+
+    pub(super) fn is_typed_by_cells(&self) -> bool {
+        self.fixed.iter().any(|(name, _)| name == TYPING)
     }
 
     /// The strategy and the rules, less their names: what changes only if the caller allows it.

@@ -8,7 +8,8 @@ use geomon::{Kind, Snapshot, Tick};
 
 use super::{layout, lists};
 use crate::checkpoint::stored::{self, Cells, Checkpoint, Identity};
-use crate::checkpoint::text_position::{Habits, Mark, TextPosition};
+use crate::checkpoint::text_mark::{Habits, Mark};
+use crate::checkpoint::text_position::TextPosition;
 
 /// A checkpoint of version 1.
 pub(crate) struct Version1(layout::Saved);

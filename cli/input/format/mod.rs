@@ -55,6 +55,7 @@ impl Format {
         let sniffed = match format {
             InputFormat::Jsonl => JsonLines::new(record, intake).map(Self::Json).map(Some),
             InputFormat::AccessLog => AccessLog::new(intake).map(Self::AccessLog).map(Some),
+            InputFormat::Logfmt => Err(intake.obstacle("logfmt cannot be read")),
             InputFormat::Zeek => header::zeek(text, intake).map(boxed),
             InputFormat::Csv => header::find(text, intake).map(boxed),
         };

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use geomon::{Column, Kind, Table, Tick};
+use geomon::{Column, Datum, Kind, Table, Tick};
 
 /// A row's place in the order of its own input: its tick, and its number there.
 pub(in crate::input) type RowKey = (Tick, u64);
@@ -63,9 +63,11 @@ impl Rows {
 
     /// Roughly the memory that the rows take.
     pub(super) fn bytes(&self) -> usize {
+        let size = |datum: Datum| size_of::<Datum>() + if let Datum::Text(text) = datum { text.len() } else { 0 };
         let contents = |column: &Column| match column {
             Column::Text(texts) => texts.iter().map(str::len).sum(),
             Column::List(lists) => (0..self.len()).flat_map(|row| lists.get(row)).map(|item| item.len() + 8).sum(),
+            Column::Datums(datums) => datums.iter().map(size).sum(),
             _ => 0,
         };
         self.len() * (20 + 8 * self.table.len()) + self.table.iter().map(contents).sum::<usize>()

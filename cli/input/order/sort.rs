@@ -6,8 +6,7 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::sync::Arc;
 
-use geomon::{Column, Lists, Tick};
-use serde::{Deserialize, Serialize};
+use geomon::Tick;
 
 use super::merge::{Merge, UNLIMITED};
 use super::rows::Rows;
@@ -25,13 +24,6 @@ pub(in crate::input) struct Sorter {
     /// For each stretch, the first tick and the bytes of each page still on disk.
     stretches: Vec<VecDeque<(Tick, Range<u64>)>>,
     merge: Merge,
-}
-
-#[derive(Serialize, Deserialize)]
-enum Stored<'a> {
-    Numbers(Vec<f64>),
-    Texts(#[serde(borrow)] Vec<&'a str>),
-    Lists(#[serde(borrow)] Vec<Vec<&'a str>>),
 }
 
 impl Sorter {
@@ -94,29 +86,10 @@ impl Sorter {
 }
 
 fn encode(rows: &Rows) -> io::Result<Vec<u8>> {
-    let columns = rows.table.iter().map(|column| match column {
-        Column::Number(numbers) => Ok(Stored::Numbers(numbers.clone())),
-        Column::Text(texts) => Ok(Stored::Texts(texts.iter().collect())),
-        Column::List(lists) => Ok(Stored::Lists((0..rows.len()).map(|row| lists.get(row).collect()).collect())),
-        _ => Err(io::Error::other("a column of this kind cannot be stored")),
-    });
-    let columns = columns.collect::<io::Result<Vec<_>>>()?;
-    postcard::to_stdvec(&(&rows.ticks, &rows.inputs, &rows.numbers, columns)).map_err(io::Error::other)
+    postcard::to_stdvec(&(&rows.ticks, &rows.inputs, &rows.numbers, &rows.table)).map_err(io::Error::other)
 }
 
 fn decode(bytes: &[u8]) -> io::Result<Rows> {
-    let (ticks, inputs, numbers, columns): (_, _, _, Vec<Stored>) =
-        postcard::from_bytes(bytes).map_err(io::Error::other)?;
-    let table = columns.into_iter().map(|column| match column {
-        Stored::Numbers(numbers) => Column::Number(numbers),
-        Stored::Texts(texts) => Column::Text(texts.into_iter().collect()),
-        Stored::Lists(rows) => {
-            let mut lists = Lists::default();
-            for items in rows {
-                lists.push(items);
-            }
-            Column::List(lists)
-        }
-    });
-    Ok(Rows { ticks, inputs, numbers, table: table.collect() })
+    let (ticks, inputs, numbers, table) = postcard::from_bytes(bytes).map_err(io::Error::other)?;
+    Ok(Rows { ticks, inputs, numbers, table })
 }

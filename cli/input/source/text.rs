@@ -23,6 +23,7 @@ use crate::input::intake::{Flow, Intake, Mode, Obstacle};
 use crate::input::mark::Mark;
 use crate::input::order::rows::{RowKey, Rows};
 use crate::input::request::Request;
+use crate::input::screen;
 use crate::input::stopper::Stopper;
 use crate::input::tally::Tally;
 use crate::input::values::habits::Habits;
@@ -290,7 +291,7 @@ impl TextSource {
             self.sniff()?;
         }
         match &mut self.format {
-            Some(format) => format.read(text(&self.buffer), &mut self.intake),
+            Some(format) => screen::read(format, text(&self.buffer), &mut self.intake),
             None => Ok(()),
         }
     }

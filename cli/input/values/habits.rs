@@ -1,6 +1,6 @@
 //! What an input has shown of how it is written.
 
-use crate::checkpoint::text_position as stored;
+use crate::checkpoint::text_mark as stored;
 use crate::input::clock::Clock;
 
 #[derive(Clone, Copy, Debug, PartialEq)]

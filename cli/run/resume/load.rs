@@ -27,7 +27,7 @@ pub(super) fn load(store: &Store, sequence: u64, job: &Job) -> Result<Checkpoint
     admit(&identity)?;
 
     // Version 1 knows columns and sums only by their places, so it takes the job that wrote it to tell what they are.
-    let engine = Engine::compile(&job_that_saved(&identity, job).ok_or_else(damaged)?)?;
+    let engine = Engine::compile(&job_that_saved(&identity, job).ok_or_else(damaged)?.typed_by_rules())?;
     let read = job.query.labelling.columns(engine.columns());
     let columns = Columns { read: &read, time: &job.input.timing.columns };
     old.convert(identity, &columns, |snapshot| upgrade(&engine, snapshot))

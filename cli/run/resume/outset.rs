@@ -1,6 +1,6 @@
 //! From a checkpoint to what a run starts with.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use geomon::{Amendment, Resume, Snapshot, Tick};
 
@@ -10,7 +10,7 @@ use super::load::load;
 use crate::checkpoint::store::Store;
 use crate::checkpoint::stored::{self, Checkpoint, Identity};
 use crate::failure::Failure;
-use crate::input::{Lineup, SitedRows, backlog};
+use crate::input::{InputOptions, Lineup, SitedRows, backlog, quoted};
 use crate::job::{Alert, Engine, Job};
 
 /// What a run starts with.
@@ -28,9 +28,12 @@ pub(in crate::run) struct Outset {
 }
 
 impl Outset {
-    pub(in crate::run) fn afresh(engine: &Engine) -> Self {
+    /// With the inputs at their starts.
+    pub(in crate::run) fn afresh(job: &Job, engine: &Engine) -> Result<(Self, Lineup), Failure> {
         let sinks = stored::Sinks::default();
-        Self { sequence: None, tick: 0, engine: engine.clone(), backlog: Vec::new(), sinks, changes: Vec::new() }
+        let outset =
+            Self { sequence: None, tick: 0, engine: engine.clone(), backlog: Vec::new(), sinks, changes: Vec::new() };
+        Ok((outset, open_inputs(job, engine)?))
     }
 }
 
@@ -40,33 +43,45 @@ pub(in crate::run) fn outset(
     engine: &Engine,
     store: &Store,
     held_by_all: &[Vec<Held>],
-    lineup: &mut Lineup,
-) -> Result<Outset, Failure> {
+) -> Result<(Outset, Lineup), Failure> {
     match latest_common(store, held_by_all)? {
-        Some(Held { sequence, is_blank: false }) => restore(job, engine, store, sequence, lineup),
+        Some(Held { sequence, is_blank: false }) => restore(job, engine, store, sequence),
         // The numbers go on, so that the processes have one in common at whatever moment they are killed.
-        Some(Held { sequence, is_blank: true }) => Ok(Outset { sequence: Some(sequence), ..Outset::afresh(engine) }),
+        Some(Held { sequence, is_blank: true }) => {
+            let (outset, lineup) = Outset::afresh(job, engine)?;
+            Ok((Outset { sequence: Some(sequence), ..outset }, lineup))
+        }
         None => {
             // These will be discarded, which only their own job may do.
             for unfinished in held(store)?.into_iter().filter(|file| !file.is_blank) {
                 load(store, unfinished.sequence, job)?;
             }
-            Ok(Outset::afresh(engine))
+            Outset::afresh(job, engine)
         }
     }
 }
 
-fn restore(job: &Job, engine: &Engine, store: &Store, sequence: u64, lineup: &mut Lineup) -> Result<Outset, Failure> {
+fn open_inputs(job: &Job, engine: &Engine) -> Result<Lineup, Failure> {
+    let options = InputOptions { row_check: engine.row_check(), ..job.input.clone() };
+    Lineup::open(&options, &job.query.labelling.columns(engine.columns()), job.placement.seat.process)
+}
+
+fn restore(job: &Job, typed: &Engine, store: &Store, sequence: u64) -> Result<(Outset, Lineup), Failure> {
     let Checkpoint { identity, tick, snapshots, reading, backlog, mut sinks } = load(store, sequence, job)?;
+    let unusable = |problem: &dyn std::fmt::Display| store.refusal(sequence, &format!("cannot be resumed: {problem}"));
+    let snapshots = snapshots.iter().map(|bytes| Snapshot::from_bytes(bytes)).collect::<Result<Vec<_>, _>>();
+    let snapshots = snapshots.map_err(|error| unusable(&error))?;
+
+    // New rows must be read as those in the windows were, or one category could count as two.
+    let is_typed_by_cells = snapshots.iter().any(Snapshot::is_typed_by_cells);
+    let engine = &if is_typed_by_cells { typed.clone() } else { Engine::compile(&job.typed_by_rules())? };
+    let mut lineup = open_inputs(job, engine)?;
     let input_changes = lineup.resume(reading, tick)?;
     if let Some(objection) = objection_to_inputs(&input_changes, job) {
         return Err(store.refusal(sequence, &objection));
     }
     let backlog = backlog::restore(backlog, engine.columns());
 
-    let unusable = |problem: &dyn std::fmt::Display| store.refusal(sequence, &format!("cannot be resumed: {problem}"));
-    let snapshots = snapshots.iter().map(|bytes| Snapshot::from_bytes(bytes)).collect::<Result<_, _>>();
-    let snapshots = snapshots.map_err(|error| unusable(&error))?;
     let engine = resume_engine(job, engine, snapshots, backlog.lacking_through).map_err(|error| unusable(&error))?;
     let amendments = if let Engine::Monitor(monitor) = &engine { monitor.amendments() } else { &[] };
 
@@ -74,8 +89,19 @@ fn restore(job: &Job, engine: &Engine, store: &Store, sequence: u64, lineup: &mu
         sinks.output = stored::Output::default();
     }
     sinks.metrics = carry_metrics(sinks.metrics, &identity, job, amendments);
-    let changes = describe(&identity, job, amendments, &input_changes);
-    Ok(Outset { sequence: Some(sequence), tick, engine, backlog: backlog.rows, sinks, changes })
+    let mut changes = describe(&identity, job, amendments, &input_changes);
+    changes.extend(remark_on_types(typed, &engine));
+    Ok((Outset { sequence: Some(sequence), tick, engine, backlog: backlog.rows, sinks, changes }, lineup))
+}
+
+/// Names the columns that a job started afresh would read otherwise.
+fn remark_on_types(typed: &Engine, resumed: &Engine) -> Option<String> {
+    let differing = typed.columns().iter().filter(|column| !resumed.columns().contains(column));
+    let names: BTreeSet<String> = differing.map(|(name, _)| quoted(name)).collect();
+    let names = Vec::from_iter(names).join(", ");
+    (!names.is_empty()).then(|| {
+        format!("This job began under 0.1.0, so its rules still decide the type of {names}. In a new job the cells do.")
+    })
 }
 
 fn resume_engine(

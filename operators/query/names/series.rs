@@ -207,6 +207,9 @@ impl<'a> Namer<'a> {
             Kind::Flag => "flag",
             Kind::Text => "text",
             Kind::List => "list",
+            Kind::Any => "any",
+            Kind::Exact => "exact",
+            Kind::Time => "time",
         })
     }
 

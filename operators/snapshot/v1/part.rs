@@ -13,6 +13,11 @@ pub(super) fn assemble(
     sites: Vec<StoredSite>,
     hub: Option<StoredHub>,
 ) -> Result<Part, SnapshotError> {
+    // Release 0.1.0 had no such setting, and under it the same rules keep other terms.
+    if job.is_typed_by_cells() {
+        let [setting, saved, now] = ["typing by cells", "not set", "set"].map(str::to_owned);
+        return Err(SnapshotError::OtherJob { setting, saved, now });
+    }
     let header =
         Header { tick, parts: None, history: 0, has_rows: tick > 0, job: job.clone(), series, cache_stamp: None };
     let mut roster: Vec<u64> = sites.iter().map(|site| site.site.id).collect();
