@@ -9,6 +9,7 @@ mod errors;
 mod fixture;
 mod harness;
 mod live;
+mod logs;
 mod readings;
 mod released;
 mod resuming;

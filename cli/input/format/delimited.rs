@@ -3,25 +3,42 @@
 use std::borrow::Cow;
 
 use super::index::{Index, WINDOW_BYTES};
+use super::likeness::is_stray_quote;
+use super::nfdump;
 use super::split::{BYTE_ORDER_MARK, CODE_FENCE, Cells, Dialect, Split, Text, content};
+use super::zeek::Zeek;
 use crate::input::intake::{Flow, Intake, Raw};
+use crate::input::names::quoted;
 use crate::input::tally::Passed;
 use crate::input::values::number::short_integer;
 use crate::input::values::{Fault, Record};
 
 const TOTAL_LABELS: [&str; 7] = ["total", "totals", "total:", "grand total", "sum", "summe", "gesamt"];
 
-/// How Zeek writes a field that has no value.
+/// A row of units or the like below the header. It is known by its cells, since files joined end to end repeat it.
 #[derive(Clone)]
-pub(super) struct ZeekMarks {
-    pub unset: Vec<u8>,
-    pub empty: Vec<u8>,
+pub(super) struct Annotation {
+    pub cells: Vec<Vec<u8>>,
+    /// `None` if `--skip-rows` covers it.
+    pub doubt: Option<AnnotationDoubt>,
 }
 
-impl Default for ZeekMarks {
-    fn default() -> Self {
-        Self { unset: b"-".into(), empty: b"(empty)".into() }
-    }
+#[derive(Clone, Copy)]
+pub(super) struct AnnotationDoubt {
+    /// A column in which the row has a word above numbers or times.
+    pub column: usize,
+    /// The `--skip-rows` that covers every such row.
+    pub rows_to_skip: usize,
+}
+
+/// What the top of an input says about its rows.
+pub(super) struct Heading {
+    pub dialect: Dialect,
+    pub names: Vec<String>,
+    /// For each name in the request, its cell.
+    pub fields: Vec<usize>,
+    pub annotations: Vec<Annotation>,
+    pub zeek: Option<Zeek>,
 }
 
 #[derive(Clone)]
@@ -39,7 +56,8 @@ struct Layout {
     fields: Vec<usize>,
     /// The cells up to the last that has a name, which every row must have.
     least_width: usize,
-    zeek: Option<ZeekMarks>,
+    annotations: Vec<Annotation>,
+    zeek: Option<Zeek>,
     suspects: Suspects,
     /// Blank lines before this offset are known to have a row below them.
     row_ahead: u64,
@@ -50,9 +68,10 @@ struct Layout {
 struct Suspects([u32; 256]);
 
 impl Suspects {
-    fn new(names: &[String], delimiter: u8) -> Self {
+    fn new(names: &[String], annotations: &[Annotation], delimiter: u8) -> Self {
         let mut seconds = [0; 256];
-        for label in TOTAL_LABELS.into_iter().chain(names.iter().map(String::as_str)).map(str::as_bytes) {
+        let labels = TOTAL_LABELS.into_iter().chain(names.iter().map(String::as_str)).map(str::as_bytes);
+        for label in labels.chain(annotations.iter().map(|annotation| &*annotation.cells[0])) {
             for first in label.first().into_iter().flat_map(|first| [*first, first.to_ascii_uppercase()]) {
                 seconds[usize::from(first)] |= label.get(1).map_or(u32::MAX, |second| 1 << (second % 32));
             }
@@ -81,9 +100,10 @@ impl Record for Row<'_> {
     #[inline]
     fn cell(&self, wanted: usize) -> Cow<'_, [u8]> {
         let cell = self.cells.get(self.layout.fields[wanted]);
-        match &self.layout.zeek {
-            Some(marks) if *cell == *marks.unset || *cell == *marks.empty => Cow::default(),
-            _ => cell,
+        match (&self.layout.zeek, cell) {
+            // Zeek has no quotes, so its cells are always borrowed.
+            (Some(zeek), Cow::Borrowed(written)) => zeek.cell(written, wanted),
+            (_, cell) => cell,
         }
     }
 
@@ -97,11 +117,11 @@ impl Record for Row<'_> {
 }
 
 impl Delimited {
-    pub(super) fn new(dialect: Dialect, names: Vec<String>, fields: Vec<usize>, zeek: Option<ZeekMarks>) -> Self {
-        let suspects = Suspects::new(&names, dialect.delimiter);
+    pub(super) fn new(Heading { dialect, names, fields, annotations, zeek }: Heading) -> Self {
+        let suspects = Suspects::new(&names, &annotations, dialect.delimiter);
         let least_width = names.iter().rposition(|name| !name.is_empty()).into_iter().chain(fields.iter().copied());
         let least_width = least_width.max().map_or(1, |last| last + 1);
-        let layout = Layout { dialect, names, fields, least_width, zeek, suspects, row_ahead: 0 };
+        let layout = Layout { dialect, names, fields, least_width, annotations, zeek, suspects, row_ahead: 0 };
         Self { layout, index: Index::default(), starts: Vec::new() }
     }
 
@@ -153,7 +173,9 @@ impl Layout {
             let rest = text.from(intake.used());
             // A comment may hold anything, an odd quote included.
             let quotes = self.dialect.quotes && !rest.bytes.starts_with(b"# ");
-            match (Dialect { quotes, ..self.dialect }).split(rest, starts) {
+            let dialect = Dialect { quotes, ..self.dialect };
+            let is_stray = || is_stray_quote(rest, dialect, Some(self.names.len()), &intake.request.options);
+            match dialect.split(rest, starts).or_unclosed(rest, is_stray) {
                 Split::Incomplete => return Ok(false),
                 Split::Unclosed(raw) => {
                     let fault = Fault::new("a quote opens a cell and is not closed at the end of one".into());
@@ -182,7 +204,10 @@ impl Layout {
             Some(_) if raw.bytes.starts_with(b"#") && self.is_comment(cells, raw, intake)? => Some(Passed::Comment),
             Some(label) if cells.len() == 1 && label == CODE_FENCE => Some(Passed::Comment),
             Some(_) if !is_table => None,
-            Some(label) if self.is_summary(label, cells, intake) => Some(Passed::Summary),
+            Some(label) if nfdump::is_summary(label, cells.len(), &mut intake.mark.habits.summary_lines) => {
+                Some(Passed::Summary)
+            }
+            Some(label) if cells.len() == 1 && nfdump::is_no_flows(label) => Some(Passed::Summary),
             Some(_) if self.is_header(cells, intake)? => Some(Passed::Header),
             Some(label) if !intake.mark.habits.total_is_data && self.zeek.is_none() && is_total(label) => {
                 let Some(has_row) = self.has_row_below(raw, text, intake) else { return Ok(false) };
@@ -196,23 +221,47 @@ impl Layout {
         };
         match passed {
             Some(what) => intake.pass(what, raw),
-            None if self.fits(cells) => intake.accept(&Row { layout: self, cells }, raw).map_err(|obstacle| {
-                let may_be_units = intake.mark.rows == 0 && !raw.bytes.iter().any(u8::is_ascii_digit);
-                if may_be_units {
-                    obstacle.adding("If this is a row of units, --skip-rows 1 passes over it.")
-                } else {
-                    obstacle
-                }
-            })?,
-            None => {
-                let found = cells.len();
-                let expected = self.names.len();
-                let cells = if found == 1 { "cell" } else { "cells" };
-                intake
-                    .reject(Fault::new(format!("the row has {found} {cells}, but the header has {expected}")), raw)?;
-            }
+            None => self.take_row(cells, raw, intake)?,
         }
         Ok(true)
+    }
+
+    /// Deals with a record that stands where a row should.
+    fn take_row(&self, cells: Cells, raw: Raw, intake: &mut Intake) -> Flow {
+        if let Some(annotation) =
+            self.annotations.iter().find(|known| cells.iter().eq(known.cells.iter().map(Vec::as_slice)))
+        {
+            let Some(doubt) = annotation.doubt else {
+                intake.pass(Passed::Units, raw);
+                return Ok(());
+            };
+            return intake.reject(self.annotation_fault(cells, doubt), raw);
+        }
+        if !self.fits(cells) {
+            let found = cells.len();
+            let expected = self.names.len();
+            let cells = if found == 1 { "cell" } else { "cells" };
+            return intake
+                .reject(Fault::new(format!("the row has {found} {cells}, but the header has {expected}")), raw);
+        }
+        intake.accept(&Row { layout: self, cells }, raw).map_err(|obstacle| {
+            let may_be_units = intake.mark.rows == 0 && !raw.bytes.iter().any(u8::is_ascii_digit);
+            if may_be_units {
+                obstacle.adding("If this is a row of units, --skip-rows 1 passes over it.")
+            } else {
+                obstacle
+            }
+        })
+    }
+
+    fn annotation_fault(&self, cells: Cells, AnnotationDoubt { column, rows_to_skip }: AnnotationDoubt) -> Box<Fault> {
+        let mut fault = Fault::new(format!(
+            "{} is not a number or a time, as the cells below it are; if the row holds units or notes, \
+             --skip-rows {rows_to_skip} passes over it",
+            quoted(cells.get(column))
+        ));
+        fault.column = Some(self.names[column].clone());
+        fault.advise("If it is data, say so with --skip-rows 0.")
     }
 
     fn fits(&self, cells: Cells) -> bool {
@@ -228,18 +277,6 @@ impl Layout {
             }
         }
         Ok(self.zeek.is_some() || raw.bytes.starts_with(b"# ") || !self.fits(cells))
-    }
-
-    /// nfdump ends with the word Summary, a row of names and a row of numbers.
-    fn is_summary(&self, label: &[u8], cells: Cells, intake: &mut Intake) -> bool {
-        let left = &mut intake.mark.habits.summary_lines;
-        let is_summary = match *left {
-            0 => cells.len() == 1 && label == b"Summary",
-            2 => label == b"flows",
-            _ => true,
-        };
-        *left = if is_summary { left.checked_sub(1).unwrap_or(2) } else { 0 };
-        is_summary
     }
 
     /// Files joined end to end repeat their header.

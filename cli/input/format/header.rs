@@ -4,11 +4,15 @@
 
 use std::cmp::Reverse;
 
-use super::delimited::{Delimited, ZeekMarks};
+use super::columns::{refusal, resolve};
+use super::delimited::{Annotation, AnnotationDoubt, Delimited, Heading};
+use super::likeness::{Body, is_numeric, is_stray_quote, is_value};
+use super::nfdump;
 use super::split::{Cells, Dialect, Split, Text, content};
-use crate::failure::Failure;
-use crate::input::intake::{Flow, Intake, Obstacle, Raw};
-use crate::input::names::{places, quoted, unknown};
+use super::zeek::{Preamble, Zeek};
+use crate::input::intake::{Flow, Intake, Raw};
+use crate::input::names::places;
+use crate::input::options::InputOptions;
 use crate::input::tally::Passed;
 use crate::input::values::number::Points;
 use crate::input::values::text;
@@ -17,25 +21,34 @@ use crate::input::values::text;
 pub(super) const SAMPLE_ROWS: usize = 200;
 const MAX_COLUMNS: usize = 100_000;
 const DELIMITERS: [u8; 4] = *b",;\t|";
-const HINT: &str = "If the header is misread, see --header-row, --header, --delimiter, --encoding and --input-format.";
+const HINT: &str = "If the header is misread, see --header-row, --header, --delimiter, --encoding and --input-format.\n\
+                    A log with no header needs --pattern.";
+const NO_HEADER: &str = "the first row looks like data; name the columns with --header, read the lines of a log with \
+                         --pattern, or confirm that the row holds names with --header-row";
 
 /// The first rows as one delimiter splits them.
 struct Sample<'a> {
     dialect: Dialect,
+    /// A line that can be neither the header nor data has no cells.
     rows: Vec<(Raw<'a>, Vec<String>)>,
     /// The commonest number of cells, and how many rows have it.
     width: usize,
     agreeing: usize,
+    /// Whether nfdump says that it has no rows.
+    has_no_flows: bool,
 }
 
 impl<'a> Sample<'a> {
     fn take(mut text: Text<'a>, dialect: Dialect, intake: &Intake) -> Self {
-        let mut rows = Vec::new();
+        let mut rows: Vec<(_, Vec<_>)> = Vec::new();
         let mut starts = Vec::new();
         let mut habits = intake.mark.habits;
         let mut widths = std::collections::BTreeMap::new();
+        let mut has_no_flows = false;
         while rows.len() < SAMPLE_ROWS + 256 {
-            let (raw, cells): (_, Vec<_>) = match dialect.split(text, &mut starts) {
+            let width_above = rows.last().map(|row| row.1.len()).filter(|&width| width > 1);
+            let is_stray = || is_stray_quote(text, dialect, width_above, &intake.request.options);
+            let (raw, mut cells): (_, Vec<_>) = match dialect.split(text, &mut starts).or_unclosed(text, is_stray) {
                 Split::Incomplete => break,
                 Split::Unclosed(raw) => (raw, Vec::new()),
                 Split::Record(raw) => {
@@ -44,6 +57,12 @@ impl<'a> Sample<'a> {
                     (raw, cells.take(MAX_COLUMNS + 1).map(|cell| name(&cell).unwrap_or_default()).collect())
                 }
             };
+            // With no rows to outweigh it, nfdump's summary would pass for the table.
+            let is_no_flows = nfdump::is_no_flows(raw.bytes);
+            has_no_flows |= is_no_flows;
+            if is_no_flows || (has_no_flows && nfdump::is_summary_line(content(raw), &mut habits.summary_lines)) {
+                cells.clear();
+            }
             if filled(&cells) > 0 && !raw.bytes.starts_with(b"#") {
                 *widths.entry(cells.len()).or_insert(0) += 1;
             }
@@ -51,7 +70,42 @@ impl<'a> Sample<'a> {
             rows.push((raw, cells));
         }
         let (width, agreeing) = widths.into_iter().max_by_key(|&(_, rows)| rows).unwrap_or((1, 0));
-        Self { dialect, rows, width, agreeing }
+        Self { dialect, rows, width, agreeing, has_no_flows }
+    }
+
+    /// The places of the rows from `first` on that are neither blank nor comments.
+    fn records_from(&self, first: usize) -> impl Iterator<Item = usize> {
+        (first..self.rows.len())
+            .filter(|&row| filled(&self.rows[row].1) > 0 && !self.rows[row].0.bytes.starts_with(b"# "))
+    }
+
+    fn cells_from(&self, first: usize) -> impl Iterator<Item = &[String]> {
+        self.records_from(first).map(|row| &*self.rows[row].1)
+    }
+
+    /// The rows of units and the like that start at `first`. `fields` are the columns that the job reads.
+    fn annotations(&self, first: usize, names: &[String], fields: &[usize], options: &InputOptions) -> Vec<Annotation> {
+        if options.skip_rows == Some(0) {
+            return Vec::new();
+        }
+        let skipped = usize::from(options.skip_rows.unwrap_or(0));
+        // Below a repeated header they come again, and would look like words of the data.
+        let body = Body::new(self.cells_from(first).take_while(|&row| row != names).collect(), names.len(), options);
+        let found: Vec<_> = self.records_from(first).zip(body.annotations(fields)).collect();
+        let rows_to_skip = found.last().map_or(0, |(row, _)| row + 1 - first);
+        let annotation = |(row, column): (usize, usize)| Annotation {
+            cells: self.written_cells(row),
+            doubt: (row >= first + skipped).then_some(AnnotationDoubt { column, rows_to_skip }),
+        };
+        found.into_iter().map(annotation).collect()
+    }
+
+    /// A row's cells in the input's own encoding.
+    fn written_cells(&self, row: usize) -> Vec<Vec<u8>> {
+        let bytes = self.rows[row].0.bytes;
+        let mut starts = Vec::new();
+        self.dialect.split(Text { bytes, at_end: true }, &mut starts);
+        Cells { bytes, starts: &starts, quotes: self.dialect.quotes }.iter().map(Vec::from).collect()
     }
 
     /// Whether the row is followed by what looks like data of its width. One cell alone is more likely a title.
@@ -112,10 +166,6 @@ fn filled(cells: &[String]) -> usize {
     cells.iter().filter(|cell| !cell.is_empty()).count()
 }
 
-fn is_numeric(cell: &str) -> bool {
-    cell.trim_start_matches(['-', '+', '.']).starts_with(|c: char| c.is_ascii_digit())
-}
-
 /// Finds the header and moves `intake` past it. `None` asks for more text.
 pub(super) fn find(text: Text, intake: &mut Intake) -> Flow<Option<Delimited>> {
     let request = intake.request.clone();
@@ -133,7 +183,7 @@ pub(super) fn find(text: Text, intake: &mut Intake) -> Flow<Option<Delimited>> {
         let candidates =
             samples.iter().flat_map(|sample| sample.candidates(&request.names, options.header_row.is_some()));
         let Some(best) = candidates.rev().max_by_key(Candidate::merit) else {
-            return if text.at_end {
+            return if text.at_end && !samples[0].has_no_flows {
                 Err(refusal(intake, &format!("no row has column names\n{HINT}")))
             } else {
                 Ok(None)
@@ -147,12 +197,10 @@ pub(super) fn find(text: Text, intake: &mut Intake) -> Flow<Option<Delimited>> {
         if !is_settled && !text.at_end {
             return Ok(None);
         }
-        if request.names.is_empty() && options.header_row.is_none() && best.names.iter().any(|name| is_value(name)) {
-            return Err(refusal(
-                intake,
-                "the first row looks like data; name the columns with --header, or confirm that \
-                                        it holds their names with --header-row",
-            ));
+        let is_guess = request.names.is_empty() && options.header_row.is_none();
+        let body = || Body::new(best.sample.cells_from(best.row + 1).collect(), best.names.len(), options);
+        if is_guess && body().may_include(&best.names) {
+            return Err(refusal(intake, NO_HEADER));
         }
         (best.sample, best.names, best.row + 1)
     } else {
@@ -166,7 +214,8 @@ pub(super) fn find(text: Text, intake: &mut Intake) -> Flow<Option<Delimited>> {
     if sample.rows.len() < data_row + rows_to_skip && !text.at_end {
         return Ok(None);
     }
-    let fields = resolve(&names, intake)?;
+    let fields = resolve(&names, HINT, intake)?;
+    let annotations = sample.annotations(data_row, &names, &fields, options);
     for line in above {
         intake.pass(Passed::Title, line);
     }
@@ -180,58 +229,18 @@ pub(super) fn find(text: Text, intake: &mut Intake) -> Flow<Option<Delimited>> {
     let is_undivided = names.len() == 1 && options.delimiter.is_none();
     let dialect = Dialect { delimiter: if is_undivided { b'\n' } else { sample.dialect.delimiter }, ..sample.dialect };
     intake.converter.points = if dialect.delimiter == b';' { Points::Doubtful } else { Points::Assumed };
-    Ok(Some(Delimited::new(dialect, names, fields, None)))
-}
-
-fn is_value(cell: &str) -> bool {
-    is_numeric(cell) && cell.chars().all(|c| c.is_ascii_digit() || "+-.,:/ TZ".contains(c))
+    Ok(Some(Delimited::new(Heading { dialect, names, fields, annotations, zeek: None })))
 }
 
 /// Reads the # lines with which a Zeek log describes itself.
 pub(super) fn zeek(text: Text, intake: &mut Intake) -> Flow<Option<Delimited>> {
-    let mut delimiter = b'\t';
-    let mut names = None;
-    let mut marks = ZeekMarks::default();
-    let mut list_separator = ',';
-    for line in text.lines().map(content).take_while(|line| line.starts_with(b"#") || line.is_empty()) {
-        let line = String::from_utf8_lossy(line);
-        if let Some(code) = line.strip_prefix("#separator \\x") {
-            delimiter = u8::from_str_radix(code.trim(), 16).ok().filter(u8::is_ascii).unwrap_or(delimiter);
-        }
-        match line.split_once(char::from(delimiter)) {
-            Some(("#fields", all)) => names = Some(all.split(char::from(delimiter)).map(String::from).collect()),
-            Some(("#unset_field", mark)) => marks.unset = mark.into(),
-            Some(("#empty_field", mark)) => marks.empty = mark.into(),
-            Some(("#set_separator", mark)) => list_separator = mark.chars().next().unwrap_or(','),
-            _ => {}
-        }
+    let preamble = Preamble::read(text);
+    if preamble.names.is_empty() {
+        return Err(refusal(intake, "this Zeek log has no #fields line"));
     }
-    let names: Vec<String> = names.ok_or_else(|| refusal(intake, "this Zeek log has no #fields line"))?;
-    let fields = resolve(&names, intake)?;
-    intake.converter.list_separator = Some(list_separator);
-    Ok(Some(Delimited::new(Dialect { delimiter, quotes: false }, names, fields, Some(marks))))
-}
-
-/// For each name in the request, its place among `names`.
-pub(super) fn resolve(names: &[String], intake: &mut Intake) -> Flow<Vec<usize>> {
-    let place = |name: &String| match places(name, names)[..] {
-        [place] => Ok(place),
-        [] => Err(refusal(intake, &format!("{}\n{HINT}", unknown(name, names)))),
-        [first, second, ..] => Err(refusal(
-            intake,
-            &format!(
-                "columns {} and {} are both named {}\n--header with --skip-rows 1 gives the columns other names.",
-                first + 1,
-                second + 1,
-                quoted(name)
-            ),
-        )),
-    };
-    let fields = intake.request.names.iter().map(place).collect::<Flow<_>>()?;
-    intake.seen.fill(true);
-    Ok(fields)
-}
-
-fn refusal(intake: &Intake, reason: &str) -> Box<Obstacle> {
-    Box::new(Obstacle { failure: Failure::Invalid(format!("{}: {reason}", intake.name)), doubt: None })
+    let dialect = Dialect { delimiter: preamble.delimiter, quotes: false };
+    let names = preamble.names.clone();
+    let fields = resolve(&names, "The columns of a Zeek log are its #fields.", intake)?;
+    let zeek = Some(Zeek::new(preamble, &fields, &intake.request.kinds));
+    Ok(Some(Delimited::new(Heading { dialect, names, fields, annotations: Vec::new(), zeek })))
 }

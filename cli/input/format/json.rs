@@ -1,7 +1,6 @@
 //! JSON Lines. A line is checked whole, but only the wanted values are decoded.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::Deserialize;
@@ -9,65 +8,47 @@ use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 use smallvec::SmallVec;
 
+use super::columns::{Fields, Keyed};
 use super::split::content;
 use crate::input::intake::{Flow, Intake, Raw};
-use crate::input::names::{alike, printable, unknown};
+use crate::input::names::{alike, printable};
 use crate::input::values::{Fault, Record, text};
 
-/// Bounds on the fields that are remembered in order to suggest a name.
-const KNOWN_FIELDS: usize = 1000;
+/// How deep in an object fields are remembered in order to suggest a name.
 const KNOWN_DEPTH: usize = 6;
-const KNOWN_ROWS: u32 = 1000;
-
-#[derive(Clone)]
-pub(in crate::input) struct JsonLines {
-    pub fields: BTreeSet<String>,
-    rows_listed: u32,
-}
 
 pub(super) fn looks_like(line: &[u8]) -> bool {
     let after = |bracket: &[u8]| line.strip_prefix(bracket).map(|rest| rest.trim_ascii_start().first());
     matches!(after(b"{"), Some(None | Some(b'"' | b'}' | b'\''))) || matches!(after(b"["), Some(None | Some(b'{')))
 }
 
-impl JsonLines {
-    pub(super) fn new(first: &[u8], intake: &Intake) -> Flow<Self> {
-        match first {
-            [b'[', ..] => {
-                Err(intake.obstacle("this is one JSON array, not an object on each line; jq -c '.[]' converts it"))
-            }
-            [b'{'] => Err(intake.obstacle("this JSON spreads an object over several lines; jq -c . puts each on one")),
-            _ => Ok(Self { fields: BTreeSet::new(), rows_listed: 0 }),
+/// Refuses JSON that is not JSON Lines, by its first line.
+pub(super) fn check_layout(first: &[u8], intake: &Intake) -> Flow {
+    match first {
+        [b'[', ..] => {
+            Err(intake.obstacle("this is one JSON array, not an object on each line; jq -c '.[]' converts it"))
         }
+        [b'{'] => Err(intake.obstacle("this JSON spreads an object over several lines; jq -c . puts each on one")),
+        _ => Ok(()),
     }
+}
 
-    pub(super) fn read(&mut self, raw: Raw, intake: &mut Intake) -> Flow {
-        let line = match text::decode(content(raw), &intake.request, &mut intake.mark.habits) {
-            Ok(line) => line,
-            Err(fault) => return intake.reject(fault, raw),
-        };
-        let mended;
-        let object = match Object::parse(line.trim_start_matches('\u{feff}')) {
-            Ok(object) => object,
-            Err(error) => {
-                mended = quote_non_finite(&line);
-                let Ok(object) = Object::parse(&mended) else { return intake.reject(not_an_object(&error), raw) };
-                object
-            }
-        };
-        let values = Values(intake.request.names.iter().map(|name| object.find(name)).collect());
-        for (seen, value) in intake.seen.iter_mut().zip(&values.0) {
-            *seen |= value.is_some();
+pub(super) fn read(fields: &mut Fields, raw: Raw, intake: &mut Intake) -> Flow {
+    let line = match text::decode(content(raw), &intake.request, &mut intake.mark.habits) {
+        Ok(line) => line,
+        Err(fault) => return intake.reject(fault, raw),
+    };
+    let mended;
+    let object = match Object::parse(line.trim_start_matches('\u{feff}')) {
+        Ok(object) => object,
+        Err(error) => {
+            mended = quote_non_finite(&line);
+            let Ok(object) = Object::parse(&mended) else { return intake.reject(not_an_object(&error), raw) };
+            object
         }
-        if self.rows_listed < KNOWN_ROWS && intake.seen.contains(&false) {
-            self.rows_listed += 1;
-            object.list("", 0, &mut self.fields);
-        }
-        match (intake.request.kinds.len()..intake.seen.len()).find(|&time| !intake.seen[time]) {
-            Some(time) => intake.reject(Fault::new(unknown(&intake.request.names[time], &self.fields)), raw),
-            None => intake.accept(&values, raw),
-        }
-    }
+    };
+    let values = intake.request.names.iter().map(|name| object.find(name)).collect();
+    fields.accept(&Line { object: &object, values }, raw, intake)
 }
 
 fn not_an_object(error: &serde_json::Error) -> Box<Fault> {
@@ -91,11 +72,25 @@ fn quote_non_finite(line: &str) -> String {
     mended
 }
 
-struct Values<'a>(SmallVec<[Option<&'a RawValue>; 8]>);
+struct Line<'a, 'b> {
+    object: &'b Object<'a>,
+    /// For each name in the request.
+    values: SmallVec<[Option<&'a RawValue>; 8]>,
+}
 
-impl Record for Values<'_> {
+impl Keyed for Line<'_, '_> {
+    fn has(&self, wanted: usize) -> bool {
+        self.values[wanted].is_some()
+    }
+
+    fn list(&self, fields: &mut Fields) {
+        self.object.list("", 0, fields);
+    }
+}
+
+impl Record for Line<'_, '_> {
     fn cell(&self, wanted: usize) -> Cow<'_, [u8]> {
-        match self.0[wanted].map(text::of_json) {
+        match self.values[wanted].map(text::of_json) {
             None => Cow::default(),
             Some(Cow::Borrowed(text)) => text.as_bytes().into(),
             Some(Cow::Owned(text)) => text.into_bytes().into(),
@@ -125,20 +120,32 @@ impl<'a> Object<'a> {
     fn find_by(&self, path: &str, same: impl Fn(&str, &str) -> bool + Copy) -> Option<&'a RawValue> {
         let get = |name: &str| self.0.iter().rev().find(|entry| same(&entry.0, name)).map(|entry| entry.1);
         get(path).or_else(|| {
-            let inside = |(dot, _)| Self::within(get(&path[..dot])?)?.find_by(&path[dot + 1..], same);
+            let inside = |(dot, _)| reach(get(&path[..dot])?, &path[dot + 1..], same);
             path.match_indices('.').find_map(inside)
         })
     }
 
-    fn list(&self, prefix: &str, depth: usize, fields: &mut BTreeSet<String>) {
+    fn list(&self, prefix: &str, depth: usize, fields: &mut Fields) {
         for (key, value) in &self.0 {
             match Self::within(value) {
-                _ if fields.len() >= KNOWN_FIELDS => return,
+                _ if fields.is_full() => return,
                 Some(inner) if depth < KNOWN_DEPTH => inner.list(&format!("{prefix}{key}."), depth + 1, fields),
-                _ => _ = fields.insert(format!("{prefix}{key}")),
+                _ => _ = fields.names.insert(format!("{prefix}{key}")),
             }
         }
     }
+}
+
+/// Follows a path into an object, or into an array, whose items are numbered from 0.
+fn reach<'a>(value: &'a RawValue, path: &str, same: impl Fn(&str, &str) -> bool + Copy) -> Option<&'a RawValue> {
+    if !value.get().starts_with('[') {
+        return Object::within(value)?.find_by(path, same);
+    }
+    let (step, rest) = path.split_once('.').map_or((path, None), |(step, rest)| (step, Some(rest)));
+    let place: usize = step.parse().ok()?;
+    let items: SmallVec<[&RawValue; 8]> = serde_json::from_str(value.get()).ok()?;
+    let item = *items.get(place)?;
+    rest.map_or(Some(item), |rest| reach(item, rest, same))
 }
 
 impl<'de> Deserialize<'de> for Object<'de> {

@@ -65,6 +65,16 @@ pub(in crate::input) enum Split<'a> {
     Incomplete,
 }
 
+impl<'a> Split<'a> {
+    /// Gives up on a record of `text` that has run past its first line and is still incomplete, if `is_stray`.
+    pub(super) fn or_unclosed(self, text: Text<'a>, is_stray: impl FnOnce() -> bool) -> Self {
+        match self {
+            Self::Incomplete => text.first_line().filter(|_| is_stray()).map_or(Self::Incomplete, Self::Unclosed),
+            split => split,
+        }
+    }
+}
+
 impl Dialect {
     /// Splits the first record. `starts` gets the offset of each cell, then one past the byte that ends the last.
     pub(in crate::input) fn split<'a>(self, text: Text<'a>, starts: &mut Vec<u32>) -> Split<'a> {

@@ -144,15 +144,47 @@ fn zeek_logs() {
 }
 
 #[test]
-fn access_logs() {
-    let log = "::1 - ann [15/Mar/2024:10:00:00 +0100] \"GET /a b?c=1 HTTP/1.1\" 200 512 \"-\" \"Bot \\\"1\\\"\" 0.2\n\
-               ::2 - - [15/Mar/2024:10:00:01 +0100] \"-\" 408 -\n";
-    let rows = case(log, "text:user text:method text:path status bytes text:user_agent", "--time time").rows();
+fn units_and_annotations_are_not_data_whatever_is_read() {
+    for (below, rows) in [("UTC,,kW\n", 1), ("#date,#place,#value\n", 1), ("TS,,m3/s\n,,Avg\n", 2), ("20d,5s,14n\n", 1)]
+    {
+        let content = CLEAN.replace("load\n", &format!("load\n{below}"));
+        let flag = format!("--skip-rows {rows}");
+        for columns in ["", "text:site", "text:load"] {
+            case(&content, columns, "").is_refused(&["line 2", &flag]);
+            assert_eq!(case(&content, columns, "--on-bad-row skip").summary().rows, 2);
+            assert_eq!(case(content.repeat(2), columns, &flag).summary().rows, 4);
+            assert_eq!(case(&content, columns, "--skip-rows 0").summary().rows, 2 + rows);
+        }
+    }
+}
+
+#[test]
+fn a_first_row_that_lacks_numbers_may_be_data() {
+    for first in ["b,NA", "b,", "b,<0.5", "b,1e3", "a,unknown"] {
+        assert_eq!(case(format!("site,x\n{first}\na,1\na,2\n"), "text:x", "").rows().len(), 3, "{first}");
+    }
+}
+
+#[test]
+fn a_file_is_searched_for_a_closing_quote_up_to_the_limit() {
+    let rows = "ok,1\n".repeat(300);
+    let mut quoted = case(format!("note,x\nok,1\n\"{rows}\",2\n"), "x", "");
+    quoted.block_bytes = Some(16);
+    assert_eq!(quoted.rows(), ["1 1", "2 2"]);
+    let rows = rows.repeat(1000);
+    let stray = case(format!("note,x\nok,1\n\"cut,2\n{rows}"), "x", "--max-line-bytes 100 --on-bad-row skip").summary();
+    assert_eq!((stray.rows, stray.rejected_rows), (300_001, 1));
+}
+
+#[test]
+fn a_number_in_a_path_reaches_into_an_array() {
+    let lines = r#"{"value": [15.5, "3.5"], "m": [[1, 2], {"a": [7]}], "o": {"0": 4}}
+        {"value": [16], "m": 5}"#;
     assert_eq!(
-        rows,
-        ["2024-03-15T09:00:00Z ann GET /a b?c=1 200 512 Bot \\\"1\\\"", "2024-03-15T09:00:01Z    408 NaN "]
+        case(lines, "value.0 value.1 m.0.1 m.1.A.0 o.0", "").rows(),
+        ["1 15.5 3.5 2 7 4", "2 16 NaN NaN NaN NaN"]
     );
-    case(format!("{log}junk\n"), "status", "").is_refused(&["line 3", "combined"]);
+    case(lines, "value.2", "").is_refused(&["\"value.2\""]);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod formats;
 mod live;
+mod logs;
 mod order;
 mod splitting;
 mod values;
