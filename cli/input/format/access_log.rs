@@ -120,7 +120,7 @@ fn split_head(head: &[u8], has_hosts: bool) -> Option<Head<'_>> {
         let host = word(&mut rest);
         // An address is a forwarded one as likely as a host, unless the log is known to have hosts.
         let is_host = has_hosts || (is_host_name(host) && !is_address(host));
-        split_visitor(host, rest).filter(|_| is_host && !host.ends_with(b","))
+        split_visitor(host, rest).filter(|_| is_host && !is_compound(host))
     })
 }
 
@@ -133,12 +133,25 @@ fn split_visitor<'a>(host: &'a [u8], mut rest: &'a [u8]) -> Option<Head<'a>> {
     let has_spaces = user.contains(&b' ');
     let has_dash = || user.split(|&byte| byte == b' ').any(|word| word == b"-");
     let is_sure = match ident {
-        _ if client.ends_with(b",") => false,
+        _ if is_compound(client) => false,
         // A visitor can give any name at all.
         b"-" => !has_spaces || is_address(client) || !has_dash(),
         _ => !is_address(ident) && (!has_spaces || (is_address(client) && !has_dash())),
     };
     is_sure.then_some([host, client, ident, user])
+}
+
+/// Whether the word is a list, or an address behind a prefix such as `grep` adds.
+#[inline]
+fn is_compound(word: &[u8]) -> bool {
+    let is_joint = |(at, byte): (usize, &u8)| match byte {
+        b',' | b'|' => true,
+        b':' => !is_address(word) && is_address(&word[at + 1..]),
+        _ => false,
+    };
+    // An IPv6 address is spared being parsed at each of its colons.
+    let is_ipv6 = || word.iter().all(|&byte| byte.is_ascii_hexdigit() || byte == b':');
+    !is_ipv6() && word.iter().enumerate().any(is_joint)
 }
 
 fn is_address(word: &[u8]) -> bool {
@@ -159,11 +172,8 @@ fn until<'a>(rest: &mut &'a [u8], end: u8) -> Option<&'a [u8]> {
     Some(before)
 }
 
-/// Words are short, so a plain loop finds the end sooner than `memchr` would.
 #[inline]
 fn word<'a>(rest: &mut &'a [u8]) -> &'a [u8] {
-    let text = rest.trim_ascii_start();
-    let (word, after) = text.split_at(text.iter().position(|&byte| byte == b' ').unwrap_or(text.len()));
-    *rest = after;
-    word
+    *rest = rest.trim_ascii_start();
+    until(rest, b' ').unwrap_or_else(|| std::mem::take(rest))
 }

@@ -90,7 +90,7 @@ impl<'a> Sample<'a> {
         }
         let skipped = usize::from(options.skip_rows.unwrap_or(0));
         // Below a repeated header they come again, and would look like words of the data.
-        let body = Body::new(self.cells_from(first).take_while(|&row| row != names).collect(), names.len(), options);
+        let body = Body::new(self.cells_from(first).take_while(|&row| row != names), names.len(), options);
         let found: Vec<_> = self.records_from(first).zip(body.annotations(fields)).collect();
         let rows_to_skip = found.last().map_or(0, |(row, _)| row + 1 - first);
         let annotation = |(row, column): (usize, usize)| Annotation {
@@ -198,7 +198,7 @@ pub(super) fn find(text: Text, intake: &mut Intake) -> Flow<Option<Delimited>> {
             return Ok(None);
         }
         let is_guess = request.names.is_empty() && options.header_row.is_none();
-        let body = || Body::new(best.sample.cells_from(best.row + 1).collect(), best.names.len(), options);
+        let body = || Body::new(best.sample.cells_from(best.row + 1), best.names.len(), options);
         if is_guess && body().may_include(&best.names) {
             return Err(refusal(intake, NO_HEADER));
         }

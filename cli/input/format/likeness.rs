@@ -5,6 +5,8 @@ use crate::input::options::InputOptions;
 use crate::input::values::habits::Habits;
 use crate::input::values::number::{self, Points};
 
+/// How many rows show what a column holds. Every input pays for looking at them.
+const BODY_ROWS: usize = 50;
 /// More rows of words than this above the first number are data whose numbers start late.
 const MAX_ANNOTATIONS: usize = 8;
 /// More words than this make a sentence, and hardly a column's name.
@@ -56,7 +58,8 @@ pub(super) struct Body<'a> {
 }
 
 impl<'a> Body<'a> {
-    pub(super) fn new(rows: Vec<&'a [String]>, width: usize, options: &'a InputOptions) -> Self {
+    pub(super) fn new(rows: impl Iterator<Item = &'a [String]>, width: usize, options: &'a InputOptions) -> Self {
+        let rows: Vec<_> = rows.take(BODY_ROWS).collect();
         let mut valued = Vec::new();
         let mut all_values = 0;
         for column in 0..width {
@@ -101,7 +104,9 @@ impl<'a> Body<'a> {
 
     /// Whether the row above these may be one of them, or the first line of a log, rather than their header.
     pub(super) fn may_include(&self, names: &[String]) -> bool {
-        if names.iter().any(|name| is_value(name)) || self.rows.first() == Some(&names) {
+        let first = self.rows.first().copied().unwrap_or_default();
+        let are_stamped = names.iter().zip(first).any(|(name, cell)| has_clock_time(name) && has_clock_time(cell));
+        if names.iter().any(|name| is_value(name)) || first == names || are_stamped {
             return true;
         }
         if !self.columns_with(names, Look::Word).is_empty() {
@@ -113,7 +118,7 @@ impl<'a> Body<'a> {
             // A header that is repeated, as in files joined end to end, is still one.
             let mut below = self.rows.iter().filter(|&&row| row != names).filter_map(|row| row.get(column));
             let recurs = !name.is_empty() && below.any(|cell| form(cell) == name_form);
-            recurs || name_form.contains("0:0") || name.split_whitespace().count() > MAX_NAME_WORDS
+            recurs || has_clock_time(name) || name.split_whitespace().count() > MAX_NAME_WORDS
         };
         matches!(names, [only] if !is_plain_name(only)) || names.iter().enumerate().any(is_like_data)
     }
@@ -122,6 +127,10 @@ impl<'a> Body<'a> {
 /// The cell with each digit made a zero.
 fn form(cell: &str) -> String {
     cell.replace(|c: char| c.is_ascii_digit(), "0")
+}
+
+fn has_clock_time(cell: &str) -> bool {
+    form(cell).contains("0:00")
 }
 
 /// Whether to stop waiting for the end of a quoted cell in the first record of `text`, because the lines after it

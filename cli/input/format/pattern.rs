@@ -12,6 +12,7 @@ use super::split::content;
 use crate::failure::Failure;
 use crate::input::intake::{Flow, Intake, Obstacle, Raw};
 use crate::input::names::{alike, printable, quoted};
+use crate::input::options::InputOptions;
 use crate::input::tally::Passed;
 use crate::input::values::number::Points;
 use crate::input::values::{Fault, Record, text};
@@ -88,6 +89,9 @@ impl Pattern {
     }
 
     fn new(pattern: &str, origin: Origin, intake: &mut Intake) -> Flow<Self> {
+        if let Some(flag) = table_flag(&intake.request.options) {
+            return Err(invalid(format!("{flag} is for delimited text, so it cannot go with {}", origin.flag())));
+        }
         let regex = Regex::new(pattern).map_err(|error| {
             let explanation: Vec<_> = error.to_string().lines().map(printable).collect();
             invalid(format!("{} cannot be used: {}", origin.flag(), explanation.join("\n")))
@@ -114,6 +118,17 @@ impl Pattern {
         }
         intake.accept(&Match { line: line.as_bytes(), pattern: self }, raw)
     }
+}
+
+/// A flag that was given and would do nothing, so that the lines it should pass over would count.
+fn table_flag(options: &InputOptions) -> Option<&'static str> {
+    let flags = [
+        ("--header", !options.header.is_empty()),
+        ("--header-row", options.header_row.is_some()),
+        ("--skip-rows", options.skip_rows.is_some()),
+        ("--delimiter", options.delimiter.is_some()),
+    ];
+    flags.into_iter().find_map(|(flag, is_given)| is_given.then_some(flag))
 }
 
 /// A fault in a flag, whatever the input holds.

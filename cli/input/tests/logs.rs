@@ -60,6 +60,12 @@ fn anything_else_before_the_client_is_refused_if_it_matters() {
         case(&log, "text:client", "").is_refused(&["line 1", "--pattern", "--log-format"]);
         assert_eq!(case(&log, "bytes", "").rows(), ["1 512"], "{prefix}");
     }
+    for client in ["203.0.113.9,192.0.2.1", "web-1|::1", "access.log:192.0.2.1", "access.log:7:2001:db8::1"] {
+        case(access_log(&[&format!("{client} - -")]), "text:client", "").is_refused(&["--pattern"]);
+    }
+    for client in ["::ffff:192.0.2.1", "192.0.2.1:50312", "fe80::1%eth0", "unix:", "a.example", "q+8/Zg=="] {
+        assert_eq!(case(access_log(&[&format!("{client} - -")]), "text:client", "").rows(), [format!("1 {client}")]);
+    }
 }
 
 #[test]
@@ -119,6 +125,7 @@ fn a_bad_pattern_is_refused_without_a_line_to_read() {
     case("", "ms", "--pattern (?<ms>[0-9]+").is_refused(&["--pattern", "unclosed group"]);
     case("", "ms", "--pattern (?<ms>a{999}{999})").is_refused(&["--pattern", "limit"]);
     case("", "ms", "--pattern ([0-9]+)").is_refused(&["\"ms\"", "named groups"]);
+    case("", "", "--pattern . --skip-rows 1").is_refused(&["--skip-rows", "--pattern"]);
     case("", "ms", "--log-format %h~%l").is_refused(&["--log-format", "$variable"]);
     case("", "text:host", "--log-format $host$uri~$status").is_refused(&["\"host\"", "--pattern"]);
 }
@@ -181,6 +188,7 @@ fn a_plain_log_does_not_lose_its_first_line() {
     for log in [
         "Mar  1 10:00:00 web1 sshd[71]: closed\nMar  1 10:00:01 web1 sshd[71]: opened\n",
         "[10:00:00] started, at last\n[10:00:07] stopped, too soon\n",
+        "Mar  1 10:00:00 took, at most\nMar  1 10:00:01 took, 5\n",
         "INFO|started\nINFO|stopped\n",
         "Server started\nUser left\n",
         "/index.html\n/about.html\n",
