@@ -17,6 +17,7 @@ pub use differential_dataflow;
 pub use timely;
 
 pub use dataflow::builder::MonitorBuilder;
+pub use dataflow::check::{BadRow, RowCheck};
 pub use dataflow::error::BuildError;
 pub use dataflow::monitor::{Firing, Monitor, MonitorCollection, MonitorStream};
 pub use dataflow::resume::Resume;

@@ -46,7 +46,11 @@ impl Engine {
 
     /// `None` if no row can be at fault.
     pub(crate) fn row_check(&self) -> Option<RowCheck> {
-        None
+        let check = match self {
+            Self::Monitor(monitor) => monitor.row_check()?,
+            Self::Sketch(sketch) => sketch.row_check()?,
+        };
+        Some(Arc::new(move |table| check.bad_rows(table).into_iter().map(|bad| (bad.row, bad.problem)).collect()))
     }
 
     pub(crate) fn build<'scope>(

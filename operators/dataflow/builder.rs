@@ -178,7 +178,7 @@ impl MonitorBuilder {
             return Err(BuildError::Settings("a window cannot be empty"));
         }
         let sketching = Sketching { accuracy: settings.accuracy, shape: settings.shape };
-        let plan = Plan::new(&rules, filter.as_ref(), &sketching)?;
+        let plan = Plan::new(&rules, filter.as_ref(), &sketching, &settings.typing)?;
         for rule in &plan.rules {
             settings.within(Resource::VectorSize, rule.fixed_size())?;
             Waves::new(rule, &settings).map_err(QueryError::from)?;

@@ -3,6 +3,7 @@
 //! The monitor's own items are at the crate's root.
 
 pub(crate) mod builder;
+pub(crate) mod check;
 pub mod diffusion;
 pub(crate) mod error;
 pub(crate) mod monitor;

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use crate::Tick;
 use crate::job::{Batch, Label, Labels, MonitorError, Name, check_tick};
 use crate::protocol::SiteTable;
-use crate::query::{Column, Kind, LARGEST};
+use crate::query::{Column, Datum, Kind, LARGEST};
 
 /// One cell of a row. NaN, the empty text and `None` are NULL.
 #[derive(Clone, Debug, PartialEq)]
@@ -18,6 +18,10 @@ pub enum Value {
     Text(Cow<'static, str>),
     /// For the first argument of `list_contains`.
     List(Vec<String>),
+    /// A whole number, which is not rounded in a column that is read as [`Kind::Exact`] or [`Kind::Any`].
+    Integer(i128),
+    /// Nanoseconds since the start of 1970 in UTC, for a column that is read as [`Kind::Time`] or [`Kind::Any`].
+    Time(i128),
 }
 
 macro_rules! values {
@@ -237,6 +241,13 @@ fn push(column: &mut Column, value: &Value) {
         (Column::Text(texts), Value::Text(text)) => texts.push(text),
         (Column::List(lists), Value::List(items)) => lists.push(items),
         (Column::Text(texts), Value::Number(number)) if !number.is_nan() => texts.push(&number.to_string()),
+        (Column::Number(numbers), Value::Integer(integer)) => numbers.push(*integer as f64),
+        (Column::Text(texts), Value::Integer(integer)) => texts.push(&integer.to_string()),
+        (Column::Datums(datums), Value::Number(number)) => datums.push(Datum::Number(*number)),
+        (Column::Datums(datums), Value::Integer(integer)) => datums.push(Datum::Integer(*integer)),
+        (Column::Datums(datums), Value::Time(nanos)) => datums.push(Datum::Time(*nanos)),
+        (Column::Datums(datums), Value::Text(text)) if text.is_empty() => datums.push(Datum::Null),
+        (Column::Datums(datums), Value::Text(text)) => datums.push(Datum::Text(text)),
         (column, Value::Number(number)) if number.is_nan() => column.push_from(&Column::Number(Vec::new()), 0),
         _ => {}
     }

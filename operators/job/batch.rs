@@ -8,7 +8,7 @@ use super::error::MonitorError;
 use super::label::Label;
 use super::labels::{Labels, RowLabel, pick};
 use crate::Tick;
-use crate::query::{Column, Kind, LARGEST, Plan, Prepared, RowFault, Table};
+use crate::query::{Kind, Plan, Prepared, RowFault, Table};
 
 /// How many rows' intermediate results fit in the processor's nearest caches.
 pub(crate) const ROWS_AT_ONCE: usize = 512;
@@ -116,9 +116,7 @@ impl Batch {
 
     /// Fails unless its rows have just these columns.
     pub(crate) fn check_columns(&self, columns: &[(String, Kind)]) -> Result<(), MonitorError> {
-        let holds =
-            |column: &Column, kind| std::mem::discriminant(column) == std::mem::discriminant(&Column::new(kind));
-        let kinds_match = self.table.iter().zip(columns).all(|(column, &(_, kind))| holds(column, kind));
+        let kinds_match = self.table.iter().zip(columns).all(|(column, &(_, kind))| column.holds(kind));
         let fits = self.table.len() == columns.len() && kinds_match && self.is_even();
         if fits || self.ticks.is_empty() {
             Ok(())
@@ -172,12 +170,7 @@ impl Batch {
 
     #[cold]
     fn blame(&self, row: usize, fault: RowFault) -> MonitorError {
-        let problem = match fault {
-            RowFault::TooLarge(value) if value.is_nan() => format!("a product is above the limit of {LARGEST:e}"),
-            RowFault::TooLarge(value) => format!("the value {value:e} is above the limit of {LARGEST:e} in size"),
-            RowFault::Synopsis(error) => error.to_string(),
-        };
-        MonitorError::bad_row(self.ticks[row], self.sites.get(row), problem)
+        MonitorError::bad_row(self.ticks[row], self.sites.get(row), fault)
     }
 }
 

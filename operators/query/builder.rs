@@ -5,8 +5,9 @@ use std::ops::Range;
 
 use super::error::QueryError;
 use super::feed::{Feed, Sketching};
-use super::rows::compiler::{Inputs, RowCompiler, Type};
-use super::rows::program::{Register, Step};
+use super::kernel::Type;
+use super::rows::compiler::{Inputs, RowCompiler};
+use super::rows::step::{Register, Step};
 use super::rule_plan::{Purpose, RulePlan};
 use crate::geometry::{BlockKind, Model, Node, NodeId, Relation, Statistic, Term, Unary};
 
@@ -73,7 +74,7 @@ impl ModelBuilder<'_> {
         let count = self.term(gate, Term::Count);
         let mut sums = Vec::new();
         for (value, &(arg, read_as)) in values.into_iter().zip(&inputs.args) {
-            let is_condition = self.rows.infer(arg).unwrap_or(read_as) == Type::Condition;
+            let is_condition = self.rows.types.infer(arg).unwrap_or(read_as) == Type::Condition;
             let masked = self.rows.step(Step::Mask(gate, value));
             sums.push(self.term(masked, if is_condition { Term::Count } else { Term::Value }));
         }

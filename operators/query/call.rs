@@ -1,12 +1,16 @@
 //! One call of a synopsis, compiled: how a row becomes its arguments.
 
+use super::datum::Datum;
 use super::error::{Place, QueryError, with_stack};
 use super::expr::Expr;
 use super::functions::table::find_aggregate;
 use super::rows::compiler::{Inputs, RowCompiler};
-use super::rows::program::{Program, Register, Registers};
+use super::rows::faults::Uses;
+use super::rows::registers::Registers;
 use super::rows::slot::Slot;
-use super::table::{Kind, Table};
+use super::rows::step::{Program, Register};
+use super::table::{Column, Kind};
+use super::typing::Typing;
 use crate::synopses::Item;
 
 /// What is to be compiled.
@@ -50,16 +54,21 @@ pub(crate) struct Call {
 }
 
 impl Call {
-    pub(crate) fn new(syntax: CallSyntax) -> Result<Self, QueryError> {
+    pub(crate) fn new(syntax: CallSyntax, typing: &Typing) -> Result<Self, QueryError> {
         let exprs = syntax.args.iter().chain(syntax.own_filter).chain(syntax.job_filter);
         let depth = exprs.map(Expr::depth).max().unwrap_or(0);
         let compile = |rows: &mut RowCompiler| Ok((syntax.slots(rows)?, rows.job_gate(syntax.job_filter)?));
-        let (rows, (slots, keep)) = with_stack(depth, || RowCompiler::in_two_passes(compile))?;
+        let (rows, (slots, keep)) = with_stack(depth, || RowCompiler::run(typing, compile))?;
         Ok(Self { columns: rows.columns, program: rows.program, slots, keep })
     }
 
+    /// Whether [`Evaluated::first_fault`] can find any.
+    pub(crate) fn can_fault(&self) -> bool {
+        self.program.can_fault()
+    }
+
     /// Evaluates the call on some rows of a table of its columns.
-    pub(crate) fn evaluate<'a>(&'a self, table: &'a Table, rows: std::ops::Range<usize>) -> Evaluated<'a> {
+    pub(crate) fn evaluate<'a>(&'a self, table: &'a [Column], rows: std::ops::Range<usize>) -> Evaluated<'a> {
         let mut registers = Registers::new(&self.program, table);
         registers.run(rows);
         Evaluated { call: self, registers }
@@ -72,6 +81,11 @@ pub(crate) struct Evaluated<'a> {
 }
 
 impl Evaluated<'_> {
+    /// The first row for whose cells a function or a comparison has no meaning, and why.
+    pub(crate) fn first_fault(&self) -> Option<(usize, &str)> {
+        self.registers.first_fault(Uses { keep: self.call.keep, terms: std::iter::empty(), slots: &self.call.slots })
+    }
+
     /// A row, counted from the first evaluated, unless the job's filter drops it.
     #[inline]
     pub(crate) fn row(&self, row: usize) -> Option<Arguments<'_>> {
@@ -97,12 +111,13 @@ impl<'a> Arguments<'a> {
 
     #[inline]
     pub(crate) fn number(self, argument: usize) -> Option<f64> {
-        self.slot(argument).filter(|slot| !slot.is_text).map(|slot| self.registers.numbers(slot.register)[self.row])
+        self.slot(argument).filter(|slot| !slot.is_datum).map(|slot| self.registers.numbers(slot.register)[self.row])
     }
 
     #[inline]
     pub(crate) fn text(self, argument: usize) -> Option<&'a str> {
-        self.slot(argument).filter(|slot| slot.is_text).map(|slot| self.registers.text(slot.register, self.row))
+        let datum = self.registers.datum(self.slot(argument)?.register, self.row);
+        if let Datum::Text(text) = datum { Some(text) } else { None }
     }
 
     /// For an argument that is hashed, just as a rule hashes it.

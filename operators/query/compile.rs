@@ -9,8 +9,9 @@ use super::feed::Sketching;
 use super::functions::definition::{Aggregate, Form};
 use super::functions::quantile::{QuantileTest, Side};
 use super::functions::table::find_aggregate;
-use super::rows::compiler::{Inputs, RowCompiler, Type};
-use super::rows::program::Register;
+use super::kernel::{RowFunction, Type};
+use super::rows::compiler::{Inputs, RowCompiler};
+use super::rows::step::Register;
 use super::rule::Rule;
 use super::rule_plan::{Purpose, RulePlan};
 use crate::geometry::{Node, NodeId, Relation, Tolerance, Unary};
@@ -84,7 +85,7 @@ impl RuleCompiler<'_> {
 
     fn condition(&mut self, expr: &Expr) -> Result<NodeId, QueryError> {
         let node = self.expression(expr)?;
-        match self.model.rows.infer(expr) {
+        match self.model.rows.types.infer(expr) {
             Some(Type::Condition) | None => Ok(node),
             _ => Err(expr.invalid("this is a number, where a condition is needed: compare it, as in avg(x) > 0")),
         }
@@ -109,6 +110,8 @@ impl RuleCompiler<'_> {
         let args = &expr.0.args;
         match &expr.0.op {
             Op::Number(value) => Ok(self.model.constant(*value)),
+            Op::Integer(value) => Ok(self.model.constant(*value as f64)),
+            Op::Cast(function) if self.leaves_as_it_is(function, &args[0]) => self.expression(&args[0]),
             Op::Truth(value) => Ok(self.model.constant(f64::from(*value))),
             Op::Add => self.binary(args, |model, a, b| model.node(Node::Add(a, b))),
             Op::Sub => self.binary(args, |model, a, b| model.node(Node::Sub(a, b))),
@@ -125,9 +128,21 @@ impl RuleCompiler<'_> {
             Op::Compare(relation) => self.comparison(*relation, &args[0], &args[1]),
             Op::Aggregate(_) => self.aggregate(expr),
             Op::JointMean { index } => self.joint_mean(args, *index),
-            Op::Column(_) | Op::Text(_) | Op::OnRows(_) | Op::Like | Op::ListContains | Op::HasWord => {
+            Op::Column(_) | Op::Text(_) | Op::OnRows(_) | Op::Cast(_) | Op::Like | Op::ListContains | Op::HasWord => {
                 Err(outside_aggregates(expr))
             }
+        }
+    }
+
+    /// Whether a cast changes no value, which is the only kind that can stand outside the aggregates.
+    fn leaves_as_it_is(&mut self, cast: &RowFunction, operand: &Expr) -> bool {
+        let is_condition = self.model.rows.types.infer(operand) == Some(Type::Condition);
+        let is_count = operand.as_aggregate().is_some_and(|call| matches!(call.name, "count" | "count_if"));
+        match cast.gives {
+            Type::Number => true,
+            Type::Exact => is_condition || is_count,
+            Type::Condition => is_condition,
+            Type::Text | Type::Time | Type::Any => false,
         }
     }
 
@@ -196,6 +211,7 @@ impl RuleCompiler<'_> {
             inputs: aggregate.inputs(self.model.rows, call.args, Some(call.filter)),
             quantile,
             level,
+            exact_level: if let Op::Integer(integer) = other.0.op { Some(integer) } else { None },
         }))
     }
 
@@ -255,7 +271,7 @@ impl RuleCompiler<'_> {
     }
 }
 
-fn resolve(expr: &Expr) -> Option<(AggregateCall<'_>, &'static Aggregate)> {
+fn resolve(expr: &Expr) -> Option<(AggregateCall<'_>, Aggregate)> {
     let call = expr.as_aggregate()?;
     Some((call, find_aggregate(call.name)?))
 }
@@ -286,5 +302,5 @@ fn outside_aggregates(expr: &Expr) -> QueryError {
         let name = name.escape_debug();
         return first_operand.invalid(format!("the column {name} must be inside an aggregate, such as avg({name})"));
     }
-    expr.invalid("text, floor and tests on text apply to rows, so they belong inside an aggregate")
+    expr.invalid("text, times and rounding apply to rows, so they belong inside an aggregate")
 }

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::advice::on_unknown;
+
 /// Of a long line, a message shows this many characters, with at most so many before the mark.
 const SHOWN: usize = 100;
 const SHOWN_BEFORE: usize = 60;
@@ -50,8 +52,8 @@ pub enum QueryError {
     /// The text is not a SQL expression.
     #[error("{problem}{place}")]
     Syntax { problem: String, place: Place },
-    /// No function has this name.
-    #[error("there is no function {name:?}; the nearest is {nearest}{place}")]
+    /// No function has this name. `nearest` is empty if no name is near it.
+    #[error("there is no function {name:?}{}{place}", on_unknown(.name, .nearest))]
     UnknownFunction { name: String, nearest: &'static str, place: Place },
     /// It is SQL, but has no meaning here: a column outside an aggregate, say, or text where a number belongs.
     #[error("{problem}{place}")]

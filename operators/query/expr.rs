@@ -12,6 +12,8 @@ use crate::geometry::{Relation, Unary, finite_or_null};
 pub(crate) enum Op {
     /// NaN is NULL.
     Number(f64),
+    /// A whole number that a double might round.
+    Integer(i128),
     Truth(bool),
     Text(String),
     Column(String),
@@ -30,7 +32,9 @@ pub(crate) enum Op {
     IsNull,
     /// A condition, the value if it is true, and the value otherwise.
     If,
-    OnRows(RowFunction),
+    OnRows(&'static RowFunction),
+    /// A conversion that was written as `CAST`.
+    Cast(&'static RowFunction),
     Like,
     ListContains,
     HasWord,
@@ -122,7 +126,22 @@ impl Expr {
 
     /// The value of a literal number, which is NaN for NULL.
     pub(crate) fn as_number(&self) -> Option<f64> {
-        if let Op::Number(number) = self.0.op { Some(number) } else { None }
+        match self.0.op {
+            Op::Number(number) => Some(number),
+            Op::Integer(integer) => Some(integer as f64),
+            _ => None,
+        }
+    }
+
+    /// The content of a literal in quotes.
+    pub(super) fn as_text(&self) -> Option<&str> {
+        if let Op::Text(text) = &self.0.op { Some(text) } else { None }
+    }
+
+    /// Whether it is `epoch_ms` of a bare column, which DuckDB takes from a time to a number or the other way.
+    pub(super) fn goes_both_ways(&self) -> bool {
+        matches!(self.0.op, Op::OnRows(function) if function.name == "epoch_ms")
+            && matches!(self.0.args[0].0.op, Op::Column(_))
     }
 
     /// Whether it is the literal `TRUE`, which also stands for `*` and for a missing `FILTER`.

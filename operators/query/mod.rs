@@ -2,8 +2,9 @@
 //!
 //! `sql` reads text into an `expr`. What stands inside aggregates is compiled by `rows`, into a program that gives
 //! each row's terms and items. What stands outside is compiled by `compile`, into a model of their totals. `functions`
-//! says what each name means, and a `plan` holds the result for all of a job's rules.
+//! says what each name means, `scalars` computes those of single rows, and a `plan` holds the result for all of a job's rules.
 
+mod advice;
 mod builder;
 mod call;
 mod compile;
@@ -18,6 +19,7 @@ mod plan;
 mod rows;
 mod rule;
 mod rule_plan;
+mod scalars;
 mod sql;
 mod table;
 mod typing;

@@ -1,5 +1,6 @@
 //! A job's rules, compiled: how a row becomes terms and items, and each rule's model of their totals.
 
+use std::fmt;
 use std::ops::Range;
 
 use super::compile::compile;
@@ -8,12 +9,15 @@ use super::expr::Expr;
 use super::feed::{NO_ITEM, Sketching};
 use super::names::series::Namer;
 use super::rows::compiler::RowCompiler;
-use super::rows::program::{Program, Register, Registers, Step};
-use super::rows::slot::Slot;
+use super::rows::faults::Uses;
+use super::rows::registers::Registers;
+use super::rows::slot::{Coding, Slot};
+use super::rows::step::{Program, Register, Step};
 use super::rule::Rule;
 use super::rule_plan::RulePlan;
-use super::table::{Kind, Table};
-use crate::geometry::Term;
+use super::table::{Column, Kind};
+use super::typing::Typing;
+use crate::geometry::{Node, Term};
 use crate::synopses::SynopsisError;
 
 /// The largest size of a value in a sum: squares of such values, summed over 10^14 rows, still multiply exactly.
@@ -26,6 +30,19 @@ const SMALL: f64 = 4e6;
 pub(crate) enum RowFault {
     TooLarge(f64),
     Synopsis(SynopsisError),
+    /// A function or a comparison has no meaning for its cells.
+    Computed(String),
+}
+
+impl fmt::Display for RowFault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::TooLarge(value) if value.is_nan() => write!(f, "a product is above the limit of {LARGEST:e}"),
+            Self::TooLarge(value) => write!(f, "the value {value:e} is above the limit of {LARGEST:e} in size"),
+            Self::Synopsis(error) => error.fmt(f),
+            Self::Computed(problem) => f.write_str(problem),
+        }
+    }
 }
 
 /// Each rule's terms are a run of the row's, and each term and slot has a name.
@@ -67,20 +84,25 @@ impl Rule {
     /// Alerts on a SQL condition over aggregates.
     pub fn parse(condition: &str) -> Result<Self, QueryError> {
         let rule = Self::new(Expr::parse(condition)?);
-        Plan::new(std::slice::from_ref(&rule), None, &Sketching::default())?;
+        Plan::new(std::slice::from_ref(&rule), None, &Sketching::default(), &Typing::default())?;
         Ok(rule)
     }
 }
 
 impl Plan {
-    pub(crate) fn new(rules: &[Rule], filter: Option<&Expr>, sketching: &Sketching) -> Result<Self, QueryError> {
+    pub(crate) fn new(
+        rules: &[Rule],
+        filter: Option<&Expr>,
+        sketching: &Sketching,
+        typing: &Typing,
+    ) -> Result<Self, QueryError> {
         let exprs = rules.iter().flat_map(|rule| [Some(&rule.expr), rule.clear.as_ref()]).chain([filter]).flatten();
         let depth = exprs.map(Expr::depth).max().unwrap_or(0);
         let compile_all = |rows: &mut RowCompiler| {
             let compiled = rules.iter().map(|rule| compile(rule, rows, sketching)).collect::<Result<_, _>>()?;
             Ok((compiled, rows.job_gate(filter)?))
         };
-        let (rows, (compiled, keep)) = with_stack(depth, || RowCompiler::in_two_passes(compile_all))?;
+        let (rows, (compiled, keep)) = with_stack(depth, || RowCompiler::run(typing, compile_all))?;
         Ok(Self::assemble(rows, compiled, keep))
     }
 
@@ -124,8 +146,24 @@ impl Plan {
         (self.terms.len(), self.slots.len())
     }
 
-    pub(crate) fn registers<'a>(&'a self, table: &'a Table) -> Registers<'a> {
+    pub(crate) fn registers<'a>(&'a self, table: &'a [Column]) -> Registers<'a> {
         Registers::new(&self.program, table)
+    }
+
+    /// Whether [`Self::prepare`] can fail though every cell is within the limit on a number's size.
+    pub(crate) fn can_fault(&self) -> bool {
+        let steps = &self.program.steps;
+        let is_a_cell = |register: Register| match steps[register] {
+            Step::Mask(_, value) => {
+                matches!(
+                    steps[value],
+                    Step::Input(_) | Step::Number(Node::Compare { .. } | Node::Not(_) | Node::And(..))
+                )
+            }
+            _ => false,
+        };
+        let computes_a_value = self.terms.iter().any(|&(register, term)| term == Term::Value && !is_a_cell(register));
+        computes_a_value || self.program.can_fault() || self.slots.iter().any(|slot| slot.coding == Coding::Amount)
     }
 
     /// Computes some rows' terms and items. A fault comes with its row, counted from the first of these.
@@ -138,6 +176,10 @@ impl Plan {
         prepared.terms.resize(rows.len() * self.terms.len(), 0.0);
         prepared.items.resize(rows.len() * self.slots.len(), NO_ITEM);
         registers.run(rows);
+        let terms = self.terms.iter().map(|&(register, _)| register);
+        if let Some((row, problem)) = registers.first_fault(Uses { keep: self.keep, terms, slots: &self.slots }) {
+            return Err((row, RowFault::Computed(problem.to_owned())));
+        }
         prepared.kept.clear();
         if let Some(keep) = self.keep {
             prepared.kept.extend_from_slice(registers.numbers(keep));

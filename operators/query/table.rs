@@ -121,6 +121,10 @@ impl Column {
         }
     }
 
+    pub(crate) fn holds(&self, kind: Kind) -> bool {
+        std::mem::discriminant(self) == std::mem::discriminant(&Self::new(kind))
+    }
+
     /// The number of rows.
     pub fn rows(&self) -> usize {
         match self {

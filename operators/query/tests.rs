@@ -1,6 +1,6 @@
 use rand::RngExt;
 
-use super::rows::text::like;
+use super::scalars::patterns::like;
 use crate::testing::seeded;
 use crate::{Batch, Column, Expr, Kind, Lists, Monitor, QueryError, Rule, State, Tolerance};
 
@@ -125,7 +125,7 @@ fn like_matches_a_recursive_definition() {
                 .collect::<String>()
         };
         let (text, pattern) = (word(b"ab"), word(b"ab%_"));
-        assert_eq!(like(&text, &pattern), slow(text.as_bytes(), pattern.as_bytes()), "{text} LIKE {pattern}");
+        assert_eq!(like(&text, &pattern, None), slow(text.as_bytes(), pattern.as_bytes()), "{text} LIKE {pattern}");
     }
 }
 

@@ -78,7 +78,7 @@ impl Question {
 /// ```
 #[derive(Clone)]
 pub struct Sketch {
-    pub(super) job: Arc<SketchJob>,
+    pub(in crate::dataflow) job: Arc<SketchJob>,
     pub(super) resumption: Option<Arc<Resumption>>,
 }
 

@@ -133,7 +133,12 @@ impl SketchHost {
         let job = self.job.clone();
         let evaluated = job.call.evaluate(&batch.table, rows.clone());
         self.returns.last_taken = batch.ticks()[rows.clone()].last().copied();
+        let fault = evaluated.first_fault();
         for (index, row) in rows.enumerate() {
+            if let Some((_, problem)) = fault.filter(|&(faulty, _)| faulty == index) {
+                let tick = batch.ticks()[row];
+                return Err(Failure { tick, error: MonitorError::bad_row(tick, batch.sites.get(row), problem) });
+            }
             let Some(arguments) = evaluated.row(index) else { continue };
             self.census.count_rows(1);
             let tick = batch.ticks()[row];

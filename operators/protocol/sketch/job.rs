@@ -1,13 +1,15 @@
 //! What every site and the hub of a sketch agree on before the first row.
 
+use std::ops::Range;
+
 use super::functions::FunctionCall;
 use super::kept::Kept;
 use super::recipe::Recipe;
 use crate::job::{Settings, Snapshot, SnapshotError};
-use crate::query::{Call, CallSyntax, Expr, QueryError};
+use crate::query::{Call, CallSyntax, Column, Expr, QueryError};
 use crate::snapshot::v1::{self, SketchRecipe};
 use crate::snapshot::{JobStamp, Part, describe_accuracy};
-use crate::synopses::{Decay, SynopsisError};
+use crate::synopses::{Decay, SynopsisError, whole_number};
 
 /// A question as it was put.
 #[derive(Clone, Debug)]
@@ -40,9 +42,27 @@ impl SketchJob {
         let recipe = Recipe { accuracy, shape, window, decay, length };
         let blank = function.blank(&recipe)?;
         SynopsisError::require(step != Some(0), "the step between answers", "at least 1", 0.0)?;
-        let call = Call::new(CallSyntax { name: function.name, args, own_filter: Some(filter), job_filter, separate })?;
+        let call = Call::new(
+            CallSyntax { name: function.name, args, own_filter: Some(filter), job_filter, separate },
+            &settings.typing,
+        )?;
         let stamp = stamp(wording, job_filter, &settings);
         Ok(Self { function: function.name, recipe, step, call, settings, stamp, blank })
+    }
+
+    pub(crate) fn can_fault(&self) -> bool {
+        self.call.can_fault() || self.blank.whole_argument().is_some()
+    }
+
+    /// What is wrong with one of some rows that no site could take, if there is any.
+    pub(crate) fn fault_among(&self, table: &[Column], rows: Range<usize>) -> Option<String> {
+        let evaluated = self.call.evaluate(table, rows.clone());
+        if let Some((_, problem)) = evaluated.first_fault() {
+            return Some(problem.to_owned());
+        }
+        let argument = self.blank.whole_argument()?;
+        let mut amounts = (0..rows.len()).filter_map(|row| evaluated.row(row)?.number(argument));
+        amounts.find_map(|amount| whole_number(amount).err()).map(|error| error.to_string())
     }
 
     pub(crate) fn gives_lists(&self) -> bool {

@@ -56,6 +56,11 @@ pub(super) trait Kind: Clone + Send + Sync + 'static {
         1
     }
 
+    /// The argument that has to be a whole number from 0, if there is one.
+    fn amount(&self) -> Option<usize> {
+        None
+    }
+
     /// Whether its estimates depend on rows that have long left its window, so that it can never be started afresh.
     fn remembers(&self) -> bool {
         false
@@ -95,6 +100,8 @@ pub(super) trait Kept: Send + Sync {
 
     fn size(&self) -> usize;
 
+    fn whole_argument(&self) -> Option<usize>;
+
     fn can_be_forgotten(&self) -> bool;
 }
 
@@ -132,6 +139,10 @@ impl<K: Kind> Kept for K {
 
     fn size(&self) -> usize {
         self.counters()
+    }
+
+    fn whole_argument(&self) -> Option<usize> {
+        self.amount()
     }
 
     fn can_be_forgotten(&self) -> bool {

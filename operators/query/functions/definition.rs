@@ -4,44 +4,50 @@ use crate::geometry::NodeId;
 use crate::query::builder::ModelBuilder;
 use crate::query::error::QueryError;
 use crate::query::expr::{Expr, Op};
-use crate::query::kernel::{Kernel, RowFunction};
-use crate::query::rows::compiler::{Inputs, RowCompiler, Type};
+use crate::query::kernel::RowFunction;
+use crate::query::kernel::Type;
+use crate::query::rows::compiler::{Inputs, RowCompiler};
 use crate::query::rows::slot::Coding;
 
-pub(in crate::query) struct Function {
-    /// In lower case. Durable names hold it, so it must keep its meaning.
-    pub(in crate::query) name: &'static str,
-    pub(in crate::query) definition: Definition,
-}
-
+#[derive(Clone, Copy)]
 pub(in crate::query) enum Definition {
     Scalar(Scalar),
     Aggregate(Aggregate),
 }
 
-/// How a call is written in the operations that a tree has. The variant gives the number of arguments.
+/// How a call is written in the operations that a tree has.
+#[derive(Clone, Copy)]
 pub(in crate::query) enum Scalar {
     Unary(fn(&Expr) -> Expr),
     Binary(fn(&Expr, &Expr) -> Expr),
     /// One or more arguments, combined from the left.
     Fold(fn(&Expr, &Expr) -> Expr),
-    /// One argument, in rows only.
-    OnRows(Kernel),
+    /// It looks at the arguments itself.
+    Varying(fn(&[Expr]) -> Applied),
+    /// In rows only.
+    OnRows(&'static RowFunction),
 }
 
+/// `None` if the number of arguments is wrong.
+pub(in crate::query) type Applied = Option<Result<Expr, QueryError>>;
+
 impl Scalar {
-    /// `None` if the number of arguments is wrong.
-    pub(in crate::query) fn apply(&self, name: &'static str, args: &[Expr]) -> Option<Expr> {
-        match (self, args) {
-            (Self::Unary(build), [x]) => Some(build(x)),
-            (Self::Binary(build), [x, y]) => Some(build(x, y)),
-            (Self::Fold(combine), _) => args.iter().cloned().reduce(|so_far, next| combine(&so_far, &next)),
-            (&Self::OnRows(kernel), [_]) => Some(Expr::new(Op::OnRows(RowFunction { name, kernel }), args)),
-            (Self::Unary(_) | Self::Binary(_) | Self::OnRows(_), _) => None,
-        }
+    pub(in crate::query) fn apply(self, args: &[Expr]) -> Applied {
+        let applied = match (self, args) {
+            (Self::Unary(build), [x]) => build(x),
+            (Self::Binary(build), [x, y]) => build(x, y),
+            (Self::Fold(combine), _) => args.iter().cloned().reduce(|so_far, next| combine(&so_far, &next))?,
+            (Self::Varying(build), _) => return build(args),
+            (Self::OnRows(function), _) if (function.fewest..=function.most).contains(&args.len()) => {
+                Expr::new(Op::OnRows(function), args)
+            }
+            (Self::Unary(_) | Self::Binary(_) | Self::OnRows(_), _) => return None,
+        };
+        Some(Ok(applied))
     }
 }
 
+#[derive(Clone, Copy)]
 pub(in crate::query) struct Aggregate {
     /// One for each argument.
     pub(in crate::query) readings: &'static [Reading],
@@ -54,11 +60,13 @@ pub(in crate::query) struct Aggregate {
 #[derive(Clone, Copy)]
 pub(in crate::query) enum Reading {
     As(Type),
-    /// Its own. A bare column is text.
+    /// Its own, as a category.
     Own,
-    /// The one that it shares with the other arguments, with which it is compared. Bare columns are text.
+    /// The one that it shares with the other arguments, with whose categories its own are compared.
     Shared,
-    /// Its own. A bare column is text, unless the job also reads it as a number.
+    /// Its own, to be shown in an answer. A bare column is as it was written.
+    Shown,
+    /// Its own, to be tested for NULL.
     Natural,
     /// It is not read from rows.
     Constant,
@@ -92,9 +100,10 @@ impl Aggregate {
         for (arg, reading) in args.iter().zip(self.readings) {
             let read_as = match *reading {
                 Reading::As(read_as) => read_as,
-                Reading::Own => rows.infer(arg).unwrap_or(Type::Text),
-                Reading::Shared => rows.common(args).unwrap_or(Type::Text),
-                Reading::Natural => rows.natural(std::slice::from_ref(arg)),
+                Reading::Own => rows.types.of_categories(std::slice::from_ref(arg)),
+                Reading::Shown => rows.types.infer(arg).filter(|own| own.is_double()).unwrap_or(Type::Text),
+                Reading::Shared => rows.types.of_categories(args),
+                Reading::Natural => rows.types.natural(std::slice::from_ref(arg)),
                 Reading::Constant => continue,
             };
             typed.push((arg, read_as));

@@ -7,4 +7,5 @@ mod cells;
 pub(super) mod definition;
 mod moments;
 pub(super) mod quantile;
+pub(super) mod rewrites;
 pub(super) mod table;

@@ -2,11 +2,11 @@
 //!
 //! Version 1 of the snapshot knows a term only by its place, so each must go on adding its terms in the same order.
 
-use crate::geometry::{Interval, Node, NodeId, Term};
+use crate::geometry::{Interval, Node, NodeId, Relation, Term};
 use crate::query::builder::ModelBuilder;
 use crate::query::error::QueryError;
 use crate::query::rows::compiler::Inputs;
-use crate::query::rows::program::Step;
+use crate::query::rows::step::Step;
 
 pub(super) fn count(model: &mut ModelBuilder, inputs: &Inputs) -> Result<NodeId, QueryError> {
     let gate = model.rows.gate(inputs)?;
@@ -24,6 +24,35 @@ pub(super) fn mean(model: &mut ModelBuilder, inputs: &Inputs) -> Result<NodeId, 
     let moments = Moments::new(model, inputs)?;
     let sum = model.total(moments.values[0]);
     Ok(model.node(Node::Div(sum, moments.rows)))
+}
+
+pub(super) fn mean_of_second(model: &mut ModelBuilder, inputs: &Inputs) -> Result<NodeId, QueryError> {
+    let moments = Moments::new(model, inputs)?;
+    let sum = model.total(moments.values[1]);
+    Ok(model.node(Node::Div(sum, moments.rows)))
+}
+
+/// Whether a condition is true of some row. NULL over no rows.
+pub(super) fn any(model: &mut ModelBuilder, inputs: &Inputs) -> Result<NodeId, QueryError> {
+    let trues = sum(model, inputs)?;
+    let half = model.constant(0.5);
+    Ok(model.compare(Relation::Above, trues, half))
+}
+
+pub(super) fn all(model: &mut ModelBuilder, inputs: &Inputs) -> Result<NodeId, QueryError> {
+    let trues = sum(model, inputs)?;
+    let rows = count(model, inputs)?;
+    let falses = model.node(Node::Sub(rows, trues));
+    let half = model.constant(0.5);
+    Ok(model.compare(Relation::Above, half, falses))
+}
+
+/// The sum of the products of two arguments' distances from their means.
+pub(super) fn comoment<const FIRST: usize, const SECOND: usize>(
+    model: &mut ModelBuilder,
+    inputs: &Inputs,
+) -> Result<NodeId, QueryError> {
+    Ok(Moments::new(model, inputs)?.comoment(model, FIRST, SECOND))
 }
 
 /// With one argument, its variance.
@@ -52,6 +81,14 @@ pub(super) fn sample_deviation(model: &mut ModelBuilder, inputs: &Inputs) -> Res
     Ok(model.sqrt(variance))
 }
 
+/// As DuckDB has it, from the population's deviation.
+pub(super) fn standard_error(model: &mut ModelBuilder, inputs: &Inputs) -> Result<NodeId, QueryError> {
+    let variance = population_covariance(model, inputs)?;
+    let rows = count(model, inputs)?;
+    let of_the_mean = model.node(Node::Div(variance, rows));
+    Ok(model.sqrt(of_the_mean))
+}
+
 pub(super) fn correlation(model: &mut ModelBuilder, inputs: &Inputs) -> Result<NodeId, QueryError> {
     let moments = Moments::new(model, inputs)?;
     let shared = moments.comoment(model, 0, 1);
@@ -66,6 +103,15 @@ pub(super) fn slope(model: &mut ModelBuilder, inputs: &Inputs) -> Result<NodeId,
     let shared = moments.comoment(model, 0, 1);
     let spread_of_x = moments.comoment(model, 1, 1);
     Ok(model.node(Node::Div(shared, spread_of_x)))
+}
+
+/// Where that line has the second argument at zero.
+pub(super) fn intercept(model: &mut ModelBuilder, inputs: &Inputs) -> Result<NodeId, QueryError> {
+    let slope = slope(model, inputs)?;
+    let mean_y = mean(model, inputs)?;
+    let mean_x = mean_of_second(model, inputs)?;
+    let rise = model.node(Node::Mul(slope, mean_x));
+    Ok(model.node(Node::Sub(mean_y, rise)))
 }
 
 /// The share of the first argument's variance that that line explains.

@@ -3,8 +3,9 @@
 use crate::geometry::{Node, NodeId, Relation};
 use crate::query::builder::ModelBuilder;
 use crate::query::error::QueryError;
+use crate::query::kernel::Type;
 use crate::query::rows::compiler::Inputs;
-use crate::query::rows::program::Step;
+use crate::query::rows::step::Step;
 
 /// A quantile of up to this many decimals is taken as a ratio of whole numbers. With more, their products with counts
 /// would soon pass what a double holds exactly.
@@ -23,6 +24,8 @@ pub(in crate::query) struct QuantileTest<'a> {
     pub(in crate::query) quantile: f64,
     /// The constant that it is compared with.
     pub(in crate::query) level: f64,
+    /// The same, if it is a whole number that a double might round.
+    pub(in crate::query) exact_level: Option<i128>,
 }
 
 impl QuantileTest<'_> {
@@ -57,8 +60,18 @@ impl QuantileTest<'_> {
     fn count_sides(&self, model: &mut ModelBuilder, relation: Relation) -> Result<(NodeId, NodeId), QueryError> {
         let value = model.rows.values(&self.inputs)?[0];
         let gate = model.rows.gate(&self.inputs)?;
-        let level = model.rows.node(Node::Constant(self.level));
-        let is_high = model.rows.compare(relation, value, level);
+        let (argument, _) = self.inputs.args[0];
+        let is_high = match self.exact_level.filter(|_| model.rows.types.is_wide(argument)) {
+            Some(level) => {
+                let value = model.rows.compile(argument, Type::Exact)?;
+                let level = model.rows.step(Step::Integer(level));
+                model.rows.step(Step::CompareDatums(relation, value, level))
+            }
+            None => {
+                let level = model.rows.node(Node::Constant(self.level));
+                model.rows.compare(relation, value, level)
+            }
+        };
         let is_low = model.rows.node(Node::Not(is_high));
         let mut count = |side| {
             let counted = model.rows.step(Step::Mask(gate, side));

@@ -1,24 +1,27 @@
-//! Every function of the language: its name, its arguments and how it compiles.
+//! Every function of the language: its name, its arguments and how it compiles. `scalars` lists those of single rows.
+
+use std::f64::consts::PI;
 
 use super::definition::Form::{Cells, Quantile, SketchOnly, Sums};
-use super::definition::Reading::{Constant, Natural, Own, Shared};
-use super::definition::Scalar::{Binary, Fold, OnRows, Unary};
-use super::definition::{Aggregate, Definition, Form, Function, Reading, Scalar};
-use super::{cells, moments};
+use super::definition::Reading::{Constant, Natural, Own, Shared, Shown};
+use super::definition::Scalar::{Binary, Fold, OnRows, Unary, Varying};
+use super::definition::{Aggregate, Definition, Form, Reading, Scalar};
+use super::{cells, moments, rewrites};
 use crate::query::expr::{Expr, Op};
-use crate::query::kernel::{Kernel, RowFunction};
-use crate::query::rows::compiler::Type;
+use crate::query::kernel::Type;
 use crate::query::rows::slot::Coding::{Amount, Category, Hash};
+use crate::query::scalars::{numbers, patterns, texts, times};
 
 const NUMBER: Reading = Reading::As(Type::Number);
 const CONDITION: Reading = Reading::As(Type::Condition);
+/// A name is near another if at most one in so many of its letters has to change.
+const LETTERS_FOR_A_SLIP: usize = 3;
 
-/// `ILIKE` is written with it.
-pub(in crate::query) const LOWER: RowFunction = RowFunction { name: "lower", kernel: Kernel::Text(str::to_lowercase) };
+/// The name is in lower case. Durable names hold it, so it must keep its meaning.
+type Function = (&'static str, Definition);
 
 static FUNCTIONS: &[Function] = &[
     scalar("pow", Binary(|x, y| x.pow(y))),
-    scalar("power", Binary(|x, y| x.pow(y))),
     scalar("sqrt", Unary(Expr::sqrt)),
     scalar("ln", Unary(Expr::ln)),
     scalar("log2", Unary(|x| Expr::new(Op::Log(2.0), [x.clone()]))),
@@ -31,8 +34,15 @@ static FUNCTIONS: &[Function] = &[
     scalar("greatest", Fold(|a, b| a.greatest(b))),
     scalar("coalesce", Fold(|a, b| a.null_test().then_else(b, a))),
     scalar("nullif", Binary(|x, y| x.equals(y).then_else(f64::NAN, x))),
-    scalar("floor", OnRows(Kernel::Number(f64::floor))),
-    scalar(LOWER.name, OnRows(LOWER.kernel)),
+    scalar("if", Varying(rewrites::choice)),
+    scalar("log", Varying(rewrites::logarithm)),
+    scalar("pi", Varying(|args| args.is_empty().then(|| Ok(PI.into())))),
+    scalar("tan", Unary(|x| x.sin() / x.cos())),
+    scalar("degrees", Unary(|x| x * (180.0 / PI))),
+    scalar("radians", Unary(|x| x * (PI / 180.0))),
+    scalar("sign", Unary(rewrites::sign)),
+    scalar("epoch", Unary(rewrites::epoch)),
+    scalar("date_part", Varying(rewrites::date_part)),
     scalar("list_contains", Binary(|list, item| list.with(Op::ListContains, item))),
     scalar("has_word", Binary(|text, word| text.with(Op::HasWord, word))),
     counter("count", &[Natural], Sums(moments::count)),
@@ -47,6 +57,17 @@ static FUNCTIONS: &[Function] = &[
     aggregate("corr", &[NUMBER, NUMBER], Sums(moments::correlation)),
     aggregate("regr_slope", &[NUMBER, NUMBER], Sums(moments::slope)),
     aggregate("regr_r2", &[NUMBER, NUMBER], Sums(moments::fit)),
+    aggregate("regr_intercept", &[NUMBER, NUMBER], Sums(moments::intercept)),
+    aggregate("regr_count", &[NUMBER, NUMBER], Sums(moments::count)),
+    aggregate("regr_avgy", &[NUMBER, NUMBER], Sums(moments::mean)),
+    aggregate("regr_avgx", &[NUMBER, NUMBER], Sums(moments::mean_of_second)),
+    aggregate("regr_syy", &[NUMBER, NUMBER], Sums(moments::comoment::<0, 0>)),
+    aggregate("regr_sxy", &[NUMBER, NUMBER], Sums(moments::comoment::<0, 1>)),
+    aggregate("regr_sxx", &[NUMBER, NUMBER], Sums(moments::comoment::<1, 1>)),
+    aggregate("sem", &[NUMBER], Sums(moments::standard_error)),
+    aggregate("count_if", &[CONDITION], Sums(moments::sum)),
+    aggregate("bool_or", &[CONDITION], Sums(moments::any)),
+    aggregate("bool_and", &[CONDITION], Sums(moments::all)),
     aggregate("cosine", &[NUMBER, NUMBER], Sums(moments::cosine)),
     aggregate("chi2", &[CONDITION, CONDITION], Sums(moments::chi_square)),
     aggregate("entropy", &[Shared], Cells(Category, cells::entropy)),
@@ -66,39 +87,75 @@ static FUNCTIONS: &[Function] = &[
     aggregate("approx_l2_distance", &[Shared, Shared], SketchOnly(Hash)),
     aggregate("approx_count_once", &[Own], SketchOnly(Hash)),
     aggregate("approx_sum_once", &[Own, NUMBER], SketchOnly(Hash)),
-    aggregate("approx_top_k", &[Own, Constant], SketchOnly(Hash)),
-    aggregate("sample", &[Own, Constant], SketchOnly(Hash)),
+    aggregate("approx_top_k", &[Shown, Constant], SketchOnly(Hash)),
+    aggregate("sample", &[Shown, Constant], SketchOnly(Hash)),
+];
+
+/// Each function that has other names, and those.
+static ALIASES: &[(&str, &[&str])] = &[
+    ("avg", &["mean", "favg"]),
+    ("sum", &["fsum", "kahan_sum", "sumkahan"]),
+    ("stddev_samp", &["stddev"]),
+    ("var_samp", &["variance"]),
+    ("count_if", &["countif"]),
+    ("quantile_disc", &["quantile"]),
+    ("pow", &["power"]),
+    ("ceil", &["ceiling"]),
+    ("coalesce", &["ifnull"]),
+    ("lower", &["lcase"]),
+    ("upper", &["ucase"]),
+    ("length", &["len", "char_length", "character_length"]),
+    ("substring", &["substr"]),
+    ("strpos", &["instr", "position"]),
+    ("starts_with", &["prefix"]),
+    ("ends_with", &["suffix"]),
+    ("list_contains", &["list_has", "array_contains", "array_has"]),
+    ("date_part", &["datepart"]),
+    ("date_diff", &["datediff"]),
+    ("date_trunc", &["datetrunc"]),
+    ("day", &["dayofmonth"]),
+    ("dayofweek", &["weekday"]),
+    ("week", &["weekofyear"]),
 ];
 
 const fn scalar(name: &'static str, scalar: Scalar) -> Function {
-    Function { name, definition: Definition::Scalar(scalar) }
+    (name, Definition::Scalar(scalar))
 }
 
 const fn aggregate(name: &'static str, readings: &'static [Reading], form: Form) -> Function {
-    Function { name, definition: Definition::Aggregate(Aggregate { readings, takes_star: false, form }) }
+    (name, Definition::Aggregate(Aggregate { readings, takes_star: false, form }))
 }
 
 /// An aggregate that also takes `*`.
 const fn counter(name: &'static str, readings: &'static [Reading], form: Form) -> Function {
-    Function { name, definition: Definition::Aggregate(Aggregate { readings, takes_star: true, form }) }
+    (name, Definition::Aggregate(Aggregate { readings, takes_star: true, form }))
 }
 
-pub(in crate::query) fn find(name: &str) -> Option<&'static Function> {
-    FUNCTIONS.iter().find(|function| function.name == name)
+fn all() -> impl Iterator<Item = Function> {
+    let on_rows = [numbers::FUNCTIONS, texts::FUNCTIONS, patterns::FUNCTIONS, times::FUNCTIONS].into_iter().flatten();
+    FUNCTIONS.iter().copied().chain(on_rows.map(|function| scalar(function.name, OnRows(function))))
 }
 
-pub(in crate::query) fn find_aggregate(name: &str) -> Option<&'static Aggregate> {
-    match &find(name)?.definition {
+/// By any of its names.
+pub(in crate::query) fn find(name: &str) -> Option<Function> {
+    let own_name = ALIASES.iter().find(|(_, aliases)| aliases.contains(&name)).map_or(name, |(own, _)| own);
+    all().find(|(known, _)| *known == own_name)
+}
+
+pub(in crate::query) fn find_aggregate(name: &str) -> Option<Aggregate> {
+    match find(name)?.1 {
         Definition::Aggregate(aggregate) => Some(aggregate),
         Definition::Scalar(_) => None,
     }
 }
 
-/// The name that is most like an unknown one.
+/// The name of which an unknown one may be a slip, or else the empty text.
 pub(in crate::query) fn nearest(unknown: &str) -> &'static str {
-    let likeness = |name: &str| strsim::jaro_winkler(name, unknown);
-    let names = FUNCTIONS.iter().map(|function| function.name);
-    names.max_by(|a, b| likeness(a).total_cmp(&likeness(b))).unwrap_or_default()
+    let aliases = ALIASES.iter().flat_map(|(_, aliases)| aliases.iter().copied());
+    let names = all().map(|(name, _)| name).chain(aliases);
+    let slips = names.map(|name| (strsim::osa_distance(name, unknown), name));
+    let near = slips.filter(|(slips, name)| slips * LETTERS_FOR_A_SLIP <= name.len().min(unknown.len()));
+    near.min_by_key(|&(slips, _)| slips).map_or("", |(_, name)| name)
 }
 
 #[cfg(test)]
@@ -106,10 +163,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_function_is_found_by_its_name() {
-        for function in FUNCTIONS {
-            let found = find(&function.name.to_lowercase());
-            assert!(found.is_some_and(|found| std::ptr::eq(found, function)), "{}", function.name);
-        }
+    fn each_name_is_one_functions() {
+        let aliases = ALIASES.iter().flat_map(|(_, aliases)| aliases.iter().copied());
+        let mut names: Vec<&str> = all().map(|(name, _)| name).chain(aliases).collect();
+        assert!(names.iter().all(|name| find(&name.to_lowercase()).is_some()));
+        names.sort_unstable();
+        assert_eq!(names.windows(2).find(|pair| pair[0] == pair[1]), None);
     }
 }

@@ -50,6 +50,7 @@ impl Written {
         let infix = |operator: &str, binding: Binding| Phrase::infix(arg(0), operator, arg(1), binding);
         match &expr.0.op {
             Op::Number(number) => Phrase::number(*number),
+            Op::Integer(integer) => Phrase::word(&integer.to_string()),
             Op::Truth(true) => Phrase::word("TRUE"),
             Op::Truth(false) => Phrase::word("FALSE"),
             Op::Text(text) => Phrase::literal(text),
@@ -69,7 +70,7 @@ impl Written {
             Op::IsNull => arg(0).null_test(),
             Op::If if expr.is_coalesce() => Phrase::call("coalesce", [arg(2), arg(1)]),
             Op::If => Phrase::case(arg(0), arg(1), arg(2)),
-            Op::OnRows(function) => call(function.name),
+            Op::OnRows(function) | Op::Cast(function) => call(function.name),
             Op::Like => infix("LIKE", Binding::Test),
             Op::ListContains => call("list_contains"),
             Op::HasWord => call("has_word"),

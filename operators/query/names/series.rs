@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 use super::phrase::{Binding, Phrase};
 use crate::geometry::{Node, Relation, Term};
 use crate::query::feed::Feed;
-use crate::query::rows::program::{Program, Register, Step};
 use crate::query::rows::slot::{Coding, Slot};
+use crate::query::rows::step::{Program, Register, Step};
 use crate::query::table::Kind;
 
 /// Names the results of one program by what they compute, and never by where in it they stand.
@@ -126,16 +126,22 @@ impl<'a> Namer<'a> {
         match *step {
             Step::Input(column) => self.column(column),
             Step::Text(ref text) => Phrase::literal(text),
-            Step::NullText => Phrase::word("NULL").read_as("text"),
+            Step::Integer(integer) => Phrase::word(&integer.to_string()).read_as("exact"),
+            Step::Time(nanos) => Phrase::word(&nanos.to_string()).read_as("time"),
+            Step::Null => Phrase::word("NULL").read_as("any"),
             Step::Number(node) => self.node(node),
             Step::Mask(gate, masked) => Phrase::call("mask", [value(gate), value(masked)]),
             Step::BothKnown(a, b) => Phrase::call("both_known", self.sorted(a, b)),
-            Step::Apply(function, a) => Phrase::call(function.name, [value(a)]),
+            Step::Apply { function, ref args, .. } => Phrase::call(function.name, args.iter().map(|&arg| value(arg))),
+            Step::Round(a) => Phrase::call("double", [value(a)]),
             Step::Log(base, a) => Phrase::logarithm(base, value(a)),
-            Step::ChooseText { condition, then, otherwise } => {
+            Step::Choose { condition, then, otherwise } => {
                 Phrase::case(value(condition), value(then), value(otherwise))
             }
-            Step::TextIsNull(text) => value(text).null_test(),
+            Step::IsNull(a) => value(a).null_test(),
+            Step::CompareDatums(relation, a, b) => {
+                Phrase::call("by_type", [&self.comparison(relation, a, b, Phrase::comparison)])
+            }
             Step::CompareTexts(relation, a, b) => self.comparison(relation, a, b, Phrase::comparison),
             Step::Like(text, pattern) => Phrase::infix(value(text), "LIKE", value(pattern), Binding::Test),
             Step::HasWord(text, word) => Phrase::call("has_word", [value(text), value(word)]),
@@ -178,7 +184,7 @@ impl<'a> Namer<'a> {
 
     fn denial(&self, condition: Register) -> Phrase {
         match self.steps[condition] {
-            Step::TextIsNull(tested) | Step::Number(Node::IsNull(tested)) => self.values[tested].known_test(),
+            Step::IsNull(tested) | Step::Number(Node::IsNull(tested)) => self.values[tested].known_test(),
             Step::CompareTexts(relation, a, b) | Step::Number(Node::Compare { relation, a, b, .. }) => {
                 self.comparison(relation, a, b, Phrase::opposite_comparison)
             }

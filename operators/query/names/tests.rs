@@ -2,13 +2,13 @@ use std::collections::{BTreeSet, HashMap};
 
 use rand::RngExt;
 
-use crate::query::{Plan, Prepared, Sketching};
+use crate::query::{Plan, Prepared, Sketching, Typing};
 use crate::testing::{Rng, seeded};
 use crate::{Column, Expr, Kind, Rule};
 
 fn plan(conditions: &[&str]) -> Plan {
     let rules: Vec<Rule> = conditions.iter().map(|sql| Rule::new(Expr::parse(sql).unwrap())).collect();
-    Plan::new(&rules, None, &Sketching::default()).unwrap()
+    Plan::new(&rules, None, &Sketching::default(), &Typing::default()).unwrap()
 }
 
 fn terms(condition: &str) -> BTreeSet<String> {
@@ -74,7 +74,8 @@ fn stored_names_stay_as_they_are() {
 #[test]
 fn a_sketchs_name_holds_its_shape() {
     let rules = [Rule::parse("approx_self_join(s) > 0").unwrap()];
-    let plan = Plan::new(&rules, None, &Sketching { shape: Some((7, 500)), ..Sketching::default() }).unwrap();
+    let sketching = Sketching { shape: Some((7, 500)), ..Sketching::default() };
+    let plan = Plan::new(&rules, None, &sketching, &Typing::default()).unwrap();
     assert_eq!(plan.rules[0].feed_names, [r#"ams_7x500(hash("s"::text) FILTER (WHERE "s"::text IS NOT NULL))"#]);
 }
 

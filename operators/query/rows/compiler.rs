@@ -1,22 +1,16 @@
-//! Compiles what is inside aggregates, and works out how each column has to be read.
+//! Collects what all of a job's aggregates read from rows, as one program.
 
 use std::collections::HashMap;
 
-use super::program::{Program, Register, Step};
 use super::slot::{Coding, Slot};
-use crate::geometry::{Node, Relation, Unary};
-use crate::query::error::QueryError;
-use crate::query::expr::{Expr, Op};
-use crate::query::kernel::{Kernel, RowFunction};
+use super::step::{Program, Register, Step};
+use super::types::{OpenColumns, Types};
+use crate::geometry::{Node, Relation};
+use crate::query::error::{Place, QueryError};
+use crate::query::expr::Expr;
+use crate::query::kernel::Type;
 use crate::query::table::Kind;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(in crate::query) enum Type {
-    Number,
-    /// 0, 1 or NULL.
-    Condition,
-    Text,
-}
+use crate::query::typing::Typing;
 
 /// What an aggregate reads from rows. It takes those that pass the filter and have no NULL argument.
 pub(in crate::query) struct Inputs<'a> {
@@ -26,65 +20,52 @@ pub(in crate::query) struct Inputs<'a> {
 
 /// No column, step or slot is added twice. The order in which it visits operands decides that of the columns, which
 /// release 0.1.0 fixed.
-#[derive(Default)]
 pub(in crate::query) struct RowCompiler {
     pub(in crate::query) columns: Vec<(String, Kind)>,
     pub(in crate::query) program: Program,
     pub(in crate::query) slots: Vec<Slot>,
-    /// Columns that some other part of the job reads as numbers, which settles what `count(x)` and `x = y` mean.
-    numeric: Vec<String>,
+    pub(in crate::query) types: Types,
     /// By their `Debug` text, since a step holds doubles and so has no hash.
     known_steps: HashMap<String, Register>,
-    /// These two are by the expression's address.
-    compiled: HashMap<(usize, Type), Register>,
-    inferred: HashMap<usize, Option<Type>>,
+    /// By the expression's address.
+    pub(super) compiled: HashMap<(usize, Type), Register>,
+    /// For each of the program's regular expressions: its text, its options and whether it is to match a whole text.
+    pub(super) regex_sources: Vec<(String, String, bool)>,
 }
 
-/// Types.
 impl RowCompiler {
-    /// Runs `compile` once to find which columns are numbers, and again with that known.
-    pub(in crate::query) fn in_two_passes<T>(
+    /// Gives `compile` a compiler, and returns both that and its result.
+    pub(in crate::query) fn run<T>(
+        typing: &Typing,
         compile: impl Fn(&mut Self) -> Result<T, QueryError>,
     ) -> Result<(Self, T), QueryError> {
-        let mut first = Self::default();
-        compile(&mut first)?;
-        let numbers = first.columns.into_iter().filter(|(_, kind)| *kind == Kind::Number);
-        let mut second = Self { numeric: numbers.map(|(name, _)| name).collect(), ..Self::default() };
-        let compiled = compile(&mut second)?;
-        Ok((second, compiled))
-    }
-
-    /// `None` for a bare column or NULL, which take the type that their context asks for.
-    pub(in crate::query) fn infer(&mut self, expr: &Expr) -> Option<Type> {
-        if let Some(&known) = self.inferred.get(&expr.address()) {
-            return known;
+        let mut open = OpenColumns::ByCells;
+        if !typing.by_cells {
+            // A first pass finds which columns the rules read as numbers.
+            let mut trial = Self::new(typing, OpenColumns::TextExcept(Vec::new()))?;
+            compile(&mut trial)?;
+            let numbers = trial.columns.into_iter().filter(|(_, kind)| *kind == Kind::Number);
+            open = OpenColumns::TextExcept(numbers.map(|(name, _)| name).collect());
         }
-        let inferred = match &expr.0.op {
-            Op::Column(_) => None,
-            Op::Number(number) if number.is_nan() => None,
-            Op::If => self.common(&expr.0.args[1..]),
-            Op::Text(_) => Some(Type::Text),
-            Op::OnRows(function) => Some(type_of(function)),
-            Op::Truth(_) | Op::Compare(_) | Op::And | Op::Not | Op::IsNull => Some(Type::Condition),
-            Op::Like | Op::ListContains | Op::HasWord => Some(Type::Condition),
-            Op::Number(_) | Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Pow => Some(Type::Number),
-            Op::Unary(_) | Op::Log(_) | Op::Greatest | Op::Aggregate(_) | Op::JointMean { .. } => Some(Type::Number),
-        };
-        self.inferred.insert(expr.address(), inferred);
-        inferred
+        let mut compiler = Self::new(typing, open)?;
+        let compiled = compile(&mut compiler)?;
+        Ok((compiler, compiled))
     }
 
-    /// The type that several expressions share. A condition counts as a number when it meets one.
-    pub(in crate::query) fn common(&mut self, exprs: &[Expr]) -> Option<Type> {
-        let types: Vec<_> = exprs.iter().filter_map(|expr| self.infer(expr)).collect();
-        [Type::Text, Type::Number, Type::Condition].into_iter().find(|wanted| types.contains(wanted))
-    }
-
-    /// As [`Self::common`], with bare columns as text unless the job reads one of them as a number.
-    pub(in crate::query) fn natural(&mut self, exprs: &[Expr]) -> Type {
-        let is_numeric = |expr: &Expr| matches!(&expr.0.op, Op::Column(name) if self.numeric.contains(name));
-        let guess = if exprs.iter().any(is_numeric) { Type::Number } else { Type::Text };
-        self.common(exprs).unwrap_or(guess)
+    fn new(typing: &Typing, open: OpenColumns) -> Result<Self, QueryError> {
+        let zone = typing.zone().ok_or_else(|| QueryError::Invalid {
+            problem: "the time zone is neither a name, such as Europe/Berlin, nor an offset, such as +05:30".to_owned(),
+            place: Place::default(),
+        })?;
+        Ok(Self {
+            columns: Vec::new(),
+            program: Program { steps: Vec::new(), regexes: Vec::new(), zone },
+            slots: Vec::new(),
+            types: Types::new(open),
+            known_steps: HashMap::new(),
+            compiled: HashMap::new(),
+            regex_sources: Vec::new(),
+        })
     }
 }
 
@@ -115,7 +96,7 @@ impl RowCompiler {
         let mut tests = Vec::new();
         let mut numbers = Vec::new();
         for &(arg, read_as) in inputs.args.iter().filter(|(arg, _)| !arg.is_true()) {
-            if read_as == Type::Text {
+            if !read_as.is_double() {
                 let is_null = self.is_null(arg, read_as)?;
                 tests.push(self.node(Node::Not(is_null)));
             } else {
@@ -150,7 +131,7 @@ impl RowCompiler {
         let mut slots = Vec::new();
         for &(arg, read_as) in &inputs.args {
             let register = self.compile(arg, read_as)?;
-            slots.push(Slot { register, is_text: read_as == Type::Text, gate, coding });
+            slots.push(Slot { register, is_datum: !read_as.is_double(), gate, coding });
         }
         Ok(slots)
     }
@@ -162,183 +143,8 @@ impl RowCompiler {
     }
 }
 
-/// Expressions.
-impl RowCompiler {
-    fn compile(&mut self, expr: &Expr, wanted: Type) -> Result<Register, QueryError> {
-        if let Some(&register) = self.compiled.get(&(expr.address(), wanted)) {
-            return Ok(register);
-        }
-        let read_as = match (self.infer(expr), wanted) {
-            (Some(Type::Text), Type::Number | Type::Condition) => {
-                return Err(expr.invalid("this is text, where a number or a condition is needed"));
-            }
-            (Some(Type::Number | Type::Condition), Type::Text) => {
-                return Err(expr.invalid("this is a number or a condition, where text is needed"));
-            }
-            (Some(Type::Number), Type::Condition) => {
-                return Err(expr.invalid("this is a number, where a condition is needed: compare it, as in x > 0"));
-            }
-            (found, _) => found.unwrap_or(wanted),
-        };
-        let register = self.translate(expr, read_as)?;
-        self.compiled.insert((expr.address(), wanted), register);
-        Ok(register)
-    }
-
-    fn translate(&mut self, expr: &Expr, read_as: Type) -> Result<Register, QueryError> {
-        let args = &expr.0.args;
-        match &expr.0.op {
-            Op::Column(name) => Ok(self.input(name, read_as)),
-            // Only NULL gets here, as other numbers are refused as text.
-            Op::Number(_) if read_as == Type::Text => Ok(self.step(Step::NullText)),
-            Op::Number(value) => Ok(self.node(Node::Constant(*value))),
-            Op::Truth(value) => Ok(self.node(Node::Constant(f64::from(*value)))),
-            Op::Text(value) => Ok(self.step(Step::Text(value.clone()))),
-            Op::Add => self.binary(args, Type::Number, Node::Add),
-            Op::Sub => self.binary(args, Type::Number, Node::Sub),
-            Op::Mul => self.binary(args, Type::Number, Node::Mul),
-            Op::Div => self.binary(args, Type::Number, Node::Div),
-            Op::Pow if args[1].as_number() == Some(2.0) => self.unary(&args[0], Unary::Power(2.0)),
-            Op::Pow => self.binary(args, Type::Number, Node::Pow),
-            Op::Unary(function) => self.unary(&args[0], *function),
-            Op::Log(base) => self.compile(&args[0], Type::Number).map(|x| self.step(Step::Log(*base, x))),
-            Op::Greatest => self.binary(args, Type::Number, |a, b| Node::Greatest { a, b, gap: a }),
-            Op::And => self.binary(args, Type::Condition, Node::And),
-            Op::Not => self.compile(&args[0], Type::Condition).map(|condition| self.node(Node::Not(condition))),
-            Op::IsNull => {
-                let tested_as = self.natural(args);
-                self.is_null(&args[0], tested_as)
-            }
-            Op::Compare(relation) => self.comparison(*relation, args),
-            Op::If => self.choice(expr, read_as),
-            Op::OnRows(function) => self.apply(*function, &args[0]),
-            Op::Like => self.pair(args, Type::Text).map(|(text, pattern)| self.step(Step::Like(text, pattern))),
-            Op::HasWord => self.has_word(&args[0], &args[1]),
-            Op::ListContains => self.list_contains(expr),
-            Op::Aggregate(_) | Op::JointMean { .. } => {
-                Err(expr.invalid("an aggregate cannot stand inside another, or in a filter on rows"))
-            }
-        }
-    }
-
-    fn column(&mut self, name: &str, kind: Kind) -> usize {
-        place_in(&mut self.columns, (name.to_owned(), kind))
-    }
-
-    fn input(&mut self, name: &str, read_as: Type) -> Register {
-        let kind = match read_as {
-            Type::Number => Kind::Number,
-            Type::Condition => Kind::Flag,
-            Type::Text => Kind::Text,
-        };
-        let column = self.column(name, kind);
-        let cell = self.step(Step::Input(column));
-        if read_as != Type::Condition {
-            return cell;
-        }
-        // Any number but 0 is true.
-        let zero = self.node(Node::Constant(0.0));
-        let is_zero = self.compare(Relation::Equal, cell, zero);
-        self.node(Node::Not(is_zero))
-    }
-
-    fn pair(&mut self, args: &[Expr], read_as: Type) -> Result<(Register, Register), QueryError> {
-        let a = self.compile(&args[0], read_as)?;
-        let b = self.compile(&args[1], read_as)?;
-        Ok((a, b))
-    }
-
-    fn unary(&mut self, arg: &Expr, function: Unary) -> Result<Register, QueryError> {
-        let x = self.compile(arg, Type::Number)?;
-        Ok(self.node(Node::Unary(function, x)))
-    }
-
-    fn binary(
-        &mut self,
-        args: &[Expr],
-        read_as: Type,
-        node: fn(Register, Register) -> Node,
-    ) -> Result<Register, QueryError> {
-        let (a, b) = self.pair(args, read_as)?;
-        Ok(self.node(node(a, b)))
-    }
-
-    fn is_null(&mut self, expr: &Expr, read_as: Type) -> Result<Register, QueryError> {
-        let value = self.compile(expr, read_as)?;
-        Ok(if read_as == Type::Text { self.step(Step::TextIsNull(value)) } else { self.node(Node::IsNull(value)) })
-    }
-
-    fn comparison(&mut self, relation: Relation, args: &[Expr]) -> Result<Register, QueryError> {
-        let read_as = match relation {
-            Relation::Equal => self.natural(args),
-            Relation::Above | Relation::AtLeast => self.common(args).unwrap_or(Type::Number),
-        };
-        let (a, b) = self.pair(args, read_as)?;
-        if read_as == Type::Text {
-            Ok(self.step(Step::CompareTexts(relation, a, b)))
-        } else {
-            Ok(self.compare(relation, a, b))
-        }
-    }
-
-    fn choice(&mut self, expr: &Expr, read_as: Type) -> Result<Register, QueryError> {
-        let args = &expr.0.args;
-        let (then, otherwise) = self.pair(&args[1..], read_as)?;
-        let condition = if expr.is_coalesce() {
-            // In coalesce(x, 0), x is tested as what it is read as.
-            self.is_null(&args[2], read_as)?
-        } else {
-            self.compile(&args[0], Type::Condition)?
-        };
-        if read_as == Type::Text {
-            Ok(self.step(Step::ChooseText { condition, then, otherwise }))
-        } else {
-            Ok(self.node(Node::Select { condition, then, otherwise }))
-        }
-    }
-
-    fn apply(&mut self, function: RowFunction, arg: &Expr) -> Result<Register, QueryError> {
-        // A literal stays one, since an empty literal is not NULL.
-        if let (Kernel::Text(kernel), Op::Text(literal)) = (function.kernel, &arg.0.op) {
-            return Ok(self.step(Step::Text(kernel(literal))));
-        }
-        let cell = self.compile(arg, type_of(&function))?;
-        Ok(self.step(Step::Apply(function, cell)))
-    }
-
-    fn has_word(&mut self, text: &Expr, word: &Expr) -> Result<Register, QueryError> {
-        let Op::Text(literal) = &word.0.op else {
-            return Err(word.invalid("has_word takes a word in single quotes"));
-        };
-        let text = self.compile(text, Type::Text)?;
-        let word = self.step(Step::Text(literal.to_lowercase()));
-        Ok(self.step(Step::HasWord(text, word)))
-    }
-
-    fn list_contains(&mut self, call: &Expr) -> Result<Register, QueryError> {
-        let args = &call.0.args;
-        let Op::Column(name) = &args[0].0.op else {
-            return Err(call.invalid("list_contains takes a column of lists"));
-        };
-        let item = match args[1].as_number() {
-            Some(number) => self.step(Step::Text(number.to_string())),
-            None => self.compile(&args[1], Type::Text)?,
-        };
-        let list = self.column(name, Kind::List);
-        Ok(self.step(Step::ListContains { list, item }))
-    }
-}
-
-/// What it takes, and also what it gives.
-fn type_of(function: &RowFunction) -> Type {
-    match function.kernel {
-        Kernel::Number(_) => Type::Number,
-        Kernel::Text(_) => Type::Text,
-    }
-}
-
 /// Appends `item` unless the list has it, and returns its place.
-fn place_in<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
+pub(super) fn place_in<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
     if let Some(place) = list.iter().position(|known| *known == item) {
         return place;
     }

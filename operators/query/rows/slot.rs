@@ -1,12 +1,19 @@
 //! The items that a row carries beside its terms: 64-bit numbers that name a cell or enter a synopsis.
 
-use super::program::{Register, Registers};
+use jiff::tz::TimeZone;
+
+use super::registers::Registers;
+use super::step::Register;
+use crate::query::scalars::values::with_text;
 use crate::synopses::{Item, SynopsisError, whole_number};
 
 /// Set in the categories that are hashes, and so in none that stands for itself.
 const HASHED: u64 = 1 << 63;
 /// So many bytes fit below that bit, after a leading 1 that tells their number.
 const LONGEST_PLAIN_TEXT: usize = 7;
+
+/// In it no two times are spelled alike.
+static UTC: TimeZone = TimeZone::UTC;
 
 /// How a value becomes an item.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -22,7 +29,8 @@ pub(in crate::query) enum Coding {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(in crate::query) struct Slot {
     pub(in crate::query) register: Register,
-    pub(in crate::query) is_text: bool,
+    /// Such a value is known by its spelling, and a double by itself.
+    pub(in crate::query) is_datum: bool,
     pub(in crate::query) gate: Register,
     pub(in crate::query) coding: Coding,
 }
@@ -30,12 +38,12 @@ pub(in crate::query) struct Slot {
 impl Slot {
     #[inline]
     pub(in crate::query) fn item(&self, registers: &Registers, row: usize) -> Result<u64, SynopsisError> {
-        let text = || registers.text(self.register, row);
+        let datum = || registers.datum(self.register, row);
         let number = || registers.numbers(self.register)[row];
-        Ok(match (self.coding, self.is_text) {
-            (Coding::Category, true) => category_of_text(text()),
+        Ok(match (self.coding, self.is_datum) {
+            (Coding::Category, true) => with_text(datum(), &UTC, category_of_text),
             (Coding::Category, false) => category_of_number(number()),
-            (Coding::Hash, true) => Item::from(text()).to_hash(),
+            (Coding::Hash, true) => with_text(datum(), &UTC, |text| Item::from(text).to_hash()),
             (Coding::Hash, false) => Item::from(number()).to_hash(),
             (Coding::Amount, _) => whole_number(number())?,
         })

@@ -70,6 +70,10 @@ impl Kind for Sum {
         }
     }
 
+    fn amount(&self) -> Option<usize> {
+        matches!(self, Self::Wave(..)).then_some(0)
+    }
+
     fn remembers(&self) -> bool {
         matches!(self, Self::Wave(..))
     }

@@ -21,6 +21,8 @@ struct Whole<S> {
     /// It is given the length of the list, or 1.
     answer: fn(&S, usize) -> SketchValue,
     length: usize,
+    /// The argument that has to be a whole number.
+    amount: Option<usize>,
 }
 
 pub(in crate::protocol::sketch) fn flajolet_martin(recipe: &Recipe) -> Result<Box<dyn Kept>, SynopsisError> {
@@ -35,6 +37,7 @@ pub(in crate::protocol::sketch) fn flajolet_martin(recipe: &Recipe) -> Result<Bo
         combine: Fuse::fuse,
         answer: |seen, _| SketchValue::Estimate(seen.estimate()),
         length: 1,
+        amount: None,
     }))
 }
 
@@ -50,6 +53,7 @@ pub(in crate::protocol::sketch) fn highest_bit(recipe: &Recipe) -> Result<Box<dy
         combine: Fuse::fuse,
         answer: |seen, _| SketchValue::Estimate(seen.estimate()),
         length: 1,
+        amount: None,
     }))
 }
 
@@ -65,6 +69,7 @@ pub(in crate::protocol::sketch) fn distinct_sum(recipe: &Recipe) -> Result<Box<d
         combine: Fuse::fuse,
         answer: |sum, _| SketchValue::Estimate(sum.estimate()),
         length: 1,
+        amount: Some(1),
     }))
 }
 
@@ -82,6 +87,7 @@ pub(in crate::protocol::sketch) fn hot_list(recipe: &Recipe) -> Result<Box<dyn K
         combine: Merge::merge,
         answer: |sample, length| SketchValue::HotList(sample.top(length)),
         length,
+        amount: None,
     }))
 }
 
@@ -100,6 +106,7 @@ pub(in crate::protocol::sketch) fn sample(recipe: &Recipe) -> Result<Box<dyn Kep
         combine: Fuse::fuse,
         answer: |sample, _| SketchValue::Sample(sample.evaluate()),
         length,
+        amount: None,
     }))
 }
 
@@ -128,6 +135,10 @@ impl<S: Synopsis + Send + Sync + 'static> Kind for Whole<S> {
 
     fn restore(&self, stored: &StoredSite) -> Option<Self> {
         Some(Self { synopsis: restore_one(stored)?, ..*self })
+    }
+
+    fn amount(&self) -> Option<usize> {
+        self.amount
     }
 
     fn counters(&self) -> usize {

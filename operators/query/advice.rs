@@ -1,0 +1,36 @@
+//! What to do about a function that SQL users know and that cannot be had here.
+
+const ORDER: &str = "a quantile can only be compared with a constant, as in quantile_disc(x, 0.5) > 120";
+const ONE_ROW: &str = "it picks rows, which sites do not send; count those that matter, with count_if";
+const NEIGHBOURS: &str = "rows have no neighbours here, as each is at one site; compute it before geomon reads them";
+const MOMENTS: &str = "write it with means of powers, such as avg(x ^ 3)";
+const CLOCK: &str = "answers depend only on the rows, never on the wall clock; --window keeps the recent ones";
+
+static EXPLAINED: &[(&[&str], &str)] = &[
+    (
+        &["median", "quantile_cont", "approx_quantile", "reservoir_quantile", "percentile_cont", "percentile_disc"],
+        ORDER,
+    ),
+    (&["mad"], "it needs the median first; stddev(x) measures spread"),
+    (&["mode", "histogram"], "a sketch lists the commonest values, with approx_top_k(x, k)"),
+    (&["first", "last", "any_value", "arbitrary", "arg_min", "arg_max", "min_by", "max_by"], ONE_ROW),
+    (
+        &["list", "array_agg", "string_agg", "group_concat"],
+        "it needs every row; a sketch gives some, with sample(x, k)",
+    ),
+    (&["lag", "lead", "row_number", "rank", "dense_rank"], NEIGHBOURS),
+    (&["skewness", "kurtosis", "kurtosis_pop"], MOMENTS),
+    (&["product"], "write it as exp(sum(ln(x)))"),
+    (&["now", "today", "current_timestamp", "current_date"], CLOCK),
+    (&["random", "uuid"], "answers depend only on the rows"),
+    (&["timezone"], "--time-zone sets the zone in which times are taken apart"),
+];
+
+/// What follows "there is no function". `nearest` is empty if no name is near.
+pub(super) fn on_unknown(name: &str, nearest: &str) -> String {
+    match EXPLAINED.iter().find(|(names, _)| names.contains(&name)) {
+        Some((_, explanation)) => format!(": {explanation}"),
+        None if nearest.is_empty() => String::new(),
+        None => format!("; the nearest is {nearest}"),
+    }
+}

@@ -1,0 +1,88 @@
+//! A list of steps that compute from a table's columns.
+
+use jiff::tz::TimeZone;
+use regex::Regex;
+use smallvec::{SmallVec, smallvec};
+
+use crate::geometry::{Node, Relation};
+use crate::query::kernel::{Kernel, RowFunction};
+
+/// The place of a step in a [`Program`], and of its result.
+pub(crate) type Register = usize;
+
+/// A step gives doubles, with NaN for NULL, or else datums. Any register can be read as datums.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Step {
+    /// A column of the table.
+    Input(usize),
+    /// Literals, as datums.
+    Text(String),
+    Integer(i128),
+    Time(i128),
+    Null,
+    /// Arithmetic or logic on doubles.
+    Number(Node),
+    /// The second register where the first is 1, and 0 elsewhere.
+    Mask(Register, Register),
+    /// Whether neither of two doubles is NULL.
+    BothKnown(Register, Register),
+    /// To base 2 or 10.
+    Log(f64, Register),
+    /// It gives doubles just if its kernel is one of doubles. `regex` is a place among the program's.
+    Apply {
+        function: &'static RowFunction,
+        args: Vec<Register>,
+        regex: Option<usize>,
+    },
+    /// A datum as the nearest double.
+    Round(Register),
+    /// Between datums.
+    Choose {
+        condition: Register,
+        then: Register,
+        otherwise: Register,
+    },
+    IsNull(Register),
+    CompareTexts(Relation, Register, Register),
+    CompareDatums(Relation, Register, Register),
+    Like(Register, Register),
+    HasWord(Register, Register),
+    /// `list` is a column.
+    ListContains {
+        list: usize,
+        item: Register,
+    },
+}
+
+impl Step {
+    pub(super) fn operands(&self) -> SmallVec<[Register; 4]> {
+        match *self {
+            Self::Input(_) | Self::Text(_) | Self::Integer(_) | Self::Time(_) | Self::Null => smallvec![],
+            Self::Number(node) => node.operands(),
+            Self::Apply { ref args, .. } => SmallVec::from_slice(args),
+            Self::Log(_, a) | Self::Round(a) | Self::IsNull(a) | Self::ListContains { item: a, .. } => smallvec![a],
+            Self::Mask(a, b) | Self::BothKnown(a, b) | Self::Like(a, b) | Self::HasWord(a, b) => smallvec![a, b],
+            Self::CompareTexts(_, a, b) | Self::CompareDatums(_, a, b) => smallvec![a, b],
+            Self::Choose { condition, then, otherwise } => smallvec![condition, then, otherwise],
+        }
+    }
+}
+
+/// Each step reads only earlier ones.
+#[derive(Clone, Debug)]
+pub(crate) struct Program {
+    pub(crate) steps: Vec<Step>,
+    pub(super) regexes: Vec<Regex>,
+    pub(super) zone: TimeZone,
+}
+
+impl Program {
+    /// Whether some step may find a row that it cannot compute from.
+    pub(in crate::query) fn can_fault(&self) -> bool {
+        self.steps.iter().any(|step| match step {
+            Step::Apply { function, .. } => !matches!(function.kernel, Kernel::Double(_)),
+            Step::CompareDatums(relation, ..) => *relation != Relation::Equal,
+            _ => false,
+        })
+    }
+}

@@ -1,0 +1,10 @@
+//! Turns SQL text into an expression tree.
+//!
+//! The `reader` parses, and `convert` walks what it has parsed. `operators`, `calls` and `keywords` each take one part
+//! of the syntax.
+
+mod calls;
+mod convert;
+mod keywords;
+mod operators;
+mod reader;

@@ -1,0 +1,110 @@
+//! Parses SQL text, within limits and with its mistakes placed.
+
+use std::sync::Arc;
+
+use sqlparser::dialect::GenericDialect;
+use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
+
+use crate::query::error::{Place, QueryError, with_stack};
+use crate::query::expr::Expr;
+
+/// The stack that one level of nesting takes in the parser, whose frames are large, in levels of a compiler's.
+const PARSER_FRAME: usize = 64;
+/// The parser counts a few levels of its own around those that the user wrote.
+const PARSER_EXTRA_DEPTH: usize = 8;
+/// The most characters of unsupported SQL that a message repeats.
+const LONGEST_QUOTE: usize = 80;
+
+impl Expr {
+    /// How deeply [`Self::parse`] lets an expression nest.
+    pub const DEFAULT_MAX_DEPTH: usize = 200;
+
+    /// Reads a SQL expression.
+    pub fn parse(sql: &str) -> Result<Self, QueryError> {
+        Self::parse_with_max_depth(sql, Self::DEFAULT_MAX_DEPTH)
+    }
+
+    /// Reads a SQL expression that may nest `max_depth` levels deep.
+    pub fn parse_with_max_depth(sql: &str, max_depth: usize) -> Result<Self, QueryError> {
+        Reader { source: sql.into(), max_depth }.parse()
+    }
+}
+
+pub(super) struct Reader {
+    source: Arc<str>,
+    max_depth: usize,
+}
+
+impl Reader {
+    fn parse(&self) -> Result<Expr, QueryError> {
+        let tokens = Tokenizer::new(&GenericDialect, &self.source)
+            .tokenize_with_location()
+            .map_err(|error| QueryError::Syntax { problem: error.message, place: self.place(error.location) })?;
+        self.check_parentheses(&tokens)?;
+        let end = tokens.last().map_or(Location::new(1, 1), |token| token.span.end);
+        // A chain of operators does not nest, yet its tree is as deep as it is long.
+        let levels = self.max_depth.min(tokens.len()) * PARSER_FRAME + tokens.len();
+        with_stack(levels, || {
+            let mut parser = Parser::new(&GenericDialect)
+                .with_recursion_limit(self.max_depth.saturating_add(PARSER_EXTRA_DEPTH))
+                .with_tokens_with_locations(with_carets(tokens));
+            let sql = parser.parse_expr().map_err(|error| self.syntax_error(error, end))?;
+            parser.expect_token(&Token::EOF).map_err(|error| self.syntax_error(error, end))?;
+            self.convert(&sql)
+        })
+    }
+
+    /// Refuses deep nesting at once, where the parser would take long to find it.
+    fn check_parentheses(&self, tokens: &[TokenWithSpan]) -> Result<(), QueryError> {
+        let mut depth = 0usize;
+        for token in tokens {
+            match token.token {
+                Token::LParen => depth += 1,
+                Token::RParen => depth = depth.saturating_sub(1),
+                _ => {}
+            }
+            if depth > self.max_depth {
+                return Err(QueryError::TooDeep { limit: self.max_depth });
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn place(&self, location: Location) -> Place {
+        Place::new(&self.source, location.line, location.column)
+    }
+
+    fn syntax_error(&self, error: ParserError, end: Location) -> QueryError {
+        let (ParserError::ParserError(message) | ParserError::TokenizerError(message)) = error else {
+            return QueryError::TooDeep { limit: self.max_depth };
+        };
+        let (problem, position) = message.rsplit_once(" at Line: ").unwrap_or((&message, ""));
+        let location = location_in(position).unwrap_or(end);
+        let problem = problem.replace("Expected:", "expected").replace("found:", "found").replace("EOF", "the end");
+        QueryError::Syntax { problem: problem.replace(char::is_control, " "), place: self.place(location) }
+    }
+
+    pub(super) fn unsupported(&self, what: impl std::fmt::Display, place: Place) -> QueryError {
+        let shown: String = what.to_string().chars().take(LONGEST_QUOTE).collect();
+        QueryError::Invalid { problem: format!("{shown:?} is not supported"), place }
+    }
+}
+
+/// The parser knows `**` only as two multiplications, so it is given `^`, which means the same.
+fn with_carets(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
+    let mut joined: Vec<TokenWithSpan> = Vec::new();
+    for token in tokens {
+        match joined.last_mut() {
+            Some(last) if last.token == Token::Mul && token.token == Token::Mul => last.token = Token::Caret,
+            _ => joined.push(token),
+        }
+    }
+    joined
+}
+
+/// Reads the end of one of the parser's messages, such as `1, Column: 9`.
+fn location_in(position: &str) -> Option<Location> {
+    let (line, column) = position.split_once(", Column: ")?;
+    Some(Location::new(line.parse().ok()?, column.parse().ok()?))
+}
