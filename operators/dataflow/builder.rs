@@ -42,7 +42,10 @@ impl MonitorBuilder {
         self
     }
 
-    /// The first tick to answer. Earlier rows only fill the windows. By default it is the first row's.
+    /// The first tick to answer. Earlier rows only fill the windows.
+    ///
+    /// By default it is that of the first row to pass the filter. Without keys, an alert that is true of empty windows
+    /// starts sooner: at the first row of all, or the first tick that a batch [assumes](crate::Batch::assuming).
     pub fn starting_at(mut self, tick: Tick) -> Self {
         self.settings.from = Some(tick);
         self

@@ -129,7 +129,8 @@ fn in_order_due(batches: &[Batch]) -> Vec<(Tick, &Batch)> {
     let mut due = Tick::MAX;
     let mut waiting = Vec::new();
     for batch in batches.iter().rev() {
-        let Some(&first) = batch.ticks().iter().min() else { continue };
+        let assumed_from = batch.assumed.map(|(from, _)| from);
+        let Some(first) = batch.ticks().iter().copied().chain(assumed_from).min() else { continue };
         due = due.min(first);
         waiting.push((due, batch));
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::feed::Feed;
-use crate::geometry::{Anchor, Goal, Model, NodeId, Tolerance};
+use crate::geometry::{Anchor, Goal, Model, NodeId, Tolerance, Totals};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Purpose {
@@ -46,6 +46,14 @@ impl RulePlan {
             Purpose::Watch { condition, .. } => Goal::Decide(condition),
             Purpose::Track { value, tolerance } => Goal::Track(value, tolerance),
         }
+    }
+
+    /// Whether it is an alert whose condition is true where there are no rows.
+    pub(crate) fn holds_of_nothing(&self) -> bool {
+        let Purpose::Watch { condition, .. } = self.purpose else { return false };
+        let mut anchor = Anchor::default();
+        Totals::new(&self.model).evaluate(&self.model, &mut anchor);
+        anchor.values[condition] == 1.0
     }
 
     /// The first of its tested values that is defined, which is the one that an answer shows.

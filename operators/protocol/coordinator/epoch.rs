@@ -50,7 +50,12 @@ impl Epoch {
         debug_assert!(self.open.is_empty() && self.findings.is_empty(), "the last epoch has not ended");
         self.start = start;
         self.until = until;
-        while let Some(topic) = topics.pop_due(until) {
+        self.take_due(topics);
+    }
+
+    /// Opens the topics that act unasked in this epoch. Its first round must not have been replayed.
+    pub(super) fn take_due(&mut self, topics: &mut Topics) {
+        while let Some(topic) = topics.pop_due(self.until) {
             self.topic(topic);
         }
     }

@@ -9,7 +9,7 @@ use crate::job::{MonitorError, Name};
 use crate::protocol::rounds::{Hub, HubPast, Ledger};
 use crate::protocol::run::Run;
 use crate::protocol::site::{Scanner, SiteTable};
-use crate::protocol::wire::{Broadcast, Directive, Reply, Shipment, Task};
+use crate::protocol::wire::{Broadcast, Directive, Reply, Shipment, Task, Topic};
 use crate::snapshot::{Series, StoredHub};
 
 pub(crate) struct MonitorHub {
@@ -19,6 +19,8 @@ pub(crate) struct MonitorHub {
     /// For the next round. With none, that round opens the epoch.
     directives: Vec<Directive>,
     replica: Option<Replica>,
+    /// An epoch has reached this run's first row, or the first tick that was passed without one.
+    has_begun: bool,
 }
 
 /// The sites' stand-ins, where they ship their rows.
@@ -35,7 +37,23 @@ impl MonitorHub {
             let table = SiteTable::new(run.clone(), past.map_or(&[], |past| past.sites))?;
             replica = Some(Replica { scanner: Scanner::new(&table), table });
         }
-        Ok(Self { run, topics, epoch: Epoch::new(hosts), directives: Vec::new(), replica })
+        Ok(Self { run, topics, epoch: Epoch::new(hosts), directives: Vec::new(), replica, has_begun: false })
+    }
+
+    /// An alert on rows that do not come cannot wait for one to reach a window, so it starts when the input does.
+    fn begin(&mut self, ledger: &Ledger) {
+        let Some(first) = ledger.earliest().filter(|&first| first < self.epoch.until) else { return };
+        self.has_begun = true;
+        let job = &*self.run.job;
+        let may_lack_rows = job.plan.filter_name().is_some() || ledger.is_partial(first);
+        if job.settings.keyed || !may_lack_rows {
+            return;
+        }
+        for (rule, _) in job.plan.rules.iter().enumerate().filter(|(_, plan)| plan.holds_of_nothing()) {
+            let tick = first.max(self.run.start(rule)).max(ledger.now());
+            self.topics.begin_at(job, Topic { key: 0, rule }, tick);
+        }
+        self.epoch.take_due(&mut self.topics);
     }
 
     /// Each shipped row is a message.
@@ -94,7 +112,10 @@ impl Hub<Task, Reply> for MonitorHub {
     }
 
     fn conclude(&mut self, ledger: &mut Ledger) -> Result<Option<Tick>, MonitorError> {
-        let Self { run, topics, epoch, directives, replica } = self;
+        if !self.has_begun {
+            self.begin(ledger);
+        }
+        let Self { run, topics, epoch, directives, replica, .. } = self;
         if let Some(Replica { table, scanner }) = replica {
             epoch.file(scanner.open(table, epoch.until)?);
         }

@@ -33,6 +33,17 @@ impl Topics {
         }
     }
 
+    /// Has a topic answer a tick whether or not any site reports, unless it has been answered before.
+    pub(super) fn begin_at(&mut self, job: &MonitorJob, topic: Topic, tick: Tick) {
+        if self.coordinators.contains_key(&topic) || self.forgotten.iter().any(|topics| topics.contains(&topic)) {
+            return;
+        }
+        let mut coordinator = Coordinator::new(&job.settings, &job.plan.rules[topic.rule]);
+        coordinator.start_at(tick);
+        self.coordinators.insert(topic, coordinator);
+        self.schedule(job, topic);
+    }
+
     /// Notes that a topic's coordinator has been dropped.
     pub(super) fn forget(&mut self, topic: Topic) {
         self.forgotten[0].insert(topic);

@@ -14,6 +14,8 @@ pub(crate) struct News {
     pub(super) rows: u64,
     /// The greatest tick of any row that the host has had, if that has changed.
     pub(super) latest: Option<Tick>,
+    /// The least tick of a batch's rows or of what it assumed.
+    pub(super) earliest: Option<Tick>,
     /// Ranges of ticks that a silent input was assumed to have passed.
     pub(super) assumed: Vec<(Tick, Tick)>,
 }
@@ -43,6 +45,14 @@ impl Census {
 
     pub(crate) fn assume(&mut self, ticks: Option<(Tick, Tick)>) {
         self.news.assumed.extend(ticks);
+        if let Some((from, _)) = ticks.filter(|(from, until)| from < until) {
+            self.begin(from);
+        }
+    }
+
+    /// Notes that the input had begun by a tick, even with a row that the filter drops.
+    pub(crate) fn begin(&mut self, tick: Tick) {
+        self.news.earliest = Some(self.news.earliest.map_or(tick, |known| known.min(tick)));
     }
 
     pub(crate) fn count_rows(&mut self, rows: u64) {

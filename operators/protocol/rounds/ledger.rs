@@ -12,6 +12,7 @@ use crate::snapshot::{StoredLedger, StoredName};
 #[derive(Default)]
 pub(crate) struct Ledger {
     now: Tick,
+    earliest: Option<Tick>,
     latest: Option<Tick>,
     rows: u64,
     messages: u64,
@@ -35,6 +36,11 @@ impl Ledger {
     /// Every tick before this is answered.
     pub(crate) fn now(&self) -> Tick {
         self.now
+    }
+
+    /// The least tick of the batches that any host has had in this run, as of its last check-in.
+    pub(crate) fn earliest(&self) -> Option<Tick> {
+        self.earliest
     }
 
     /// The greatest tick that any host has had in this run, as of its last check-in.
@@ -87,6 +93,7 @@ impl Ledger {
             listing.name = site.text;
         }
         self.rows += news.rows;
+        self.earliest = self.earliest.into_iter().chain(news.earliest).min();
         self.latest = self.latest.max(news.latest);
         self.assumed.extend(news.assumed);
         settings.within(Resource::Sites, self.sites.len())

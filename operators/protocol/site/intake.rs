@@ -15,7 +15,7 @@ impl SiteTable {
     pub(crate) fn enter(&mut self, batch: &Batch, timestamp: Tick) -> Result<(), MonitorError> {
         let ticks = batch.ticks();
         if let Some((&first, &last)) = ticks.iter().min().zip(ticks.iter().max()) {
-            check_tick(first, self.floor(timestamp))?;
+            self.census.begin(check_tick(first, self.floor(timestamp))?);
             self.census.reach(check_tick(last, timestamp)?);
         }
         self.census.assume(batch.assumed);

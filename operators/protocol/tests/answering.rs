@@ -311,3 +311,26 @@ fn the_baselines_count_what_they_say() {
     assert_eq!((rare.0.messages, often.0.messages, often.1), (100, 16_000, 0));
     assert!(rare.1 > 100);
 }
+
+#[test]
+fn an_alert_on_rows_that_do_not_come_starts_with_the_input() {
+    use State::{Firing, Ok};
+    let rows = |ticks: Vec<u64>, x: Vec<f64>| Batch::new(ticks, vec![0; x.len()], vec![Column::Number(x)]);
+    let dropped_first = [rows(vec![10, 11, 20, 21], vec![0.0, 0.0, 1.0, 0.0])];
+    let silent_first = [rows(vec![], vec![]).assuming(10..20), rows(vec![20, 21], vec![1.0, 0.0])];
+    for strategy in [Strategy::Auto, Strategy::Central, Strategy::Sphere] {
+        let quiet = || Rule::parse("count(*) < 1").unwrap();
+        let rules = [quiet(), quiet().hold_for(3), Rule::parse("avg(x) > 0").unwrap()];
+        let builder =
+            Monitor::builder().window(Window::Span(5)).strategy(strategy).filter(Expr::parse("x > 0").unwrap());
+        let monitor = rules.into_iter().fold(builder, crate::MonitorBuilder::rule).build().unwrap();
+        for (seed, batches) in (0..8).flat_map(|seed| [(seed, &dropped_first[..]), (seed, &silent_first)]) {
+            let (answers, _) = monitor.simulate(batches, seed).unwrap();
+            let found: Vec<_> = answers.iter().map(|answer| (answer.tick, answer.rule, answer.state)).collect();
+            assert_eq!(
+                found,
+                [(10, 0, Firing), (10, 1, Ok), (13, 1, Firing), (20, 0, Ok), (20, 1, Ok), (20, 2, Firing)]
+            );
+        }
+    }
+}
