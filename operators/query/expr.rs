@@ -138,10 +138,9 @@ impl Expr {
         if let Op::Text(text) = &self.0.op { Some(text) } else { None }
     }
 
-    /// Whether it is `epoch_ms` of a bare column, which DuckDB takes from a time to a number or the other way.
-    pub(super) fn goes_both_ways(&self) -> bool {
+    /// Whether it is a call of the one function that goes both ways: from a time to a number, or back.
+    pub(super) fn is_epoch_ms(&self) -> bool {
         matches!(self.0.op, Op::OnRows(function) if function.name == "epoch_ms")
-            && matches!(self.0.args[0].0.op, Op::Column(_))
     }
 
     /// Whether it is the literal `TRUE`, which also stands for `*` and for a missing `FILTER`.

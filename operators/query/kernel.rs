@@ -54,6 +54,8 @@ pub(crate) struct RowFunction {
     pub(super) most: usize,
     pub(super) gives: Type,
     pub(super) kernel: Kernel,
+    /// Whether some row may be bad for it. A job in which none can be need not look for such rows.
+    pub(super) can_fault: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -71,12 +73,25 @@ pub(crate) type Computed<'a> = Result<Output<'a>, String>;
 
 impl RowFunction {
     pub(super) const fn new(name: &'static str, takes: &'static [Parameter], gives: Type, compute: Compute) -> Self {
-        Self { name, takes, fewest: takes.len(), most: takes.len(), gives, kernel: Kernel::Strict(compute) }
+        Self {
+            name,
+            takes,
+            fewest: takes.len(),
+            most: takes.len(),
+            gives,
+            kernel: Kernel::Strict(compute),
+            can_fault: true,
+        }
+    }
+
+    /// One that has a value for any arguments of its types.
+    pub(super) const fn total(name: &'static str, takes: &'static [Parameter], gives: Type, compute: Compute) -> Self {
+        Self { can_fault: false, ..Self::new(name, takes, gives, compute) }
     }
 
     pub(super) const fn of_double(name: &'static str, compute: fn(f64) -> f64) -> Self {
         let takes = &[Parameter::Of(Type::Number)];
-        Self { name, takes, fewest: 1, most: 1, gives: Type::Number, kernel: Kernel::Double(compute) }
+        Self { name, takes, fewest: 1, most: 1, gives: Type::Number, kernel: Kernel::Double(compute), can_fault: false }
     }
 
     /// Lets all but so many arguments be left out.

@@ -17,7 +17,7 @@ use super::rule::Rule;
 use super::rule_plan::RulePlan;
 use super::table::{Column, Kind};
 use super::typing::Typing;
-use crate::geometry::{Node, Term};
+use crate::geometry::Term;
 use crate::synopses::SynopsisError;
 
 /// The largest size of a value in a sum: squares of such values, summed over 10^14 rows, still multiply exactly.
@@ -153,13 +153,9 @@ impl Plan {
     /// Whether [`Self::prepare`] can fail though every cell is within the limit on a number's size.
     pub(crate) fn can_fault(&self) -> bool {
         let steps = &self.program.steps;
+        // A row's terms are masked, and only arithmetic can make a value larger than its cells.
         let is_a_cell = |register: Register| match steps[register] {
-            Step::Mask(_, value) => {
-                matches!(
-                    steps[value],
-                    Step::Input(_) | Step::Number(Node::Compare { .. } | Node::Not(_) | Node::And(..))
-                )
-            }
+            Step::Mask(_, value) => self.program.is_cell_or_test(value),
             _ => false,
         };
         let computes_a_value = self.terms.iter().any(|&(register, term)| term == Term::Value && !is_a_cell(register));

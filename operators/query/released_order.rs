@@ -65,6 +65,10 @@ fn terms_and_items_come_in_the_released_order() {
         (&["regr_r2(y, x) < 1"][..], "terms [1.0, 3.0, 2.0, 6.0, 9.0, 4.0] from [0], items []"),
         (&["cosine(y, x) < 0.5"][..], "terms [6.0, 9.0, 4.0] from [0], items []"),
         (&["chi2(x > 2, y > 2) > 1"][..], "terms [1.0, 0.0, 1.0, 0.0] from [0], items []"),
+        (
+            &["count(*) FILTER (WHERE z ILIKE '5%A') > count(*) FILTER (WHERE lower(z) LIKE '5%a')"][..],
+            "terms [0.0] from [0], items []",
+        ),
         (&["quantile_disc(x, 0.9) > 1"][..], "terms [1.0, 0.0] from [0], items []"),
         (&["min(x) < 1 OR max(y) = 3"][..], "terms [1.0, 0.0, 1.0, 0.0, 0.0, 1.0] from [0], items []"),
         (

@@ -2,7 +2,7 @@ use rand::RngExt;
 
 use super::scalars::patterns::like;
 use crate::testing::seeded;
-use crate::{Batch, Column, Expr, Kind, Lists, Monitor, QueryError, Rule, State, Tolerance};
+use crate::{Batch, Column, Datum, Expr, Kind, Lists, Monitor, QueryError, Rule, State, Tolerance};
 
 /// The value over four rows at two sites.
 fn value(sql: &str) -> Option<f64> {
@@ -56,13 +56,25 @@ fn rows_follow_sqls_rules() {
         ("covar_samp(cpu.load, 2 * cpu.load) * 3", 10.0),
         ("-pow(2, count(*)) + 7 / 2", -12.5),
         ("entropy(floor(cpu.load / 2))", 1.5),
+        ("variance(cpu.load) * 3 + mean(cpu.load) + count() + count_if(x > 0)", 12.5),
+        ("stddev(cpu.load) ^ 2 * 3 + sem(cpu.load) ^ 2 * 16", 10.0),
+        ("regr_intercept(2 * x + 3, x) + regr_count(x, cpu.load) + regr_avgx(x, cpu.load) * 3", 13.0),
+        ("regr_sxx(1, cpu.load) + regr_syy(2 * cpu.load, 1) + regr_sxy(cpu.load, -cpu.load)", 20.0),
+        ("if(bool_or(x > 7) AND NOT bool_and(x >= 0) AND bool_and(x > -9), 1, 0)", 1.0),
+        ("count_if(x = 0)::DOUBLE / count(*)::INTEGER + sign(-count(*))", -0.75),
     ];
     for (sql, expected) in cases {
         assert!(value(sql).is_some_and(|found| (found - expected).abs() < 1e-12), "{sql} is {:?}", value(sql));
     }
-    for undefined in
-        ["sum(x) FILTER (WHERE x > 9)", "corr(x, 5)", "sqrt(-count(*))", "chi2(x > 9, x > 0)", "kl(cpu.load + 0, x)"]
-    {
+    for undefined in [
+        "sum(x) FILTER (WHERE x > 9)",
+        "count_if(x > 0) FILTER (WHERE x > 9)",
+        "regr_sxx(x, x) FILTER (WHERE x > 9)",
+        "corr(x, 5)",
+        "sqrt(-count(*))",
+        "chi2(x > 9, x > 0)",
+        "kl(cpu.load + 0, x)",
+    ] {
         assert_eq!(value(undefined), None, "{undefined}");
     }
 }
@@ -153,10 +165,42 @@ fn mistakes_are_named_and_shown() {
         ("sum(x) OVER () > 1", "not supported"),
         ("1 > 0", "no aggregate"),
         ("avg(x) > 1e999", "fits a double"),
+        ("median(x) > 1", "quantile_disc(x, 0.5)"),
+        ("frobnicate(x) > 1", "\"frobnicate\", at line 1"),
+        ("round(avg(x)) > 1", "inside an aggregate"),
+        ("avg(x)::INTEGER > 1", "inside an aggregate"),
+        ("count_if(regexp_matches(s, '(')) > 1", "unclosed group"),
+        ("count_if(regexp_full_match(s, 'a)(b')) > 1", "not a regular expression"),
+        ("count_if(regexp_matches(s, pattern)) > 1", "single quotes"),
+        ("count_if(t::DATE > '2024-13-01') > 1", "not a time"),
+        ("avg(date_trunc('fortnight', t) = t) > 1", "unit of time"),
+        ("avg(extract(century FROM t)) > 1", "part of a time"),
+        ("avg(t::TIMESTAMP) > 1", "epoch(t)"),
     ];
     for (sql, words) in cases {
         assert!(message(sql).contains(words), "{sql}: {}", message(sql));
     }
+}
+
+#[test]
+fn a_row_check_finds_just_the_rows_that_would_end_the_job() {
+    for (sql, has_bad_rows) in [("avg(exp(x)) > 1", true), ("approx_sum(x) > 1", true), ("avg(x % 2) > 0", false)] {
+        let monitor = Monitor::builder().rule(Rule::parse(sql).unwrap()).build().unwrap();
+        let mut rng = seeded(1).next().unwrap();
+        let values: Vec<f64> = (0..700).map(|_| f64::from(rng.random_range(-3..330))).collect();
+        let table = |values: &[f64]| match monitor.columns()[0].1 {
+            Kind::Number => vec![Column::Number(values.to_vec())],
+            _ => vec![Column::Datums(values.iter().map(|&value| Datum::Number(value)).collect())],
+        };
+        let ends_the_job =
+            |&row: &usize| monitor.simulate(&[Batch::new(vec![1], vec![0], table(&values[row..=row]))], 0).is_err();
+        let expected: Vec<usize> = (0..values.len()).filter(ends_the_job).collect();
+        let found = monitor.row_check().unwrap().bad_rows(&table(&values));
+        assert_eq!(found.iter().map(|bad| bad.row).collect::<Vec<_>>(), expected, "{sql}");
+        assert_eq!(!expected.is_empty(), has_bad_rows, "{sql}");
+    }
+    let plain = Rule::parse("corr(x, y) < 0.9 OR count_if(s ILIKE 'a%') > 0").unwrap();
+    assert!(Monitor::builder().rule(plain).build().unwrap().row_check().is_none());
 }
 
 #[test]

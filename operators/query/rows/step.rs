@@ -4,8 +4,9 @@ use jiff::tz::TimeZone;
 use regex::Regex;
 use smallvec::{SmallVec, smallvec};
 
-use crate::geometry::{Node, Relation};
-use crate::query::kernel::{Kernel, RowFunction};
+use crate::geometry::{Node, Relation, finite_or_null};
+use crate::query::datum::Datum;
+use crate::query::kernel::{RowFunction, Type};
 
 /// The place of a step in a [`Program`], and of its result.
 pub(crate) type Register = usize;
@@ -55,6 +56,28 @@ pub(crate) enum Step {
 }
 
 impl Step {
+    /// The step that always gives this.
+    pub(super) fn literal(datum: Datum) -> Self {
+        match datum {
+            Datum::Null => Self::Null,
+            Datum::Number(number) => Self::Number(Node::Constant(finite_or_null(number))),
+            Datum::Integer(integer) => Self::Integer(integer),
+            Datum::Time(nanos) => Self::Time(nanos),
+            Datum::Text(text) => Self::Text(text.to_owned()),
+        }
+    }
+
+    /// What it gives, if it is a literal other than NULL.
+    pub(super) fn as_literal(&self) -> Option<Datum<'_>> {
+        match *self {
+            Self::Number(Node::Constant(number)) if !number.is_nan() => Some(Datum::Number(number)),
+            Self::Integer(integer) => Some(Datum::Integer(integer)),
+            Self::Time(nanos) => Some(Datum::Time(nanos)),
+            Self::Text(ref text) => Some(Datum::Text(text)),
+            _ => None,
+        }
+    }
+
     pub(super) fn operands(&self) -> SmallVec<[Register; 4]> {
         match *self {
             Self::Input(_) | Self::Text(_) | Self::Integer(_) | Self::Time(_) | Self::Null => smallvec![],
@@ -77,10 +100,23 @@ pub(crate) struct Program {
 }
 
 impl Program {
+    /// Whether a register holds a column of the table, or the outcome of a test.
+    pub(in crate::query) fn is_cell_or_test(&self, register: Register) -> bool {
+        match self.steps[register] {
+            Step::Input(_) | Step::IsNull(_) | Step::CompareTexts(..) | Step::CompareDatums(..) => true,
+            Step::Like(..) | Step::HasWord(..) | Step::ListContains { .. } => true,
+            Step::Number(Node::Compare { .. } | Node::Not(_) | Node::And(..) | Node::IsNull(_)) => true,
+            Step::Round(called) => {
+                matches!(self.steps[called], Step::Apply { function, .. } if function.gives == Type::Condition)
+            }
+            _ => false,
+        }
+    }
+
     /// Whether some step may find a row that it cannot compute from.
     pub(in crate::query) fn can_fault(&self) -> bool {
         self.steps.iter().any(|step| match step {
-            Step::Apply { function, .. } => !matches!(function.kernel, Kernel::Double(_)),
+            Step::Apply { function, .. } => function.can_fault,
             Step::CompareDatums(relation, ..) => *relation != Relation::Equal,
             _ => false,
         })

@@ -8,7 +8,7 @@ use crate::geometry::{Node, Relation, Unary};
 use crate::query::datum::Datum;
 use crate::query::error::QueryError;
 use crate::query::expr::{Expr, Op};
-use crate::query::kernel::{Kernel, Parameter, RowFunction, Type};
+use crate::query::kernel::{Kernel, Operands, Output, Parameter, RowFunction, Type};
 use crate::query::scalars::calendar::{self, Unit};
 use crate::query::scalars::casts::{TO_CONDITION, TO_INTEGER, TO_NUMBER, TO_TEXT, TO_TIME};
 use crate::query::scalars::values::{numeral, rounded};
@@ -101,8 +101,11 @@ impl RowCompiler {
             }
             Op::Compare(relation) => self.comparison(*relation, args),
             Op::If => self.choice(expr, read_as),
-            Op::OnRows(_) if expr.goes_both_ways() && read_as == Type::Time => {
+            Op::OnRows(_) if expr.is_epoch_ms() && read_as == Type::Time => {
                 self.apply(&times::FROM_EPOCH_MS, args, read_as)
+            }
+            Op::OnRows(_) if expr.is_epoch_ms() && !matches!(read_as, Type::Number | Type::Exact) => {
+                Err(expr.invalid("epoch_ms takes a time or a number: say which, as in x::TIMESTAMP or x::BIGINT"))
             }
             Op::OnRows(function) => self.apply(function, args, read_as),
             Op::Cast(function) => self.written_cast(function, &args[0], read_as),
@@ -196,9 +199,21 @@ impl RowCompiler {
             registers.push(self.argument(arg, function.parameter(place))?);
         }
         let regex = self.regex(function, args)?;
-        let result = self.step(Step::Apply { function, args: registers, regex });
+        let step = self.fold(function, &registers, regex).unwrap_or(Step::Apply { function, args: registers, regex });
+        let result = self.step(step);
         let gives_doubles = matches!(function.kernel, Kernel::Double(_));
         Ok(if read_as.is_double() && !gives_doubles { self.step(Step::Round(result)) } else { result })
+    }
+
+    /// The value of a call on literals, so that it is not computed for every row.
+    fn fold(&self, function: &RowFunction, args: &[Register], regex: Option<usize>) -> Option<Step> {
+        let (Kernel::Strict(compute) | Kernel::SeesNulls(compute)) = function.kernel else { return None };
+        let values = args.iter().map(|&arg| self.program.steps[arg].as_literal()).collect::<Option<Vec<_>>>()?;
+        let regex = regex.map(|place| &self.program.regexes[place]);
+        Some(match compute(&Operands { values: &values, regex, zone: &self.program.zone }).ok()? {
+            Output::Datum(datum) => Step::literal(datum),
+            Output::Built(text) => Step::Text(text),
+        })
     }
 
     fn argument(&mut self, arg: &Expr, parameter: Parameter) -> Compiled {

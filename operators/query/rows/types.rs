@@ -43,7 +43,9 @@ impl Types {
             Op::Number(number) if number.is_nan() => None,
             Op::If => self.common(&expr.0.args[1..]),
             Op::Text(_) => Some(Type::Text),
-            Op::OnRows(_) if expr.goes_both_ways() => None,
+            Op::OnRows(_) if expr.is_epoch_ms() => {
+                self.infer(&expr.0.args[0]).map(|from| if from == Type::Number { Type::Time } else { Type::Number })
+            }
             Op::OnRows(function) | Op::Cast(function) if function.gives == Type::Exact => Some(Type::Number),
             Op::OnRows(function) | Op::Cast(function) => Some(function.gives),
             Op::Truth(_) | Op::Compare(_) | Op::And | Op::Not | Op::IsNull => Some(Type::Condition),
@@ -117,11 +119,16 @@ impl Types {
             Op::Integer(_) => true,
             Op::Text(literal) => numeral(literal).is_some(),
             Op::OnRows(function) | Op::Cast(function) => function.gives == Type::Exact,
-            Op::Add | Op::Sub | Op::Mul => !args.iter().any(is_fraction) && args.iter().any(|arg| self.is_wide(arg)),
-            Op::If => args[1..].iter().any(|arg| self.is_wide(arg)),
+            Op::Add | Op::Sub | Op::Mul => !args.iter().any(is_fraction) && args.iter().any(|arg| self.widens(arg)),
+            Op::If => args[1..].iter().any(|arg| self.widens(arg)),
             _ => false,
         };
         self.wide.insert(expr.address(), is_wide);
         is_wide
+    }
+
+    /// Whether an operand makes its result wide. A literal may not change how release 0.1.0 read the columns beside it.
+    fn widens(&mut self, operand: &Expr) -> bool {
+        self.is_wide(operand) && (self.are_by_cells() || operand.as_number().is_none())
     }
 }

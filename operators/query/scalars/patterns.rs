@@ -13,8 +13,8 @@ const REGEX: Parameter = Parameter::Regex;
 
 pub(in crate::query) static FUNCTIONS: &[RowFunction] = &[
     RowFunction::new("like_escape", &[TEXT, TEXT, TEXT], Type::Condition, like_with_escape),
-    RowFunction::new("regexp_matches", &[TEXT, REGEX, RegexOptions], Type::Condition, is_match).needing(2),
-    RowFunction::new("regexp_full_match", &[TEXT, WholeRegex, RegexOptions], Type::Condition, is_match).needing(2),
+    RowFunction::total("regexp_matches", &[TEXT, REGEX, RegexOptions], Type::Condition, is_match).needing(2),
+    RowFunction::total("regexp_full_match", &[TEXT, WholeRegex, RegexOptions], Type::Condition, is_match).needing(2),
     RowFunction::new("regexp_extract", &[TEXT, REGEX, NUMBER, RegexOptions], Type::Text, extract).needing(2),
     RowFunction::new("regexp_replace", &[TEXT, REGEX, TEXT, RegexOptions], Type::Text, replace).needing(3),
 ];

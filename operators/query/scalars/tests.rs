@@ -37,7 +37,7 @@ fn prepare(plan: &Plan, cells: &Cells) -> Result<Vec<Vec<f64>>, (usize, String)>
     let mut prepared = Prepared::default();
     let outcome = plan.prepare(&mut plan.registers(&table), 0..cells[0].1.len(), &mut prepared);
     outcome.map_err(|(row, fault)| (row, fault.to_string()))?;
-    Ok(prepared.terms.chunks(plan.widths().0).map(<[f64]>::to_vec).collect())
+    Ok(prepared.terms.chunks(plan.widths().0.max(1)).map(<[f64]>::to_vec).collect())
 }
 
 /// For each row, a condition's truth. Other rules stand beside it, and must make no difference.
@@ -142,6 +142,7 @@ fn times_follow_duckdb_in_the_jobs_zone() {
             "date_diff('week', DATE '2024-03-04', t) = 0 AND epoch(t - TIMESTAMP '2024-03-10 10:30') = 3.25",
             "t - TIMESTAMP '2024-03-10 10:30' > INTERVAL 3 SECOND AND month(t - INTERVAL '1 month') = 2",
             "epoch_ns(t) % 1000000000 = 250000000 AND epoch_ms(t) % 1000 = 250 AND second(epoch_ms(ms)) = 1",
+            "epoch_ms(ms::BIGINT) = '1970-01-01 00:00:01.2' AND epoch_ms(t::TIMESTAMP) = 1710066603250",
             "to_timestamp(1710066603.25) = t AND strftime(t, '%d.%m. %X.%g') = '10.03. 10:30:03.250'",
             "strptime('10.03.2024', '%d.%m.%Y') = t::DATE AND try_strptime(s, '%Y') IS NULL",
         ],

@@ -11,18 +11,19 @@ const NUMBER: Parameter = Parameter::Of(Type::Number);
 const LONGEST_BUILT: usize = 1 << 20;
 
 pub(in crate::query) static FUNCTIONS: &[RowFunction] = &[
-    RowFunction::new("lower", &[TEXT], Type::Text, |x| give(x.text(0).to_lowercase())),
-    RowFunction::new("upper", &[TEXT], Type::Text, |x| give(upper(x.text(0)))),
-    RowFunction::new("reverse", &[TEXT], Type::Text, |x| give(x.text(0).chars().rev().collect::<String>())),
-    RowFunction::new("length", &[TEXT], Type::Number, |x| give(x.text(0).chars().count())),
-    RowFunction::new("strlen", &[TEXT], Type::Number, |x| give(x.text(0).len())),
-    RowFunction::new("contains", &[TEXT, TEXT], Type::Condition, |x| give(x.text(0).contains(x.text(1)))),
-    RowFunction::new("starts_with", &[TEXT, TEXT], Type::Condition, |x| give(x.text(0).starts_with(x.text(1)))),
-    RowFunction::new("ends_with", &[TEXT, TEXT], Type::Condition, |x| give(x.text(0).ends_with(x.text(1)))),
-    RowFunction::new("strpos", &[TEXT, TEXT], Type::Number, position),
-    RowFunction::new("trim", &[TEXT, TEXT], Type::Text, |x| give(x.text(0).trim_matches(trimmed(x)))).needing(1),
-    RowFunction::new("ltrim", &[TEXT, TEXT], Type::Text, |x| give(x.text(0).trim_start_matches(trimmed(x)))).needing(1),
-    RowFunction::new("rtrim", &[TEXT, TEXT], Type::Text, |x| give(x.text(0).trim_end_matches(trimmed(x)))).needing(1),
+    RowFunction::total("lower", &[TEXT], Type::Text, |x| give(x.text(0).to_lowercase())),
+    RowFunction::total("upper", &[TEXT], Type::Text, |x| give(upper(x.text(0)))),
+    RowFunction::total("reverse", &[TEXT], Type::Text, |x| give(x.text(0).chars().rev().collect::<String>())),
+    RowFunction::total("length", &[TEXT], Type::Number, |x| give(x.text(0).chars().count())),
+    RowFunction::total("strlen", &[TEXT], Type::Number, |x| give(x.text(0).len())),
+    RowFunction::total("contains", &[TEXT, TEXT], Type::Condition, |x| give(x.text(0).contains(x.text(1)))),
+    RowFunction::total("starts_with", &[TEXT, TEXT], Type::Condition, |x| give(x.text(0).starts_with(x.text(1)))),
+    RowFunction::total("ends_with", &[TEXT, TEXT], Type::Condition, |x| give(x.text(0).ends_with(x.text(1)))),
+    RowFunction::total("strpos", &[TEXT, TEXT], Type::Number, position),
+    RowFunction::total("trim", &[TEXT, TEXT], Type::Text, |x| give(x.text(0).trim_matches(trimmed(x)))).needing(1),
+    RowFunction::total("ltrim", &[TEXT, TEXT], Type::Text, |x| give(x.text(0).trim_start_matches(trimmed(x))))
+        .needing(1),
+    RowFunction::total("rtrim", &[TEXT, TEXT], Type::Text, |x| give(x.text(0).trim_end_matches(trimmed(x)))).needing(1),
     RowFunction::new("substring", &[TEXT, NUMBER, NUMBER], Type::Text, substring).needing(2),
     RowFunction::new("left", &[TEXT, NUMBER], Type::Text, |x| give(between(x.text(0), 0, taken(x)?))),
     RowFunction::new("right", &[TEXT, NUMBER], Type::Text, right),
@@ -32,9 +33,9 @@ pub(in crate::query) static FUNCTIONS: &[RowFunction] = &[
     RowFunction::new("repeat", &[TEXT, NUMBER], Type::Text, repeat),
     RowFunction::new("lpad", &[TEXT, NUMBER, TEXT], Type::Text, |x| pad(x, |kept, filler| filler + kept)),
     RowFunction::new("rpad", &[TEXT, NUMBER, TEXT], Type::Text, |x| pad(x, |kept, filler| kept.to_owned() + &filler)),
-    RowFunction::new("append", &[Spelled, Spelled], Type::Text, |x| give(known_texts(x.values).concat())),
-    RowFunction::new("concat", &[Spelled], Type::Text, |x| give(known_texts(x.values).concat())).variadic(),
-    RowFunction::new("concat_ws", &[Spelled, Spelled], Type::Text, |x| {
+    RowFunction::total("append", &[Spelled, Spelled], Type::Text, |x| give(known_texts(x.values).concat())),
+    RowFunction::total("concat", &[Spelled], Type::Text, |x| give(known_texts(x.values).concat())).variadic(),
+    RowFunction::total("concat_ws", &[Spelled, Spelled], Type::Text, |x| {
         give(x.optional_text(0).map(|separator| known_texts(&x.values[1..]).join(separator)))
     })
     .variadic(),
