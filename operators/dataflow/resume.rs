@@ -64,7 +64,8 @@ impl Resume {
         Self { snapshots, worker_of: Box::new(worker_of), may_change: false, lacks_through: None }
     }
 
-    /// Lets the rules and the strategy differ from the saved job's. The window, the filter and the keying never can.
+    /// Lets the rules and the strategy differ from the saved job's. The window, the filter, the keying, the
+    /// typing and the time zone never can.
     ///
     /// Rules are matched by [name](crate::Rule::named), and otherwise by condition.
     ///

@@ -128,9 +128,16 @@ impl RuleCompiler<'_> {
             Op::Compare(relation) => self.comparison(*relation, &args[0], &args[1]),
             Op::Aggregate(_) => self.aggregate(expr),
             Op::JointMean { index } => self.joint_mean(args, *index),
-            Op::Column(_) | Op::Text(_) | Op::OnRows(_) | Op::Cast(_) | Op::Like | Op::ListContains | Op::HasWord => {
-                Err(outside_aggregates(expr))
-            }
+            Op::Column(_)
+            | Op::Text(_)
+            | Op::OnRows(_)
+            | Op::Cast(_)
+            | Op::Like
+            | Op::ListContains
+            | Op::HasWord
+            | Op::Split
+            | Op::ListLength
+            | Op::ListItem => Err(outside_aggregates(expr)),
         }
     }
 
@@ -142,7 +149,7 @@ impl RuleCompiler<'_> {
             Type::Number => true,
             Type::Exact => is_condition || is_count,
             Type::Condition => is_condition,
-            Type::Text | Type::Time | Type::Any => false,
+            Type::Text | Type::Time | Type::List | Type::Any => false,
         }
     }
 

@@ -36,7 +36,12 @@ pub(crate) enum Op {
     /// A conversion that was written as `CAST`.
     Cast(&'static RowFunction),
     Like,
+    /// A text and a separator, which give a list.
+    Split,
     ListContains,
+    ListLength,
+    /// A list and a place in it.
+    ListItem,
     HasWord,
     /// A name in the table of functions. Its last argument is its `FILTER`, or `TRUE` if it has none.
     Aggregate(&'static str),

@@ -18,6 +18,8 @@ pub(crate) enum Type {
     Condition,
     Text,
     Time,
+    /// Of texts.
+    List,
     /// Each cell has a type of its own.
     Any,
 }

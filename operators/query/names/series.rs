@@ -145,7 +145,10 @@ impl<'a> Namer<'a> {
             Step::CompareTexts(relation, a, b) => self.comparison(relation, a, b, Phrase::comparison),
             Step::Like(text, pattern) => Phrase::infix(value(text), "LIKE", value(pattern), Binding::Test),
             Step::HasWord(text, word) => Phrase::call("has_word", [value(text), value(word)]),
-            Step::ListContains { list, item } => Phrase::call("list_contains", [&self.column(list), value(item)]),
+            Step::ListContains { list, item } => Phrase::call("list_contains", [value(list), value(item)]),
+            Step::Split(text, separator) => Phrase::call("string_split", [value(text), value(separator)]),
+            Step::ListLength(list) => Phrase::call("array_length", [value(list)]),
+            Step::ListItem { list, place } => Phrase::call("list_extract", [value(list), value(place)]),
         }
     }
 

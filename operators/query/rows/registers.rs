@@ -10,6 +10,7 @@ use crate::geometry::{Node, Relation, and, finite_or_null};
 use crate::query::datum::{Datum, Datums};
 use crate::query::kernel::{Compute, Kernel, Operands, Output};
 use crate::query::scalars::patterns::{has_word, like};
+use crate::query::scalars::texts::{item_at, split};
 use crate::query::scalars::values::{holds, rounded};
 use crate::query::table::{Column, Texts};
 
@@ -112,7 +113,7 @@ impl<'a> Registers<'a> {
     fn compute(&self, step: &Step, results: &mut Results) {
         let numbers = &mut results.numbers;
         match *step {
-            Step::Input(_) | Step::Text(_) | Step::Integer(_) | Step::Time(_) | Step::Null => {}
+            Step::Input(_) | Step::Text(_) | Step::Integer(_) | Step::Time(_) | Step::Null | Step::Split(..) => {}
             Step::Number(node) => self.arithmetic(node, numbers),
             Step::Mask(gate, value) => self.pairs(gate, value, numbers, |gate, x| if gate == 1.0 { x } else { 0.0 }),
             Step::BothKnown(a, b) => self.pairs(a, b, numbers, |a, b| f64::from(!a.is_nan() & !b.is_nan())),
@@ -138,6 +139,17 @@ impl<'a> Registers<'a> {
             Step::Like(text, pattern) => self.tests(text, pattern, numbers, |text, pattern| like(text, pattern, None)),
             Step::HasWord(text, word) => self.tests(text, word, numbers, has_word),
             Step::ListContains { list, item } => self.list_contains(list, item, numbers),
+            Step::ListLength(list) => {
+                let length = |row| self.items(list, row).map_or(f64::NAN, |items| items.count() as f64);
+                numbers.extend((0..self.rows.len()).map(length));
+            }
+            Step::ListItem { list, place } => {
+                for (row, &place) in self.numbers(place).iter().enumerate() {
+                    let items = self.items(list, row).filter(|_| place.fract() == 0.0);
+                    let item = items.and_then(|items| item_at(items, place as i64));
+                    results.datums.push(item.map_or(Datum::Null, Datum::Text));
+                }
+            }
         }
     }
 
@@ -197,14 +209,28 @@ impl<'a> Registers<'a> {
         }
     }
 
-    fn list_contains(&self, list: usize, item: Register, results: &mut Vec<f64>) {
-        let Column::List(lists) = &self.table[list] else {
-            return results.resize(self.rows.len(), f64::NAN);
-        };
-        results.extend(self.rows.clone().zip(self.datums(item)).map(|(row, item)| match item {
-            Datum::Text(wanted) => f64::from(lists.get(row).any(|found| found == wanted)),
+    fn list_contains(&self, list: Register, item: Register, results: &mut Vec<f64>) {
+        results.extend(self.datums(item).enumerate().map(|(row, item)| match (self.items(list, row), item) {
+            (Some(mut items), Datum::Text(wanted)) => f64::from(items.any(|found| found == wanted)),
             _ => f64::NAN,
         }));
+    }
+
+    /// A row's list, unless it is NULL.
+    #[inline]
+    fn items(&self, list: Register, row: usize) -> Option<impl Iterator<Item = &str>> {
+        // One of the two is empty. Chained, they are one type.
+        let (stored, parts) = match self.program.steps[list] {
+            Step::Input(column) if let Column::List(lists) = &self.table[column] => {
+                (Some(lists.get(self.rows.start + row)), None)
+            }
+            Step::Split(text, separator) => match (self.datum(text, row), self.datum(separator, row)) {
+                (Datum::Text(text), Datum::Text(separator)) => (None, Some(split(text, separator))),
+                _ => return None,
+            },
+            _ => return None,
+        };
+        Some(stored.into_iter().flatten().chain(parts.into_iter().flatten()))
     }
 
     #[inline(always)]

@@ -48,10 +48,17 @@ pub(crate) enum Step {
     CompareDatums(Relation, Register, Register),
     Like(Register, Register),
     HasWord(Register, Register),
-    /// `list` is a column.
+    /// A list, which like a column of lists is read only by the three steps below.
+    Split(Register, Register),
     ListContains {
-        list: usize,
+        list: Register,
         item: Register,
+    },
+    ListLength(Register),
+    /// `place` counts from 1, or back from the end if it is negative.
+    ListItem {
+        list: Register,
+        place: Register,
     },
 }
 
@@ -83,7 +90,10 @@ impl Step {
             Self::Input(_) | Self::Text(_) | Self::Integer(_) | Self::Time(_) | Self::Null => smallvec![],
             Self::Number(node) => node.operands(),
             Self::Apply { ref args, .. } => SmallVec::from_slice(args),
-            Self::Log(_, a) | Self::Round(a) | Self::IsNull(a) | Self::ListContains { item: a, .. } => smallvec![a],
+            Self::Log(_, a) | Self::Round(a) | Self::IsNull(a) | Self::ListLength(a) => smallvec![a],
+            Self::Split(a, b) | Self::ListContains { list: a, item: b } | Self::ListItem { list: a, place: b } => {
+                smallvec![a, b]
+            }
             Self::Mask(a, b) | Self::BothKnown(a, b) | Self::Like(a, b) | Self::HasWord(a, b) => smallvec![a, b],
             Self::CompareTexts(_, a, b) | Self::CompareDatums(_, a, b) => smallvec![a, b],
             Self::Choose { condition, then, otherwise } => smallvec![condition, then, otherwise],

@@ -32,8 +32,11 @@ impl RowCompiler {
     }
 
     fn convert(&mut self, expr: &Expr, wanted: Type) -> Compiled {
-        use Type::{Any, Condition, Exact, Number, Text, Time};
+        use Type::{Any, Condition, Exact, List, Number, Text, Time};
         let problem = match (self.types.infer(expr), wanted) {
+            (_, List) if matches!(expr.0.op, Op::Column(_) | Op::Split) => return self.translate(expr, List),
+            (_, List) => "a list is needed here: a column of lists, or string_split(x, ',')",
+            (Some(List), _) => "this is a list; list_contains, array_length and a place such as [1] read one",
             (None, _) => return self.translate(expr, wanted),
             (Some(Number), Exact | Any) if self.types.is_wide(expr) => return self.translate(expr, Exact),
             (Some(own @ (Number | Condition)), Number | Exact) | (Some(own), Any) => return self.translate(expr, own),
@@ -58,6 +61,7 @@ impl RowCompiler {
             (Type::Time, _) => Step::Time(calendar::parse(text, &self.program.zone).ok_or_else(|| {
                 expr.invalid("this is not a time; write one as in '2024-03-01' or '2024-03-01 09:30:00+01:00'")
             })?),
+            (Type::List, _) => return Err(expr.invalid("this is text, where a list is needed")),
             _ => return Err(expr.invalid("this is text, where a number or a condition is needed")),
         };
         Ok(self.step(step))
@@ -111,15 +115,14 @@ impl RowCompiler {
             Op::Cast(function) => self.written_cast(function, &args[0], read_as),
             Op::Like => self.pair(args, Type::Text).map(|(text, pattern)| self.step(Step::Like(text, pattern))),
             Op::HasWord => self.has_word(&args[0], &args[1]),
-            Op::ListContains => self.list_contains(expr),
+            Op::Split => self.pair(args, Type::Text).map(|(text, separator)| self.step(Step::Split(text, separator))),
+            Op::ListContains => self.list_contains(&args[0], &args[1]),
+            Op::ListLength => self.compile(&args[0], Type::List).map(|list| self.step(Step::ListLength(list))),
+            Op::ListItem => self.list_item(&args[0], &args[1]),
             Op::Aggregate(_) | Op::JointMean { .. } => {
                 Err(expr.invalid("an aggregate cannot stand inside another, or in a filter on rows"))
             }
         }
-    }
-
-    fn column(&mut self, name: &str, kind: Kind) -> usize {
-        place_in(&mut self.columns, (name.to_owned(), kind))
     }
 
     fn input(&mut self, name: &str, read_as: Type) -> Register {
@@ -129,9 +132,10 @@ impl RowCompiler {
             Type::Condition => Kind::Flag,
             Type::Text => Kind::Text,
             Type::Time => Kind::Time,
+            Type::List => Kind::List,
             Type::Any => Kind::Any,
         };
-        let column = self.column(name, kind);
+        let column = place_in(&mut self.columns, (name.to_owned(), kind));
         let cell = self.step(Step::Input(column));
         if read_as != Type::Condition {
             return cell;
@@ -173,7 +177,7 @@ impl RowCompiler {
         Ok(match read_as {
             Type::Number | Type::Condition => self.compare(relation, a, b),
             Type::Text => self.step(Step::CompareTexts(relation, a, b)),
-            Type::Exact | Type::Time | Type::Any => self.step(Step::CompareDatums(relation, a, b)),
+            Type::Exact | Type::Time | Type::List | Type::Any => self.step(Step::CompareDatums(relation, a, b)),
         })
     }
 
@@ -287,13 +291,15 @@ impl RowCompiler {
         Ok(self.step(Step::HasWord(text, word)))
     }
 
-    fn list_contains(&mut self, call: &Expr) -> Compiled {
-        let args = &call.0.args;
-        let Op::Column(name) = &args[0].0.op else {
-            return Err(call.invalid("list_contains takes a column of lists"));
-        };
-        let item = self.spelled(&args[1])?;
-        let list = self.column(name, Kind::List);
+    fn list_contains(&mut self, list: &Expr, item: &Expr) -> Compiled {
+        let item = self.spelled(item)?;
+        let list = self.compile(list, Type::List)?;
         Ok(self.step(Step::ListContains { list, item }))
+    }
+
+    fn list_item(&mut self, list: &Expr, place: &Expr) -> Compiled {
+        let list = self.compile(list, Type::List)?;
+        let place = self.compile(place, Type::Number)?;
+        Ok(self.step(Step::ListItem { list, place }))
     }
 }

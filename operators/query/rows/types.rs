@@ -33,7 +33,7 @@ impl Types {
         matches!(self.open, OpenColumns::ByCells)
     }
 
-    /// A number, a condition, a text or a time. `None` if it takes the type that its context asks for.
+    /// A number, a condition, a text, a time or a list. `None` if it takes the type that its context asks for.
     pub(in crate::query) fn infer(&mut self, expr: &Expr) -> Option<Type> {
         if let Some(&known) = self.inferred.get(&expr.address()) {
             return known;
@@ -42,7 +42,9 @@ impl Types {
             Op::Column(_) => None,
             Op::Number(number) if number.is_nan() => None,
             Op::If => self.common(&expr.0.args[1..]),
-            Op::Text(_) => Some(Type::Text),
+            Op::Text(_) | Op::ListItem => Some(Type::Text),
+            Op::Split => Some(Type::List),
+            Op::ListLength => Some(Type::Number),
             Op::OnRows(_) if expr.is_epoch_ms() => {
                 self.infer(&expr.0.args[0]).map(|from| if from == Type::Number { Type::Time } else { Type::Number })
             }

@@ -27,8 +27,7 @@ pub(in crate::query) static FUNCTIONS: &[RowFunction] = &[
     RowFunction::new("substring", &[TEXT, NUMBER, NUMBER], Type::Text, substring).needing(2),
     RowFunction::new("left", &[TEXT, NUMBER], Type::Text, |x| give(between(x.text(0), 0, taken(x)?))),
     RowFunction::new("right", &[TEXT, NUMBER], Type::Text, right),
-    RowFunction::new("split_part", &[TEXT, TEXT, NUMBER], Type::Text, |x| give(part(x)?.unwrap_or_default())),
-    RowFunction::new("split_item", &[TEXT, TEXT, NUMBER], Type::Text, |x| give(part(x)?)),
+    RowFunction::new("split_part", &[TEXT, TEXT, NUMBER], Type::Text, split_part),
     RowFunction::new("replace", &[TEXT, TEXT, TEXT], Type::Text, replace),
     RowFunction::new("repeat", &[TEXT, NUMBER], Type::Text, repeat),
     RowFunction::new("lpad", &[TEXT, NUMBER, TEXT], Type::Text, |x| pad(x, |kept, filler| filler + kept)),
@@ -91,13 +90,19 @@ fn right<'a>(x: &Operands<'a>) -> Computed<'a> {
     give(between(x.text(0), length(x.text(0)) - taken(x)?, i64::MAX))
 }
 
-/// A negative place counts from the end. With no separator, each character is a part.
-fn part<'a>(x: &Operands<'a>) -> Result<Option<&'a str>, String> {
-    let separator = x.text(1);
-    let mut parts = x.text(0).split(separator).filter(|part| !(separator.is_empty() && part.is_empty()));
-    let place = count(x.get(2))?;
-    let index = if place < 0 { parts.clone().count() as i64 + place } else { place - 1 };
-    Ok(usize::try_from(index).ok().and_then(|index| parts.nth(index)))
+fn split_part<'a>(x: &Operands<'a>) -> Computed<'a> {
+    give(item_at(split(x.text(0), x.text(1)), count(x.get(2))?).unwrap_or_default())
+}
+
+/// With no separator, each character is a part.
+pub(in crate::query) fn split<'a>(text: &'a str, separator: &'a str) -> impl Iterator<Item = &'a str> {
+    text.split(separator).filter(|part| !(separator.is_empty() && part.is_empty()))
+}
+
+/// A negative place counts from the end.
+pub(in crate::query) fn item_at<'a>(mut items: impl Iterator<Item = &'a str>, place: i64) -> Option<&'a str> {
+    let skipped = usize::try_from(place.unsigned_abs()).ok()?.checked_sub(1)?;
+    if place > 0 { items.nth(skipped) } else { Vec::from_iter(items).into_iter().nth_back(skipped) }
 }
 
 fn replace<'a>(x: &Operands<'a>) -> Computed<'a> {

@@ -40,10 +40,9 @@ impl Reader {
                 self.call_with(name, [&**expr].into_iter().chain(characters))
             }
             Sql::CompoundFieldAccess { root, access_chain }
-                if let [AccessExpr::Subscript(Subscript::Index { index })] = &access_chain[..]
-                    && let Some([text, separator]) = split_arguments(root) =>
+                if let [AccessExpr::Subscript(Subscript::Index { index })] = &access_chain[..] =>
             {
-                self.call_with("split_item", [text, separator, index])
+                self.call_with("list_extract", [&**root, index])
             }
             Sql::AtTimeZone { timestamp, .. } => {
                 let problem = "AT TIME ZONE is not supported; --time-zone sets the zone in which times are taken apart";
@@ -80,14 +79,4 @@ impl Reader {
             _ => Err(self.unsupported(format!("a cast to {target}"), operand.0.place.clone())),
         }
     }
-}
-
-/// The text and the separator, if this is a call of `string_split`.
-fn split_arguments(sql: &Sql) -> Option<[&Sql; 2]> {
-    use ast::FunctionArg::Unnamed;
-    use ast::FunctionArgExpr::Expr as Given;
-    let Sql::Function(ast::Function { name, args: ast::FunctionArguments::List(list), .. }) = sql else { return None };
-    let [Unnamed(Given(text)), Unnamed(Given(separator))] = &list.args[..] else { return None };
-    let is_split = matches!(name.to_string().to_lowercase().as_str(), "string_split" | "str_split" | "split");
-    is_split.then_some([text, separator])
 }
