@@ -8,8 +8,9 @@ use super::expr::{AggregateCall, Expr, Op};
 use super::feed::Sketching;
 use super::functions::definition::{Aggregate, Form};
 use super::functions::quantile::{QuantileTest, Side};
+use super::functions::rounding::Rounding;
 use super::functions::table::find_aggregate;
-use super::kernel::{RowFunction, Type};
+use super::kernel::Type;
 use super::rows::compiler::{Inputs, RowCompiler};
 use super::rows::step::Register;
 use super::rule::Rule;
@@ -111,7 +112,7 @@ impl RuleCompiler<'_> {
         match &expr.0.op {
             Op::Number(value) => Ok(self.model.constant(*value)),
             Op::Integer(value) => Ok(self.model.constant(*value as f64)),
-            Op::Cast(function) if self.leaves_as_it_is(function, &args[0]) => self.expression(&args[0]),
+            Op::Cast(_) if self.is_plain_cast(expr) => self.expression(&args[0]),
             Op::Truth(value) => Ok(self.model.constant(f64::from(*value))),
             Op::Add => self.binary(args, |model, a, b| model.node(Node::Add(a, b))),
             Op::Sub => self.binary(args, |model, a, b| model.node(Node::Sub(a, b))),
@@ -141,8 +142,9 @@ impl RuleCompiler<'_> {
         }
     }
 
-    /// Whether a cast changes no value, which is the only kind that can stand outside the aggregates.
-    fn leaves_as_it_is(&mut self, cast: &RowFunction, operand: &Expr) -> bool {
+    /// Whether it is a cast that changes no value.
+    fn is_plain_cast(&mut self, expr: &Expr) -> bool {
+        let (Op::Cast(cast), [operand]) = (&expr.0.op, &expr.0.args[..]) else { return false };
         let is_condition = self.model.rows.types.infer(operand) == Some(Type::Condition);
         let is_count = operand.as_aggregate().is_some_and(|call| matches!(call.name, "count" | "count_if"));
         match cast.gives {
@@ -190,6 +192,14 @@ impl RuleCompiler<'_> {
         if let Some(test) = self.quantile_test(b, a)? {
             return self.quantile_on_right(&test, relation);
         }
+        if let Some(rounding) = Rounding::of(a).filter(|_| !self.is_plain_cast(a)) {
+            return self.rounded_comparison(&rounding, relation, b);
+        }
+        if let Some(rounding) = Rounding::of(b).filter(|_| !self.is_plain_cast(b)) {
+            let Some(opposite) = opposite(relation) else { return self.rounded_comparison(&rounding, relation, a) };
+            let exceeds = self.rounded_comparison(&rounding, opposite, a)?;
+            return Ok(self.model.node(Node::Not(exceeds)));
+        }
         // Comparisons inside the operands come later in the list than this one.
         let place = self.model.subjects.len();
         let a = self.expression(a)?;
@@ -200,6 +210,34 @@ impl RuleCompiler<'_> {
         };
         self.model.subjects.insert(place, subject);
         Ok(self.model.compare(relation, a, b))
+    }
+
+    fn rounded_comparison(
+        &mut self,
+        rounding: &Rounding,
+        relation: Relation,
+        other: &Expr,
+    ) -> Result<NodeId, QueryError> {
+        if relation == Relation::Equal {
+            let reaches = self.rounded_comparison(rounding, Relation::AtLeast, other)?;
+            let passes = self.rounded_comparison(rounding, Relation::Above, other)?;
+            let stops = self.model.node(Node::Not(passes));
+            return Ok(self.model.node(Node::And(reaches, stops)));
+        }
+        let level = self.constant(other, "a rounded aggregate can only be compared with a constant")?;
+        let decimals = rounding.decimals.map(|decimals| self.constant(decimals, "the decimals must be a constant"));
+        let edge = rounding.edge(relation, level, decimals.transpose()?);
+        let edge = edge.ok_or_else(|| other.invalid("no rounded value is on each side of this"))?;
+        let operand = self.expression(rounding.operand)?;
+        self.model.subjects.push((operand, Some(edge)));
+        // Where the edge is just past a round number, a value that is exactly that number must be seen not to pass.
+        let (relation, edge) = if edge.next_down().fract() == 0.0 {
+            (Relation::Above, edge.next_down())
+        } else {
+            (Relation::AtLeast, edge)
+        };
+        let edge = self.model.constant(edge);
+        Ok(self.model.compare(relation, operand, edge))
     }
 
     /// `None` unless `expr` is a quantile.
@@ -231,13 +269,8 @@ impl RuleCompiler<'_> {
         test.exceeds(&mut self.model, relation, shown)
     }
 
-    /// `c > x` is `NOT x >= c`, and `c >= x` is `NOT x > c`.
     fn quantile_on_right(&mut self, test: &QuantileTest, relation: Relation) -> Result<NodeId, QueryError> {
-        let opposite = match relation {
-            Relation::Equal => return test.equals(&mut self.model),
-            Relation::Above => Relation::AtLeast,
-            Relation::AtLeast => Relation::Above,
-        };
+        let Some(opposite) = opposite(relation) else { return test.equals(&mut self.model) };
         let shown = if self.negated { Side::High } else { Side::Low };
         let exceeds = test.exceeds(&mut self.model, opposite, shown)?;
         Ok(self.model.node(Node::Not(exceeds)))
@@ -278,6 +311,15 @@ impl RuleCompiler<'_> {
     }
 }
 
+/// `c > x` is `NOT x >= c`, and `c >= x` is `NOT x > c`. Equality needs no turning round.
+fn opposite(relation: Relation) -> Option<Relation> {
+    match relation {
+        Relation::Equal => None,
+        Relation::Above => Some(Relation::AtLeast),
+        Relation::AtLeast => Some(Relation::Above),
+    }
+}
+
 fn resolve(expr: &Expr) -> Option<(AggregateCall<'_>, Aggregate)> {
     let call = expr.as_aggregate()?;
     Some((call, find_aggregate(call.name)?))
@@ -309,5 +351,9 @@ fn outside_aggregates(expr: &Expr) -> QueryError {
         let name = name.escape_debug();
         return first_operand.invalid(format!("the column {name} must be inside an aggregate, such as avg({name})"));
     }
-    expr.invalid("text, times and rounding apply to rows, so they belong inside an aggregate")
+    if Rounding::of(expr).is_some() {
+        return expr
+            .invalid("a rounded aggregate can only be compared with a constant; to track it, leave it unrounded");
+    }
+    expr.invalid("this applies to rows, so it belongs inside an aggregate")
 }

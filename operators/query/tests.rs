@@ -122,6 +122,37 @@ fn a_quantile_is_compared_as_its_place_in_the_sorted_rows() {
 }
 
 #[test]
+fn a_rounded_aggregate_is_compared_as_its_rounded_value() {
+    type Round = fn(f64) -> f64;
+    let roundings: [(&str, Round); 5] = [
+        ("round(sum(x))", f64::round),
+        ("round(sum(x), 1)", |x| (x * 10.0).round() / 10.0),
+        ("floor(sum(x))", f64::floor),
+        ("ceil(sum(x))", f64::ceil),
+        ("sum(x)::INTEGER", f64::round_ties_even),
+    ];
+    for mut rng in seeded(200) {
+        let (call, round) = roundings[rng.random_range(0..roundings.len())];
+        let relation = [">", ">=", "<", "<=", "=", "<>"][rng.random_range(0..6)];
+        let level = f64::from(rng.random_range(-4..5)) / 2.0;
+        let is_flipped = rng.random();
+        let sql = if is_flipped { format!("{level} {relation} {call}") } else { format!("{call} {relation} {level}") };
+        // The sum goes from -3 to 3 by quarters, and so rests on every edge.
+        let steps = [vec![-3.0], vec![0.25; 24]].concat();
+        let rows = Batch::new((0..25).collect(), vec![0; 25], vec![Column::Number(steps)]);
+        let monitor = Monitor::builder().rule(Rule::parse(&sql).unwrap()).build().unwrap();
+        let (answers, _) = monitor.simulate(&[rows], 0).unwrap();
+        for tick in 0..25 {
+            let value = round(tick as f64 / 4.0 - 3.0);
+            let order = if is_flipped { level.partial_cmp(&value) } else { value.partial_cmp(&level) };
+            let holds = relation.contains(['<', '=', '>'][(order.unwrap() as i8 + 1) as usize]);
+            let state = answers.iter().rfind(|answer| answer.tick <= tick).unwrap().state;
+            assert_eq!(state == State::Firing, holds, "{sql} at {tick}");
+        }
+    }
+}
+
+#[test]
 fn like_matches_a_recursive_definition() {
     fn slow(text: &[u8], pattern: &[u8]) -> bool {
         match pattern.split_first() {
@@ -171,8 +202,9 @@ fn mistakes_are_named_and_shown() {
         ("count_if(list_contains(lower(s), 'a')) > 1", "a list is needed"),
         ("median(x) > 1", "quantile_disc(x, 0.5)"),
         ("frobnicate(x) > 1", "\"frobnicate\", at line 1"),
-        ("round(avg(x)) > 1", "inside an aggregate"),
-        ("avg(x)::INTEGER > 1", "inside an aggregate"),
+        ("round(avg(x)) > avg(y)", "compared with a constant"),
+        ("avg(x)::INTEGER + 1 > 1", "compared with a constant"),
+        ("count(*) % 2 = 1", "inside an aggregate"),
         ("count_if(regexp_matches(s, '(')) > 1", "unclosed group"),
         ("count_if(regexp_full_match(s, 'a)(b')) > 1", "not a regular expression"),
         ("count_if(regexp_matches(s, pattern)) > 1", "single quotes"),

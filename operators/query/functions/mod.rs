@@ -8,4 +8,5 @@ pub(super) mod definition;
 mod moments;
 pub(super) mod quantile;
 pub(super) mod rewrites;
+pub(super) mod rounding;
 pub(super) mod table;

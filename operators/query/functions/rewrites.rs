@@ -32,6 +32,11 @@ pub(in crate::query) fn epoch(time: &Expr) -> Expr {
     }
 }
 
+/// The midnight before a time.
+pub(in crate::query) fn date(time: &Expr) -> Expr {
+    Expr::at(time.0.place.clone(), Op::OnRows(&times::DATE), [time.clone()])
+}
+
 /// `date_part('hour', t)` is `hour(t)`.
 pub(super) fn date_part(args: &[Expr]) -> Applied {
     let [part, time] = args else { return None };

@@ -42,6 +42,7 @@ static FUNCTIONS: &[Function] = &[
     scalar("radians", Unary(|x| x * (PI / 180.0))),
     scalar("sign", Unary(rewrites::sign)),
     scalar("epoch", Unary(rewrites::epoch)),
+    scalar("date", Unary(rewrites::date)),
     scalar("date_part", Varying(rewrites::date_part)),
     scalar("list_contains", Binary(|list, item| list.with(Op::ListContains, item))),
     scalar("list_extract", Binary(|list, place| list.with(Op::ListItem, place))),

@@ -86,6 +86,7 @@ impl RowCompiler {
             Op::Text(literal) => self.literal(expr, literal, read_as),
             Op::Add if is_exact => self.apply(&numbers::ADD, args, read_as),
             Op::Mul if is_exact => self.apply(&numbers::MULTIPLY, args, read_as),
+            Op::Greatest if is_exact => self.apply(&numbers::GREATER, args, read_as),
             // A difference is where the digits that rounding drops are all that is left.
             Op::Sub if is_exact || self.types.are_all_wide(args) => self.apply(&numbers::SUBTRACT, args, read_as),
             Op::Add => self.binary(args, Type::Number, Node::Add),
@@ -110,6 +111,9 @@ impl RowCompiler {
             }
             Op::OnRows(_) if expr.is_epoch_ms() && !matches!(read_as, Type::Number | Type::Exact) => {
                 Err(expr.invalid("epoch_ms takes a time or a number: say which, as in x::TIMESTAMP or x::BIGINT"))
+            }
+            Op::OnRows(function) if function.name == "length" && args[0].0.op == Op::Split => {
+                self.compile(&args[0], Type::List).map(|list| self.step(Step::ListLength(list)))
             }
             Op::OnRows(function) => self.apply(function, args, read_as),
             Op::Cast(function) => self.written_cast(function, &args[0], read_as),

@@ -122,6 +122,7 @@ impl Types {
             Op::Text(literal) => numeral(literal).is_some(),
             Op::OnRows(function) | Op::Cast(function) => function.gives == Type::Exact,
             Op::Add | Op::Sub | Op::Mul => !args.iter().any(is_fraction) && args.iter().any(|arg| self.widens(arg)),
+            Op::Greatest => args.iter().any(|arg| self.widens(arg)),
             Op::If => args[1..].iter().any(|arg| self.widens(arg)),
             _ => false,
         };

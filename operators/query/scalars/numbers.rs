@@ -1,6 +1,8 @@
 //! Functions of numbers.
 
-use super::values::{count, integer, number, whole};
+use super::values::{count, holds, integer, number, whole};
+use crate::geometry::Relation;
+use crate::query::datum::Datum;
 use crate::query::kernel::{Computed, Operands, Parameter, RowFunction, Type, give};
 
 const NUMBER: Parameter = Parameter::Of(Type::Number);
@@ -16,6 +18,8 @@ pub(in crate::query) static SUBTRACT: RowFunction =
     RowFunction::new("subtract", TWO, Type::Exact, |x| arithmetic(x, i128::checked_sub, |a, b| a - b));
 pub(in crate::query) static MULTIPLY: RowFunction =
     RowFunction::new("multiply", TWO, Type::Exact, |x| arithmetic(x, i128::checked_mul, |a, b| a * b));
+/// And this for `greatest`.
+pub(in crate::query) static GREATER: RowFunction = RowFunction::new("greater", TWO, Type::Exact, greater).variadic();
 
 pub(in crate::query) static FUNCTIONS: &[RowFunction] = &[
     RowFunction::of_double("floor", f64::floor),
@@ -52,6 +56,14 @@ fn arithmetic<'a>(
         Some(result) => give(result),
         None => give(in_doubles(number(x.get(0))?, number(x.get(1))?)),
     }
+}
+
+fn greater<'a>(x: &Operands<'a>) -> Computed<'a> {
+    give(match (x.get(0), x.get(1)) {
+        (Datum::Null, only) | (only, Datum::Null) => only,
+        (a, b) if holds(Relation::AtLeast, a, b, x.zone)? => a,
+        (_, b) => b,
+    })
 }
 
 fn bits<'a>(x: &Operands<'a>, combine: fn(i128, i128) -> Option<i128>) -> Computed<'a> {

@@ -27,6 +27,9 @@ pub(in crate::query) static EPOCH: RowFunction =
 pub(in crate::query) static SECONDS_AFTER: RowFunction =
     RowFunction::new("seconds_after", &[TIME, TIME], Type::Number, |x| give(in_seconds(nanos(x, 0)? - nanos(x, 1)?)));
 
+pub(in crate::query) static DATE: RowFunction =
+    RowFunction::new("date", &[TIME], Type::Time, |x| give(Datum::Time(instant(civil(x, 0)?.date().into(), x.zone)?)));
+
 macro_rules! part {
     ($name:literal, |$civil:ident| $value:expr) => {
         RowFunction::new($name, &[TIME], Type::Number, |x| {

@@ -5,6 +5,7 @@ use sqlparser::ast::{self, AccessExpr, CastKind, CeilFloorKind, DataType, Expr a
 use super::reader::Reader;
 use crate::query::error::QueryError;
 use crate::query::expr::{Expr, Op};
+use crate::query::functions::rewrites::date;
 use crate::query::scalars::casts::{Cast, TO_CONDITION, TO_INTEGER, TO_NUMBER, TO_TEXT, TO_TIME};
 
 /// DuckDB's `DECIMAL` has so many where it names none.
@@ -66,7 +67,7 @@ impl Reader {
             ("boolean" | "bool", _) => Ok(through(&TO_CONDITION)),
             ("varchar" | "text" | "string" | "char", _) => Ok(through(&TO_TEXT)),
             ("timestamp" | "timestamptz" | "timestamp_ns" | "datetime", _) => Ok(through(&TO_TIME)),
-            ("date", _) => self.scalar("date_trunc", vec![Expr::new(Op::Text("day".into()), []), through(&TO_TIME)]),
+            ("date", _) => Ok(date(&through(&TO_TIME))),
             (_, DataType::Decimal(size) | DataType::Numeric(size)) => {
                 let decimals = match size {
                     ast::ExactNumberInfo::None => DEFAULT_DECIMALS,
