@@ -41,13 +41,16 @@ pub(crate) struct InputArgs {
     /// The zone of times that name none, such as Europe/Berlin or +05:30 [default: UTC]
     #[arg(long, value_name = "ZONE", allow_hyphen_values = true, help_heading = "Time and order")]
     time_zone: Option<String>,
+    /// The year of each input's first time, if times name none; it advances when the dates wrap
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(i16).range(1678..=2261), help_heading = "Time and order")]
+    year: Option<i16>,
     /// Accept rows up to this far behind the latest of their input
     #[arg(long, value_name = "D", help_heading = "Time and order")]
     lateness: Option<String>,
     /// Accept rows in any order, by sorting them first (on disk if need be)
     #[arg(long, help_heading = "Time and order")]
     sort: bool,
-    /// Treat a row more than this far ahead of the latest of its input as bad
+    /// Treat a row more than this far ahead of the latest of its input as bad, until 20 in a run agree
     #[arg(long, value_name = "D", help_heading = "Time and order")]
     max_jump: Option<String>,
 
@@ -129,14 +132,20 @@ impl InputArgs {
         if let Some(conflict) = self.conflict() {
             return Err(Failure::Invalid(conflict));
         }
-        let timing =
-            Timing { columns: self.time, unit: self.time_unit, format: self.time_format, zone: self.time_zone };
+        let timing = Timing {
+            columns: self.time,
+            unit: self.time_unit,
+            format: self.time_format,
+            zone: self.time_zone,
+            year: self.year,
+        };
         let span = |flag, text: Option<String>| text.map(|text| timing.span(flag, &text)).transpose();
+        let lateness = span("--lateness", self.lateness)?.unwrap_or(if self.sort { u64::MAX } else { 0 });
         Ok(InputOptions {
             files: self.files,
             embedded: None,
             times: TimeReader::new(&timing)?,
-            lateness: span("--lateness", self.lateness)?.unwrap_or(if self.sort { u64::MAX } else { 0 }),
+            lateness,
             sort: self.sort,
             max_jump: span("--max-jump", self.max_jump)?.unwrap_or(u64::MAX),
             timing,
@@ -162,11 +171,8 @@ impl InputArgs {
 
     /// Why these flags cannot go together.
     fn conflict(&self) -> Option<String> {
-        let about_spelling = first_given([
-            ("--time-unit", self.time_unit.is_some()),
-            ("--time-format", self.time_format.is_some()),
-            ("--time-zone", self.time_zone.is_some()),
-        ]);
+        let about_spelling =
+            first_given([("--time-unit", self.time_unit.is_some()), ("--time-format", self.time_format.is_some())]);
         let about_arrival = first_given([
             ("--lateness", self.lateness.is_some()),
             ("--max-jump", self.max_jump.is_some()),

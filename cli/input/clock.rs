@@ -81,6 +81,12 @@ pub(super) fn tick_of(nanos: i128) -> Option<Tick> {
     i64::try_from(nanos).ok().map(|nanos| (nanos as u64).wrapping_add(EPOCH))
 }
 
+/// The time of a tick, in nanoseconds since 1970.
+#[inline]
+pub(super) fn nanos_of(tick: Tick) -> i128 {
+    i128::from(tick) - i128::from(EPOCH)
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum TimeUnit {
     Ns,

@@ -6,14 +6,18 @@ use std::sync::Arc;
 use geomon::Tick;
 
 use super::clock::Clock;
-use super::mark::Mark;
+use super::mark::{Jump, Mark};
 use super::names::quoted;
 use super::options::OnBadRow;
 use super::order::rows::Rows;
 use super::request::{MAX_ROWS, Request};
 use super::tally::{Passed, Reject};
 use super::values::{Converter, Doubt, Fault, Record};
+use super::verdicts::Verdicts;
 use crate::failure::Failure;
+
+/// This many rows in a run, beyond `--max-jump` and near each other, are an outage and not a wrong clock.
+const ROWS_THAT_MOVE_TIME: u8 = 20;
 
 /// The text of a record, with its line end.
 #[derive(Clone, Copy)]
@@ -68,19 +72,52 @@ pub(super) struct Intake {
     pub seen: Vec<bool>,
     pub harvest: Harvest,
     start: u64,
+    /// The most rows and rejects in a harvest.
+    room: usize,
+    /// While a stretch is read again because the job cannot compute from some row of it.
+    verdicts: Option<Verdicts>,
+    /// A longer row is examined. It is 0 while there are verdicts, so that they cost other rows no test of their own.
+    unexamined_bytes: usize,
 }
 
 impl Intake {
     pub(super) fn new(request: Arc<Request>, name: String, mark: Mark) -> Self {
         let converter = Converter::new(&request);
         let seen = vec![false; request.names.len()];
-        let harvest = Harvest::default();
-        Self { request, name, mark, mode: Mode::Read, frontier: 0, converter, seen, harvest, start: 0 }
+        Self {
+            name,
+            mark,
+            mode: Mode::Read,
+            frontier: 0,
+            converter,
+            seen,
+            harvest: Harvest::default(),
+            start: 0,
+            room: MAX_ROWS,
+            verdicts: None,
+            unexamined_bytes: request.options.line_limit,
+            request,
+        }
     }
 
     /// A copy for looking ahead.
     pub(super) fn scout(&self) -> Self {
-        Self { mode: Mode::Survey, ..self.clone() }
+        let mut scout = Self { mode: Mode::Survey, ..self.clone() };
+        scout.judge_by(None);
+        scout.converter.start_sampling(&self.request);
+        scout
+    }
+
+    /// A scout that stops after so many more rows of this stretch.
+    pub(super) fn scout_for(&self, rows: usize) -> Self {
+        let harvest = Harvest { rows: Rows::with_capacity(&self.request.kinds, 0), ..Harvest::default() };
+        Self { harvest, room: rows, ..self.scout() }
+    }
+
+    /// While there are verdicts, a row from which the job cannot compute is a bad row.
+    pub(super) fn judge_by(&mut self, verdicts: Option<Verdicts>) {
+        self.unexamined_bytes = if verdicts.is_some() { 0 } else { self.request.options.line_limit };
+        self.verdicts = verdicts;
     }
 
     /// Starts on a new stretch of bytes, with room for `rows`.
@@ -97,7 +134,7 @@ impl Intake {
 
     #[inline]
     pub(super) fn is_full(&self) -> bool {
-        self.harvest.rows.len() + self.harvest.rejects.len() >= MAX_ROWS
+        self.harvest.rows.len() + self.harvest.rejects.len() >= self.room
             || matches!(self.mode, Mode::Replay(end) if self.mark.offset >= end)
     }
 
@@ -114,23 +151,47 @@ impl Intake {
 
     #[inline(always)]
     pub(super) fn accept(&mut self, record: &impl Record, raw: Raw) -> Flow {
-        if raw.bytes.len() > self.request.options.line_limit {
-            return Err(self.too_long());
-        }
         let table = &mut self.harvest.rows.table;
-        let tick = match self.converter.push(&self.request, record, &mut self.mark.habits, table) {
+        let tick = match self.converter.push(&self.request, record, &mut self.mark, table) {
             Ok(None) if self.mark.rows + 1 >= self.frontier => self.mark.rows + 1,
             Ok(None) => return self.reject(self.disorder(self.mark.rows + 1), raw),
-            Ok(Some(tick)) if self.is_in_order(tick) => tick,
+            Ok(Some(tick)) if self.is_in_order(tick) || self.ends_outage(tick) => tick,
             Ok(Some(tick)) => return self.reject(self.disorder(tick), raw),
             Err(fault) => return self.reject(fault, raw),
         };
+        if raw.bytes.len() > self.unexamined_bytes
+            && let Some(fault) = self.examine(raw.bytes.len())?
+        {
+            return self.reject(fault, raw);
+        }
         self.mark.rows += 1;
         self.mark.latest = Some(self.mark.latest.map_or(tick, |latest| latest.max(tick)));
         self.harvest.rows.ticks.push(tick);
         self.harvest.rows.numbers.push(self.mark.rows);
         self.advance(raw);
         Ok(())
+    }
+
+    /// What is wrong with the row whose cells are the table's last, if anything.
+    #[cold]
+    fn examine(&mut self, bytes: usize) -> Flow<Option<Box<Fault>>> {
+        if bytes > self.request.options.line_limit {
+            self.drop_row();
+            return Err(self.too_long());
+        }
+        let number = self.mark.rows + 1;
+        let fault =
+            self.verdicts.as_ref().and_then(|verdicts| verdicts.fault(number, &self.request.kinds, &self.harvest.rows));
+        Ok(fault.map(Fault::new))
+    }
+
+    /// Takes back whatever was read of the current row.
+    fn drop_row(&mut self) {
+        let rows = self.harvest.rows.len();
+        for column in &mut self.harvest.rows.table {
+            column.truncate(rows);
+        }
+        self.converter.retract(&mut self.mark);
     }
 
     /// The least tick that a later row may have, as far as this input's own rows go.
@@ -149,6 +210,19 @@ impl Intake {
     fn is_in_order(&self, tick: Tick) -> bool {
         let near = |latest: Tick| tick.saturating_sub(latest.max(self.frontier)) <= self.request.options.max_jump;
         tick >= self.floor().max(self.frontier) && self.mark.latest.is_none_or(near)
+    }
+
+    /// Counts a row that is out of order, if it is a jump, and says whether enough of those agree.
+    #[cold]
+    fn ends_outage(&mut self, tick: Tick) -> bool {
+        if tick < self.floor().max(self.frontier) {
+            return false;
+        }
+        let next_row = self.mark.rows;
+        let agrees = |run: &Jump| run.next_row == next_row && run.tick.abs_diff(tick) <= self.request.options.max_jump;
+        let agreeing = self.mark.jump.filter(agrees).map_or(1, |run| run.agreeing.saturating_add(1));
+        self.mark.jump = Some(Jump { tick, agreeing, next_row });
+        agreeing >= ROWS_THAT_MOVE_TIME
     }
 
     #[cold]
@@ -171,10 +245,7 @@ impl Intake {
     #[cold]
     #[expect(clippy::boxed_local, reason = "faults come boxed, to keep the results of the hot path small")]
     pub(super) fn reject(&mut self, fault: Box<Fault>, raw: Raw) -> Flow {
-        let rows = self.harvest.rows.len();
-        for column in &mut self.harvest.rows.table {
-            column.truncate(rows);
-        }
+        self.drop_row();
         if raw.bytes.len() > self.request.options.line_limit {
             return Err(self.too_long());
         }
@@ -188,6 +259,9 @@ impl Intake {
         }
         let text = String::from_utf8_lossy(raw.bytes).trim_end_matches(['\r', '\n']).to_owned();
         self.harvest.rejects.push(Reject { file: self.name.clone(), line: self.mark.lines + 1, reason, text });
+        if let Some(run) = self.mark.jump.as_mut().filter(|run| run.next_row == self.mark.rows) {
+            run.next_row += 1;
+        }
         self.mark.rows += 1;
         self.advance(raw);
         Ok(())

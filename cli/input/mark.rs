@@ -14,16 +14,29 @@ pub(super) struct Mark {
     pub rows: u64,
     pub latest: Option<Tick>,
     pub habits: Habits,
+    pub jump: Option<Jump>,
+}
+
+/// The rows in a run that are beyond `--max-jump` and agree on a time.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Jump {
+    /// That of the last of them.
+    pub tick: Tick,
+    pub agreeing: u8,
+    /// The run goes on only if the mark has this many rows, so an accepted row ends it.
+    pub next_row: u64,
 }
 
 impl From<Mark> for stored::Mark {
-    fn from(Mark { offset, lines, rows, latest, habits }: Mark) -> Self {
-        Self { offset, lines, rows, latest, habits: habits.into() }
+    fn from(Mark { offset, lines, rows, latest, habits, jump }: Mark) -> Self {
+        let jump = jump.map(|Jump { tick, agreeing, next_row }| stored::Jump { tick, agreeing, next_row });
+        Self { offset, lines, rows, latest, habits: habits.into(), jump }
     }
 }
 
 impl From<stored::Mark> for Mark {
-    fn from(stored::Mark { offset, lines, rows, latest, habits }: stored::Mark) -> Self {
-        Self { offset, lines, rows, latest, habits: habits.into() }
+    fn from(stored::Mark { offset, lines, rows, latest, habits, jump }: stored::Mark) -> Self {
+        let jump = jump.map(|stored::Jump { tick, agreeing, next_row }| Jump { tick, agreeing, next_row });
+        Self { offset, lines, rows, latest, habits: habits.into(), jump }
     }
 }

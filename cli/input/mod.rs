@@ -26,6 +26,7 @@ mod tally;
 mod tests;
 mod timing;
 mod values;
+mod verdicts;
 
 pub(crate) use clock::{Clock, TimeUnit, parse_duration};
 pub(crate) use lineup::{InputChange, Lineup};

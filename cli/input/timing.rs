@@ -11,6 +11,8 @@ pub(crate) struct Timing {
     pub unit: Option<TimeUnit>,
     pub format: Option<String>,
     pub zone: Option<String>,
+    /// That of the first time that names none.
+    pub year: Option<i16>,
 }
 
 impl Timing {

@@ -136,8 +136,9 @@ fn mark(mark: &layout::Mark) -> Mark {
         windows_1252: mark.windows_1252,
         total_is_data: mark.total_is_data,
         summary_lines: mark.summary_lines,
+        ..Habits::default()
     };
-    Mark { offset: mark.offset, lines: mark.lines, rows: mark.rows, latest: mark.latest, habits }
+    Mark { offset: mark.offset, lines: mark.lines, rows: mark.rows, latest: mark.latest, habits, ..Mark::default() }
 }
 
 fn clock(clock: layout::Clock) -> stored::Clock {

@@ -5,16 +5,17 @@ mod live;
 mod logs;
 mod order;
 mod splitting;
+mod types;
 mod values;
 
 use std::path::PathBuf;
 
 use clap::Parser;
-use geomon::{Column, Kind, Table, Tick};
+use geomon::{Column, Datum, Kind, Table, Tick};
 use tempfile::TempDir;
 
 use super::request::Request;
-use super::{Clock, InputOptions, Lineup, Reader, Summary};
+use super::{Clock, InputOptions, Lineup, Reader, RowCheck, Summary};
 use crate::checkpoint::stored::Reading;
 use crate::failure::Failure;
 use crate::flags::InputArgs;
@@ -65,15 +66,19 @@ struct Case {
     columns: Vec<(String, Kind)>,
     /// Replaces the request's block size, and scales its sorting memory, so that small files take many steps.
     block_bytes: Option<usize>,
+    row_check: Option<RowCheck>,
 }
 
 impl Case {
-    /// Columns are numbers, unless their name follows `text:`, `flag:` or `list:`.
+    /// Columns are numbers, unless their name follows a kind, as in `text:name`.
     fn new(files: &[impl AsRef<[u8]>], columns: &str, flags: &str) -> Self {
         let column = |column: &str| match column.split_once(':') {
             Some(("text", name)) => (name.into(), Kind::Text),
             Some(("flag", name)) => (name.into(), Kind::Flag),
             Some(("list", name)) => (name.into(), Kind::List),
+            Some(("any", name)) => (name.into(), Kind::Any),
+            Some(("exact", name)) => (name.into(), Kind::Exact),
+            Some(("time", name)) => (name.into(), Kind::Time),
             _ => (column.into(), Kind::Number),
         };
         let columns = columns.split_whitespace().map(column).collect();
@@ -83,6 +88,7 @@ impl Case {
             files: Vec::new(),
             columns,
             block_bytes: None,
+            row_check: None,
         };
         for (index, content) in files.iter().enumerate() {
             std::fs::write(case.path(index), content).unwrap();
@@ -97,6 +103,7 @@ impl Case {
 
     fn open(&self, resume: Option<Reading>) -> Result<Reader, Failure> {
         let mut options = checked(&self.flags)?;
+        options.row_check = self.row_check.clone();
         options.files = self.files.clone();
         options.rejects = options.rejects.map(|name| self.folder.path().join(name));
         let mut request = Request::new(&options, &self.columns);
@@ -154,11 +161,24 @@ fn shown(chunk: &Seen) -> Vec<String> {
             Column::Number(numbers) => numbers[row].to_string(),
             Column::Text(texts) => texts.get(row).to_owned(),
             Column::List(lists) => format!("[{}]", lists.get(row).collect::<Vec<_>>().join("+")),
+            Column::Datums(datums) => spelled(datums.get(row)),
             _ => unreachable!(),
         });
         [chunk.clock.unwrap().text(chunk.ticks[row])].into_iter().chain(cells).collect::<Vec<_>>().join(" ")
     };
     (0..chunk.ticks.len()).map(row).collect()
+}
+
+/// Words are in quotes, unrounded integers end in i, and times are @ and their seconds.
+fn spelled(datum: Datum) -> String {
+    match datum {
+        Datum::Null => "NULL".to_owned(),
+        Datum::Number(number) => number.to_string(),
+        Datum::Integer(integer) => format!("{integer}i"),
+        Datum::Time(nanos) => format!("@{}", nanos as f64 / 1e9),
+        Datum::Text(text) => format!("'{text}'"),
+        _ => unreachable!(),
+    }
 }
 
 fn gzip(content: impl AsRef<[u8]>) -> Vec<u8> {

@@ -10,11 +10,11 @@ use crate::input::values::time::TimeReader;
 use crate::input::{Clock, parse_duration};
 
 /// The cells as the second column of a file with the given delimiter.
-fn column(delimiter: char, cells: &[&str]) -> String {
+pub(super) fn column(delimiter: char, cells: &[&str]) -> String {
     cells.iter().fold(format!("k{delimiter}x\n"), |text, cell| format!("{text}a{delimiter}\"{cell}\"\n"))
 }
 
-fn read(delimiter: char, cells: &[&str], kind: &str, flags: &str) -> String {
+pub(super) fn read(delimiter: char, cells: &[&str], kind: &str, flags: &str) -> String {
     let rows = case(column(delimiter, cells), kind, flags).rows();
     rows.iter().map(|row| row.split_once(' ').map_or(&**row, |parts| parts.1)).collect::<Vec<_>>().join(" ")
 }
@@ -156,7 +156,7 @@ fn the_rfc_3339_path_agrees_with_the_calendar() {
         let at = random.random_range(0..2 * text.len());
         text.get_mut(at).into_iter().for_each(|byte| *byte = b"0369:-Z .x"[random.random_range(0..10)]);
         if let Some(tick) = reader.rfc_3339(&text) {
-            let (civil, zone) = calendar::read(&text, &mut None).unwrap();
+            let calendar::Local { civil, zone, .. } = calendar::read(&text, &mut None, &mut |_, _| None).unwrap();
             assert_eq!(Some(tick), tick_of(zone.unwrap().to_timestamp(civil).unwrap().as_nanosecond()));
             accepted += 1;
         }

@@ -5,7 +5,7 @@ use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::{Offset, TimeZone};
 
 use super::fault::{Doubt, Fault, Parsed};
-use super::habits::DateOrder;
+use super::notation::DateOrder;
 
 const MONTHS: [&str; 12] = [
     "january",
@@ -24,8 +24,23 @@ const MONTHS: [&str; 12] = [
 const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 const ADVICE: &str = "Say how times are written, as in --time-format \"%d/%m/%Y %H:%M\".";
 
-/// Reads a date-time, and its zone if it names one. The first date that can be read only one way sets `order`.
-pub(in crate::input) fn read(cell: &[u8], order: &mut Option<DateOrder>) -> Parsed<(DateTime, Option<TimeZone>)> {
+/// A date-time as it is written.
+pub(in crate::input) struct Local {
+    pub civil: DateTime,
+    pub zone: Option<TimeZone>,
+    /// Its second is 60, which `civil` has as 59.
+    pub is_leap: bool,
+}
+
+/// Gives the year of a month and day that name none, if it can be known.
+pub(in crate::input) type YearOf<'a> = &'a mut dyn FnMut(i8, i8) -> Option<i16>;
+
+pub(super) fn lacks_year(cell: &[u8]) -> Box<Fault> {
+    Fault::about(cell, "names no year").advise("Give the year of the first time, as in --year 2024.")
+}
+
+/// The first date that can be read only one way sets `order`.
+pub(in crate::input) fn read(cell: &[u8], order: &mut Option<DateOrder>, year_of: YearOf) -> Parsed<Local> {
     let unreadable = |problem| Fault::about(cell, problem).advise(ADVICE);
     let mut cursor = Cursor(cell.trim_ascii());
     let written = cursor.date_time().ok_or_else(|| unreadable("is not a date-time in a known spelling"))?;
@@ -47,14 +62,15 @@ pub(in crate::input) fn read(cell: &[u8], order: &mut Option<DateOrder>) -> Pars
             }
         }
     }
-    let date = Date::new(written.year as i16, month as i8, day as i8).ok();
-    let civil = date.and_then(|date| date.to_datetime(Time::MIN).checked_add(written.since_midnight).ok());
+    let year = written.year.map(|year| year as i16).or_else(|| year_of(month as i8, day as i8));
+    let date = Date::new(year.ok_or_else(|| lacks_year(cell))?, month as i8, day as i8).ok();
+    let civil = date.and_then(|date| date.to_datetime(Time::MIN).checked_add(written.clock.since_midnight).ok());
     let civil = civil.ok_or_else(|| match order {
         Some(_) if written.may_swap => unreadable("is not a date with day and month in the order of the other rows"),
         _ => unreadable("is not a date in the calendar"),
     })?;
     *order = shown;
-    Ok((civil, written.zone))
+    Ok(Local { civil, zone: written.zone, is_leap: written.clock.is_leap })
 }
 
 /// The digits after a decimal mark, as nanoseconds.
@@ -65,13 +81,19 @@ pub(super) fn nanoseconds(digits: &[u8]) -> i32 {
 
 #[derive(Default)]
 struct Written {
-    year: i32,
+    year: Option<i32>,
     month: i32,
     day: i32,
     /// Both are numbers before the year, so `month` may be the day.
     may_swap: bool,
-    since_midnight: SignedDuration,
+    clock: TimeOfDay,
     zone: Option<TimeZone>,
+}
+
+#[derive(Default)]
+struct TimeOfDay {
+    since_midnight: SignedDuration,
+    is_leap: bool,
 }
 
 /// The text yet to be read.
@@ -147,20 +169,21 @@ impl<'a> Cursor<'a> {
             text.skip(b" ").clock()
         });
         if let Some(clock) = clock {
-            written.since_midnight = clock;
+            written.clock = clock;
             written.zone = self.zone();
         }
         Some(written)
     }
 
-    /// As `date` prints it: Mar 15 10:00:00 UTC 2024.
+    /// As `date` prints it: Mar 15 10:00:00 UTC 2024. Syslog leaves out the year.
     fn year_last(&mut self) -> Option<Written> {
         let month = self.month_name()?;
         let day = self.gap().day()?;
         self.skip(b" ").0.get(2).filter(|&&byte| byte == b':')?;
-        let since_midnight = self.clock()?;
+        let clock = self.clock()?;
         let zone = self.zone();
-        Some(Written { year: self.skip(b" ").number(&[4])?, month, day, may_swap: false, since_midnight, zone })
+        let year = self.skip(b" ").number(&[4]);
+        Some(Written { year, month, day, may_swap: false, clock, zone })
     }
 
     fn date(&mut self) -> Option<Written> {
@@ -184,10 +207,10 @@ impl<'a> Cursor<'a> {
             };
             (self.gap().number(&[4])?, month, day)
         };
-        Some(Written { year, month, day, may_swap, ..Written::default() })
+        Some(Written { year: Some(year), month, day, may_swap, ..Written::default() })
     }
 
-    fn clock(&mut self) -> Option<SignedDuration> {
+    fn clock(&mut self) -> Option<TimeOfDay> {
         let (mut hour, minute, second) = if let Some(compact) = self.number(&[6]) {
             (compact / 10_000, compact / 100 % 100, Some(compact % 100))
         } else if let Some(compact) = self.number(&[4]) {
@@ -203,9 +226,11 @@ impl<'a> Cursor<'a> {
             hour = (1..=12).contains(&hour).then_some(hour % 12 + 12 * half)?;
         }
         // A leap second counts as the one before it, and 24:00 is the end of the day.
+        let is_leap = second == Some(60);
         let second = Some(second.unwrap_or(0)).filter(|&second| second <= 60)?.min(59);
         let valid = minute < 60 && (hour < 24 || (hour, minute, second, fraction) == (24, 0, 0, 0));
-        valid.then(|| SignedDuration::new(i64::from(hour * 3600 + minute * 60 + second), fraction))
+        let since_midnight = SignedDuration::new(i64::from(hour * 3600 + minute * 60 + second), fraction);
+        valid.then_some(TimeOfDay { since_midnight, is_leap })
     }
 
     fn sixtieths(&mut self, mark: u8) -> Option<i32> {
@@ -224,12 +249,14 @@ impl<'a> Cursor<'a> {
             self.attempt(Self::remark);
             return Some(TimeZone::fixed(offset));
         }
-        utc.map(|_| TimeZone::UTC).or_else(|| {
-            self.attempt(|text| {
-                let name = text.skip(b" [").run(|&byte| byte != b']' && byte != b' ');
-                text.skip(b"]");
-                TimeZone::get(str::from_utf8(name).ok().filter(|name| name.contains('/'))?).ok()
-            })
+        if utc.is_some() {
+            self.attempt(Self::bracketed);
+            return Some(TimeZone::UTC);
+        }
+        self.attempt(|text| {
+            let name = text.skip(b" [").run(|&byte| byte != b']' && byte != b' ');
+            text.skip(b"]");
+            TimeZone::get(str::from_utf8(name).ok().filter(|name| name.contains('/') || *name == "UTC")?).ok()
         })
     }
 
@@ -243,9 +270,12 @@ impl<'a> Cursor<'a> {
     }
 
     fn remark(&mut self) -> Option<()> {
-        match self.skip(b" ").one_of(b"([") {
-            Some(_) => self.run(|byte| !b")]".contains(byte)).first().and(self.one_of(b")]")).map(drop),
-            None => self.run(u8::is_ascii_uppercase).get(2).map(drop),
-        }
+        self.attempt(Self::bracketed).or_else(|| self.skip(b" ").run(u8::is_ascii_uppercase).get(2).map(drop))
+    }
+
+    fn bracketed(&mut self) -> Option<()> {
+        self.skip(b" ").one_of(b"([")?;
+        self.run(|byte| !b")]".contains(byte)).first()?;
+        self.one_of(b")]").map(drop)
     }
 }

@@ -1,6 +1,7 @@
 //! Why a row cannot be read.
 
 use super::habits::Habits;
+use super::shown::{ColumnKey, Shown};
 use crate::input::names::quoted;
 
 /// What is wrong with a row.
@@ -17,6 +18,12 @@ pub(in crate::input) struct Fault {
 pub(in crate::input) enum Doubt {
     Decimal,
     DateOrder,
+    /// Whether times such as 2024 are seconds.
+    Seconds,
+    /// The order of day and month in a column other than that of `--time`.
+    DateOrderOf(ColumnKey),
+    /// Whether a column holds numbers, times or words. A sample always settles it, so it never ends a job.
+    Type,
 }
 
 impl Doubt {
@@ -25,6 +32,12 @@ impl Doubt {
         match self {
             Self::Decimal => from.decimal.map(|mark| to.decimal = Some(mark)).is_some(),
             Self::DateOrder => from.date_order.map(|order| to.date_order = Some(order)).is_some(),
+            Self::Seconds => from.clock.map(|clock| to.clock = Some(clock)).is_some(),
+            Self::DateOrderOf(key) => match from.columns.get(key) {
+                Some(shown @ Shown::Times(Some(_))) => to.columns.set(key, shown),
+                _ => false,
+            },
+            Self::Type => false,
         }
     }
 }

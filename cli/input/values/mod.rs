@@ -2,9 +2,16 @@
 
 pub(super) mod calendar;
 mod converter;
+mod course;
 mod fault;
 pub(super) mod habits;
+mod notation;
+mod nulls;
 pub(super) mod number;
+pub(super) mod sample;
+mod seconds;
+pub(super) mod shown;
+mod spelling;
 pub(super) mod text;
 pub(super) mod time;
 

@@ -1,12 +1,18 @@
 //! Numbers and flags, with either decimal mark.
 
+use geomon::Datum;
 use smallvec::SmallVec;
 
 use super::fault::{Doubt, Fault, Parsed};
 use super::habits::{Decimal, Habits};
+use super::nulls::is_null_among_values;
 
 /// Squares of larger numbers, summed over a long stream, would overflow.
 const LARGEST: f64 = 1e140;
+/// A double holds every whole number below this.
+const FIRST_ROUNDED: f64 = (1u64 << 53) as f64;
+/// So many digits always make a number below `FIRST_ROUNDED`.
+const UNROUNDED_DIGITS: usize = 15;
 
 /// How far a format vouches that the point in `1.234` is a decimal one.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,8 +27,8 @@ pub(in crate::input) enum Points {
 impl Points {
     /// Whether the cell can be read as Rust would, without a look at its marks.
     #[inline]
-    pub(super) fn trusts(self, cell: &[u8], habits: &Habits) -> bool {
-        self == Self::Certain || habits.decimal == Some(Decimal::Point) || !cell.contains(&b'.')
+    pub(super) fn trusts(self, cell: &[u8], decimal: Option<Decimal>) -> bool {
+        self == Self::Certain || decimal == Some(Decimal::Point) || !cell.contains(&b'.')
     }
 }
 
@@ -53,16 +59,18 @@ fn is_any(cell: &[u8], words: &[&str]) -> bool {
 
 /// NaN stands for NULL.
 pub(in crate::input) fn number(cell: &[u8], points: Points, habits: &mut Habits) -> Parsed<f64> {
-    if cell.is_empty() {
-        return Ok(f64::NAN);
-    }
-    let plain = points.trusts(cell, habits).then(|| fast_float2::parse::<f64, _>(cell).ok()).flatten();
+    double(cell, points, &mut habits.decimal)
+}
+
+#[inline]
+fn double(cell: &[u8], points: Points, decimal: &mut Option<Decimal>) -> Parsed<f64> {
+    let plain = points.trusts(cell, *decimal).then(|| fast_float2::parse::<f64, _>(cell).ok()).flatten();
     let value = match (plain, cell.trim_ascii()) {
         (Some(value), _) => value,
-        (_, word) if is_any(word, &["", "NA", "N/A", "NULL", "NaN", "-"]) => f64::NAN,
+        (_, word) if is_null_among_values(word) => f64::NAN,
         (_, word) if is_any(word, &["true"]) => 1.0,
         (_, word) if is_any(word, &["false"]) => 0.0,
-        (_, word) => plain_digits(word, points, habits)?
+        (_, word) => plain_digits(without_percent(word), points, decimal)?
             .and_then(|digits| fast_float2::parse(digits).ok())
             .ok_or_else(|| Fault::about(cell, "is not a number"))?,
     };
@@ -70,6 +78,67 @@ pub(in crate::input) fn number(cell: &[u8], points: Points, habits: &mut Habits)
         true => Err(Fault::about(cell, "is beyond the limit of 1e140 on the size of a number")),
         false => Ok(value),
     }
+}
+
+fn without_percent(cell: &[u8]) -> &[u8] {
+    cell.strip_suffix(b"%").map_or(cell, <[u8]>::trim_ascii_end)
+}
+
+/// As `number`, but a whole number is not rounded if it fits 128 bits.
+#[inline]
+pub(super) fn exact(cell: &[u8], points: Points, decimal: &mut Option<Decimal>) -> Parsed<Datum<'static>> {
+    let value = double(cell, points, decimal)?;
+    if value.is_nan() {
+        return Ok(Datum::Null);
+    }
+    if value.abs() < FIRST_ROUNDED {
+        return Ok(Datum::Number(value));
+    }
+    let whole = match str::from_utf8(cell).ok().and_then(|text| text.parse().ok()) {
+        Some(whole) => Some(whole),
+        None => plain_digits(without_percent(cell.trim_ascii()), points, decimal)?.and_then(|digits| whole(&digits)),
+    };
+    Ok(whole.filter(|&whole| whole != value as i128 || whole == i128::MAX).map_or(Datum::Number(value), Datum::Integer))
+}
+
+/// The value of plain digits that have no fraction, or one of zeros.
+fn whole(digits: &[u8]) -> Option<i128> {
+    let text = str::from_utf8(digits).ok()?;
+    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+    whole.parse().ok().filter(|_| fraction.bytes().all(|digit| digit == b'0'))
+}
+
+/// As `exact`, in a column that need not hold numbers. `None` is a cell that is more likely a name.
+pub(in crate::input) fn evident(
+    cell: &[u8],
+    points: Points,
+    decimal: &mut Option<Decimal>,
+) -> Parsed<Option<Datum<'static>>> {
+    let unsigned = cell.strip_prefix(b"-").or(cell.strip_prefix(b"+")).unwrap_or(cell);
+    let is_code = matches!(unsigned, [b'0', b'0'..=b'9', ..]);
+    let is_word = unsigned.first().is_some_and(u8::is_ascii_alphabetic);
+    // Its points could group thousands.
+    let is_address = || str::from_utf8(cell).is_ok_and(|text| text.parse::<std::net::Ipv4Addr>().is_ok());
+    let is_long_id =
+        || cell.len() > UNROUNDED_DIGITS && unsigned.iter().all(u8::is_ascii_digit) && whole(cell).is_none();
+    if is_code || is_word || is_long_id() || (cell.len() >= "1.000.000.000".len() && is_address()) {
+        return Ok(None);
+    }
+    exact(cell, points, decimal).map(Some)
+}
+
+/// A short cut for `evident`, which reads whatever this declines.
+#[inline]
+pub(in crate::input) fn evident_integer(cell: &[u8]) -> Option<f64> {
+    let digits = cell.strip_prefix(b"-").unwrap_or(cell);
+    if digits.len() > UNROUNDED_DIGITS || matches!(digits, [] | [b'0', _, ..]) {
+        return None;
+    }
+    let mut size = 0i64;
+    for digit in digits {
+        size = size * 10 + i64::from(digit.is_ascii_digit().then(|| digit - b'0')?);
+    }
+    Some(if digits.len() < cell.len() { -(size as f64) } else { size as f64 })
 }
 
 pub(in crate::input) fn flag(cell: &[u8], points: Points, habits: &mut Habits) -> Parsed<f64> {
@@ -82,7 +151,7 @@ pub(in crate::input) fn flag(cell: &[u8], points: Points, habits: &mut Habits) -
 }
 
 /// The number with a decimal point and no grouping, or `None` if it is no number. The first to show a mark sets it.
-pub(super) fn plain_digits(cell: &[u8], points: Points, habits: &mut Habits) -> Parsed<Option<Digits>> {
+pub(super) fn plain_digits(cell: &[u8], points: Points, decimal: &mut Option<Decimal>) -> Parsed<Option<Digits>> {
     let ascii;
     let text = if cell.is_ascii() {
         cell
@@ -93,7 +162,7 @@ pub(super) fn plain_digits(cell: &[u8], points: Points, habits: &mut Habits) -> 
     };
     let with_point = rewrite(text, b'.', b',');
     let with_comma = || rewrite(text, b',', b'.');
-    let (mark, digits) = match (habits.decimal, with_point, with_comma()) {
+    let (mark, digits) = match (*decimal, with_point, with_comma()) {
         (_, None, None) => return Ok(None),
         (_, Some(point), Some(comma)) if point == comma => return Ok(Some(point)),
         (None, Some(point), Some(_)) if points != Points::Doubtful && !text.contains(&b',') => (Decimal::Point, point),
@@ -110,7 +179,7 @@ pub(super) fn plain_digits(cell: &[u8], points: Points, habits: &mut Habits) -> 
                 .advise("The decimal mark is that of the input's earlier numbers, unless --decimal sets it."));
         }
     };
-    habits.decimal = Some(mark);
+    *decimal = Some(mark);
     Ok(Some(digits))
 }
 

@@ -1,96 +1,94 @@
-//! The time of a row: a number, RFC 3339, a given format, or one of the calendar's spellings.
+//! The time of a row, and those in its other cells: numbers, RFC 3339, or any other spelling.
 
 use geomon::Tick;
-use jiff::civil::{Date, DateTime};
-use jiff::fmt::strtime::{self, BrokenDownTime};
-use jiff::fmt::temporal::DateTimeParser;
-use jiff::tz::TimeZone;
+use jiff::civil::Date;
 
-use super::calendar;
-use super::fault::{Fault, Parsed};
-use super::habits::Habits;
-use super::number::{Digits, Points, plain_digits};
+use super::calendar::{self, Local};
+use super::course::{Course, Season, Stride};
+use super::fault::{Doubt, Fault, Parsed};
+use super::notation::{DateOrder, Decimal};
+use super::number::{Points, plain_digits};
+use super::seconds::Naming;
+use super::shown::Shown;
+use super::spelling::{self, Instants, Spelling};
 use crate::failure::Failure;
-use crate::input::clock::{Clock, SECOND, scaled, tick_of};
-use crate::input::names::{printable, quoted};
+use crate::input::clock::{Clock, SECOND, nanos_of, scaled, tick_of};
+use crate::input::mark::Mark;
 use crate::input::timing::Timing;
 
-/// The `--time-format` for the day numbers in which spreadsheets keep dates.
-const DAY_NUMBERS: &str = "excel";
-const DAY_NUMBER_OF_1970: i128 = 25_569;
+/// From the start of the year -9999 to the end of 9999, as far as the calendar goes.
+const CALENDAR_SECONDS: std::ops::Range<i128> = -377_705_116_800..253_402_300_800;
+const OTHER_ADVICE: &str = "Say how this column is written, as in strptime(x, '%d/%m/%Y'), or use to_timestamp(x).";
 
 #[derive(Clone)]
 pub(crate) struct TimeReader {
-    format: Option<String>,
-    zone: Option<TimeZone>,
+    pub(super) spelling: Spelling,
+    /// How far a row may be behind the latest.
+    pub(super) lateness: u64,
     unit: u64,
     unit_is_given: bool,
-    is_named_as_date: bool,
+    naming: Naming,
     /// The date last read, and its midnight in seconds.
     day: ([u8; 10], i64),
+    /// The last row that may have changed the course of the times, and the course before it.
+    undo: Option<(u64, Course)>,
+}
+
+impl Default for TimeReader {
+    fn default() -> Self {
+        Self {
+            spelling: Spelling::default(),
+            lateness: 0,
+            unit: SECOND,
+            unit_is_given: false,
+            naming: Naming::default(),
+            day: (*b"1970-01-01", 0),
+            undo: None,
+        }
+    }
 }
 
 impl TimeReader {
     pub(crate) fn new(timing: &Timing) -> Result<Self, Failure> {
-        let zone = timing.zone.as_ref().map(|name| {
-            DateTimeParser::new().parse_time_zone(name).map_err(|_| {
-                let examples = "a name such as Europe/Berlin, or an offset such as +05:30";
-                Failure::Invalid(format!("--time-zone {} is unknown; give {examples}", quoted(name)))
-            })
-        });
         Ok(Self {
-            format: timing.format.clone(),
-            zone: zone.transpose()?,
+            spelling: Spelling::new(timing)?,
             unit: timing.unit_nanos(),
             unit_is_given: timing.unit.is_some(),
-            is_named_as_date: timing
-                .columns
-                .iter()
-                .map(|name| name.to_lowercase())
-                .any(|name| name.contains("dat") || name == "day"),
-            day: (*b"1970-01-01", 0),
+            naming: Naming::of(&timing.columns.join(",")),
+            ..Self::default()
         })
     }
 
     /// A time on the command line, which need not be written as the rows are. The error follows the quoted text.
     pub(in crate::input) fn argument(&mut self, text: &str) -> Result<Tick, String> {
         let text = text.as_bytes();
-        let mut habits = Habits::default();
-        if let Some(Ok(tick)) = self.format.as_ref().map(|format| self.formatted(format, text)) {
+        if let Ok(tick) = self.read(text, Points::Certain, &mut Mark::default()) {
             return Ok(tick);
         }
-        self.format = None;
+        self.spelling.format = None;
         self.unit_is_given = true;
-        self.read(text, Points::Certain, &mut habits).map_err(|_| {
+        self.read(text, Points::Certain, &mut Mark::default()).map_err(|_| {
             "is not a number or a date-time such as 2024-03-15T10:00:00Z, between the years 1678 and 2261".to_owned()
         })
     }
 
-    /// The first time of an input settles whether its times are numbers or date-times.
+    /// The time of the row after `mark`. An input's first settles whether its times are numbers or date-times.
     #[inline]
-    pub(super) fn read(&mut self, cell: &[u8], points: Points, habits: &mut Habits) -> Parsed<Tick> {
+    pub(super) fn read(&mut self, cell: &[u8], points: Points, mark: &mut Mark) -> Parsed<Tick> {
         if cell.is_empty() {
             return Err(Fault::new("the time is missing".into()));
         }
-        if habits.clock == Some(Clock::DateTime) || self.format.is_some() {
-            return self.date_time(cell, habits);
+        let habits = &mut mark.habits;
+        if habits.clock == Some(Clock::DateTime) || self.spelling.format.is_some() {
+            return self.date_time(cell, mark);
         }
-        let nanos = match points.trusts(cell, habits).then(|| scaled(cell, self.unit)).flatten() {
-            Some(nanos) => Some(nanos),
-            None => plain_digits(cell, points, habits)?.and_then(|digits| scaled(&digits, self.unit)),
-        };
-        match (nanos, habits.clock) {
-            (None, None) => self.date_time(cell, habits),
+        match (self.number(cell, points, &mut habits.decimal)?, habits.clock) {
+            (None, None) => self.date_time(cell, mark),
             (None, Some(_)) => Err(Fault::about(cell, "is not a number, as the input's earlier times are")),
-            (Some(_), None) if !self.unit_is_given && is_compact_date(cell) => {
-                Err(Fault::about(cell, "may be a date or a number of seconds")
-                    .advise("Say which, with --time-format %Y%m%d (or %Y%m%d%H%M%S) or with --time-unit s."))
-            }
-            (Some(nanos), None) if !self.unit_is_given && self.may_be_day_number(nanos) => {
-                Err(Fault::about(cell, "may be a spreadsheet's number for a date, or a number of seconds")
-                    .advise("Say which, with --time-format excel or with --time-unit s."))
-            }
-            (Some(nanos), _) => {
+            (Some(nanos), clock) => {
+                if clock.is_none() && !self.unit_is_given {
+                    self.naming.confirm_seconds(cell, nanos)?;
+                }
                 let tick = tick_of(nanos).ok_or_else(|| {
                     Fault::about(cell, "is beyond the limit of 292 years either side of 1970")
                         .advise("If the times are not in seconds, set --time-unit to ms, us or ns.")
@@ -101,23 +99,111 @@ impl TimeReader {
         }
     }
 
-    /// It would be a recent date, and is either called a date or has the long fraction of a time of day.
-    fn may_be_day_number(&self, nanos: i128) -> bool {
-        (30_000..60_000).contains(&(nanos / i128::from(SECOND))) && (self.is_named_as_date || nanos % 100_000 != 0)
+    #[inline]
+    fn number(&self, cell: &[u8], points: Points, decimal: &mut Option<Decimal>) -> Parsed<Option<i128>> {
+        match points.trusts(cell, *decimal).then(|| scaled(cell, self.unit)).flatten() {
+            Some(nanos) => Ok(Some(nanos)),
+            None => Ok(plain_digits(cell, points, decimal)?.and_then(|digits| scaled(&digits, self.unit))),
+        }
     }
 
     #[inline]
-    pub(super) fn date_time(&mut self, cell: &[u8], habits: &mut Habits) -> Parsed<Tick> {
-        let tick = if let Some(format) = &self.format {
-            self.formatted(format, cell)?
-        } else if let Some(tick) = self.rfc_3339(cell) {
-            tick
-        } else {
-            let (civil, zone) = calendar::read(cell, &mut habits.date_order)?;
-            self.resolve(cell, civil, zone)?
+    pub(super) fn date_time(&mut self, cell: &[u8], mark: &mut Mark) -> Parsed<Tick> {
+        let tick = match self.spelling.format.is_none().then(|| self.rfc_3339(cell)).flatten() {
+            Some(tick) => tick,
+            None => self.in_course(cell, mark)?,
         };
-        habits.clock = Some(Clock::DateTime);
+        mark.habits.clock = Some(Clock::DateTime);
         Ok(tick)
+    }
+
+    /// A row's date-time in any spelling. What that leaves open is settled by the rows before it.
+    fn in_course(&mut self, cell: &[u8], mark: &mut Mark) -> Parsed<Tick> {
+        let course = &mut mark.habits.course;
+        self.undo = Some((mark.rows, *course));
+        let mut year_of = |month, day| {
+            let next = course.season.map(|season| season.next(month, day, self.lateness));
+            course.season = next.or(self.spelling.year.map(|year| Season::new(year, month, day)));
+            course.season.map(|season| season.year)
+        };
+        let local = match &self.spelling.format {
+            Some(format) => spelling::formatted(format, cell, &mut year_of)?,
+            None => calendar::read(cell, &mut mark.habits.date_order, &mut year_of)?,
+        };
+        let nanos = self.instant(cell, &local, mark)?;
+        let tick = tick_of(nanos).ok_or_else(|| Fault::about(cell, "is beyond the limit of the years 1678 to 2261"))?;
+        if local.zone.is_some() || self.spelling.zone.is_some() {
+            let stride = &mut mark.habits.course.stride;
+            let time = nanos as i64;
+            *stride = Some(stride.map_or(Stride::new(time, mark.rows), |stride| stride.next(time, mark.rows)));
+        }
+        Ok(tick)
+    }
+
+    fn instant(&self, cell: &[u8], local: &Local, mark: &Mark) -> Parsed<i128> {
+        let Instants { earlier, later } = self.spelling.instants(cell, local)?;
+        let mut nanos = earlier;
+        if earlier != later {
+            let stride = mark.habits.course.stride;
+            nanos =
+                stride.and_then(|stride| stride.choose(earlier, later, mark.rows, self.lateness)).ok_or_else(|| {
+                    Fault::about(cell, "happens twice in its zone, and the rows before it do not show which is meant")
+                })?;
+        }
+        // A leap second repeats the one before it, without going back in it.
+        let second = |nanos: i128| nanos.div_euclid(SECOND.into());
+        match mark.latest.map(nanos_of) {
+            Some(latest) if local.is_leap && second(latest) == second(nanos) => Ok(nanos.max(latest)),
+            _ => Ok(nanos),
+        }
+    }
+
+    /// Forgets the row after `mark`, which is not accepted and so must not bear on later times.
+    pub(super) fn retract(&mut self, mark: &mut Mark) {
+        if let Some((_, course)) = self.undo.take().filter(|(row, _)| *row == mark.rows) {
+            mark.habits.course = course;
+        }
+    }
+
+    /// A time in a column that does not give the ticks, in nanoseconds since 1970. `near` is that of its row.
+    pub(super) fn other(
+        &mut self,
+        cell: &[u8],
+        name: &str,
+        points: Points,
+        shown: &mut Option<Shown>,
+        near: Option<i128>,
+    ) -> Parsed<i128> {
+        if let Some(nanos) = self.spelling.in_format(cell, near).or_else(|| self.rfc_3339(cell).map(nanos_of)) {
+            return Ok(nanos);
+        }
+        let known_mark = if let Some(Shown::Numbers(decimal)) = *shown { Some(decimal) } else { None };
+        let mut decimal = known_mark.flatten();
+        // Whatever the mark in other cells, nobody groups the thousands of a time.
+        let points = if points == Points::Doubtful { Points::Assumed } else { points };
+        let Ok(Some(nanos)) = self.number(cell, points, &mut decimal) else {
+            let mut order = if let Some(Shown::Times(order)) = *shown { order } else { None };
+            let nanos = self.spelling.evident(cell, &mut order, near).map_err(in_other_column)?;
+            *shown = Some(Shown::Times(order));
+            return Ok(nanos);
+        };
+        if known_mark.is_none() && !self.unit_is_given {
+            Naming::of(name).confirm_seconds(cell, nanos).map_err(in_other_column)?;
+        }
+        if !CALENDAR_SECONDS.contains(&(nanos / i128::from(SECOND))) {
+            return Err(Fault::about(cell, "is beyond the limit of the year 9999")
+                .advise("If it is not in seconds, see --time-unit, epoch_ms(x) and make_timestamp(x)."));
+        }
+        if !matches!(shown, Some(Shown::Times(Some(_)))) {
+            *shown = Some(Shown::Numbers(decimal));
+        }
+        Ok(nanos)
+    }
+
+    /// A date-time in a column that need not hold any.
+    pub(super) fn evident(&mut self, cell: &[u8], order: &mut Option<DateOrder>, near: Option<i128>) -> Option<i128> {
+        let short_cut = self.spelling.format.is_none().then(|| self.rfc_3339(cell)).flatten();
+        short_cut.map(nanos_of).or_else(|| self.spelling.evident(cell, order, near).ok())
     }
 
     /// A short cut: whatever it declines, the calendar still reads.
@@ -141,7 +227,7 @@ impl TimeReader {
         }
         let offset = match *rest {
             [b'Z'] => 0,
-            [] if self.zone.is_none() => 0,
+            [] if self.spelling.zone.is_none() => 0,
             [sign @ (b'+' | b'-'), h1, h2, b':', m1, m2] => {
                 (two_digits(h1, h2, 24)? * 60 + two_digits(m1, m2, 60)?) * if sign == b'-' { -60 } else { 60 }
             }
@@ -150,43 +236,12 @@ impl TimeReader {
         let clock = two_digits(h1, h2, 24)? * 3600 + two_digits(m1, m2, 60)? * 60 + two_digits(s1, s2, 60)?;
         tick_of(i128::from(self.day.1 + clock - offset) * i128::from(SECOND) + i128::from(nanos))
     }
-
-    fn formatted(&self, format: &str, cell: &[u8]) -> Parsed<Tick> {
-        if format == DAY_NUMBERS {
-            // To the millisecond, since the digits beyond are the rounding of a fraction of a day.
-            let days: Digits = cell.iter().map(|&byte| if byte == b',' { b'.' } else { byte }).collect();
-            let millis = scaled(&days, 86_400_000).map(|millis| millis.saturating_sub(DAY_NUMBER_OF_1970 * 86_400_000));
-            let instant = millis.and_then(|millis| jiff::Timestamp::from_millisecond(millis.try_into().ok()?).ok());
-            let instant = instant.ok_or_else(|| Fault::about(cell, "is not a spreadsheet's number for a date"))?;
-            return self.resolve(cell, TimeZone::UTC.to_datetime(instant), None);
-        }
-        let unfit = |error: jiff::Error| {
-            let error: String = error.to_string().chars().take(300).collect();
-            Fault::about(cell, &format!("does not fit --time-format {}: {}", quoted(format), printable(&error)))
-        };
-        let parts: BrokenDownTime = strtime::parse(format, cell).map_err(unfit)?;
-        if let Some(instant) = parts.timestamp() {
-            return within_limits(cell, instant);
-        }
-        let zone = match (parts.offset(), parts.iana_time_zone()) {
-            (Some(offset), _) => Some(TimeZone::fixed(offset)),
-            (None, name) => name.map(TimeZone::get).transpose().map_err(unfit)?,
-        };
-        self.resolve(cell, parts.to_datetime().map_err(unfit)?, zone)
-    }
-
-    fn resolve(&self, cell: &[u8], civil: DateTime, zone: Option<TimeZone>) -> Parsed<Tick> {
-        let utc = TimeZone::UTC;
-        let candidates = zone.as_ref().or(self.zone.as_ref()).unwrap_or(&utc).to_ambiguous_timestamp(civil);
-        if candidates.is_ambiguous() {
-            return Err(Fault::about(cell, "happens twice or never in its zone, because the clocks change"));
-        }
-        within_limits(cell, candidates.unambiguous().unwrap_or(jiff::Timestamp::MAX))
-    }
 }
 
-fn within_limits(cell: &[u8], instant: jiff::Timestamp) -> Parsed<Tick> {
-    tick_of(instant.as_nanosecond()).ok_or_else(|| Fault::about(cell, "is beyond the limit of the years 1678 to 2261"))
+/// `--time-format` is not the remedy there, and the column's doubts are not those of the input's clock.
+fn in_other_column(mut fault: Box<Fault>) -> Box<Fault> {
+    fault.doubt = fault.doubt.filter(|doubt| *doubt == Doubt::DateOrder);
+    if fault.advice.is_some_and(|advice| advice.contains("--time-format")) { fault.advise(OTHER_ADVICE) } else { fault }
 }
 
 #[inline]
@@ -194,12 +249,4 @@ fn two_digits(tens: u8, ones: u8, bound: i64) -> Option<i64> {
     let tens = i64::from(tens.wrapping_sub(b'0'));
     let ones = i64::from(ones.wrapping_sub(b'0'));
     (ones < 10 && tens * 10 + ones < bound).then_some(tens * 10 + ones)
-}
-
-/// Like 20240315, perhaps with hours, minutes and seconds.
-fn is_compact_date(cell: &[u8]) -> bool {
-    matches!(cell.len(), 8 | 10 | 12 | 14)
-        && (cell.starts_with(b"19") || cell.starts_with(b"20"))
-        && cell.iter().all(u8::is_ascii_digit)
-        && Date::strptime("%Y%m%d", &cell[..8]).is_ok()
 }
