@@ -138,6 +138,11 @@ impl Expr {
         }
     }
 
+    /// Whether it is `-x`.
+    pub(super) fn is_negation(&self) -> bool {
+        self.0.op == Op::Mul && self.0.args[1].as_number() == Some(-1.0)
+    }
+
     /// The content of a literal in quotes.
     pub(super) fn as_text(&self) -> Option<&str> {
         if let Op::Text(text) = &self.0.op { Some(text) } else { None }

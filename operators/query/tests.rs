@@ -48,6 +48,7 @@ fn rows_follow_sqls_rules() {
         ("count(*) FILTER (WHERE list_contains(tags, 'a') AND NOT list_contains(tags, 7))", 1.0),
         ("sum(array_length(tags)) + sum(tags[2]::INT) + count_if(tags[-1] = 'a') + count(tags[0])", 12.0),
         ("sum(array_length(string_split(s, ' '))) + count_if(list_contains(string_split(s, ' '), 'am'))", 8.0),
+        ("sum(x) FILTER ( x > 0) + count(*) FILTER (WHERE (x < 1_000)) * 1_000_000", 3_000_008.0),
         ("count(CASE WHEN x > 0 THEN 'high' END)", 1.0),
         ("sum(CASE coalesce(s, 'none') WHEN 'none' THEN 5 WHEN 'NA' THEN 2 END)", 7.0),
         ("count(1 / x) + count(sqrt(x)) + count(ln(x))", 5.0),

@@ -57,7 +57,7 @@ impl Written {
             Op::Column(name) => Phrase::column(name),
             Op::Add => infix("+", Binding::Sum),
             Op::Sub => infix("-", Binding::Sum),
-            Op::Mul if args[1].as_number() == Some(-1.0) => arg(0).negative(),
+            Op::Mul if expr.is_negation() => arg(0).negative(),
             Op::Mul => infix("*", Binding::Product),
             Op::Div => infix("/", Binding::Product),
             Op::Pow => call("pow"),

@@ -84,7 +84,9 @@ impl RowCompiler {
             Op::Integer(value) => Ok(self.node(Node::Constant(*value as f64))),
             Op::Truth(value) => Ok(self.node(Node::Constant(f64::from(*value)))),
             Op::Text(literal) => self.literal(expr, literal, read_as),
-            Op::Add if is_exact => self.apply(&numbers::ADD, args, read_as),
+            Op::Add if is_exact || (args.iter().any(Expr::is_negation) && self.types.are_all_wide(args)) => {
+                self.apply(&numbers::ADD, args, read_as)
+            }
             Op::Mul if is_exact => self.apply(&numbers::MULTIPLY, args, read_as),
             Op::Greatest if is_exact => self.apply(&numbers::GREATER, args, read_as),
             // A difference is where the digits that rounding drops are all that is left.

@@ -93,7 +93,7 @@ fn integers_of_64_bits_are_not_rounded() {
             "id = 1610000000000000012 AND next <> 1610000000000000012 AND id = '1610000000000000012'",
             "id < next AND id <> next AND id + 1 = next AND -id > -next",
             "next - id = 1 AND (next - id) / 4 = 0.25 AND id - 1610000000000000000 = 12",
-            "greatest(id, next, none) - least(next, id) = 1 AND abs(id - next) = 1",
+            "greatest(id, next, none) - least(next, id) = 1 AND abs(id - next) = 1 AND (-id + next) / 2 = 0.5",
             "id % 10 = 2 AND id::BIGINT <> next::BIGINT AND coalesce(none, id) < next",
             "id::VARCHAR LIKE '%12' AND (id + 1)::VARCHAR LIKE '%13'",
         ],

@@ -23,10 +23,8 @@ impl Reader {
             FunctionArguments::None => return Ok(Expr::at(place, Op::Column(call.name.to_string()), [])),
             _ => return Err(self.unsupported(call, place)),
         };
-        // If the name is unknown, that is the fault to report.
-        let takes_star = table::find(&name).is_none_or(|(_, definition)| {
-            matches!(definition, Definition::Aggregate(Aggregate { takes_star: true, .. }))
-        });
+        let (_, definition) = find(&name, &place)?;
+        let takes_star = matches!(definition, Definition::Aggregate(Aggregate { takes_star: true, .. }));
         let mut args = Vec::new();
         for arg in &list.args {
             args.push(match arg {
@@ -39,7 +37,7 @@ impl Reader {
             args.push(Expr::truth(true));
         }
         let filter = call.filter.as_deref().map(|sql| self.convert(sql)).transpose()?;
-        apply(name, args, filter, place)
+        apply(&name, args, filter, place)
     }
 
     /// The call that an operator or a keyword stands for.
@@ -54,14 +52,18 @@ impl Reader {
 
     pub(super) fn scalar(&self, name: &str, args: Vec<Expr>) -> Result<Expr, QueryError> {
         let place = args.first().map(|arg| arg.0.place.clone()).unwrap_or_default();
-        apply(name.to_owned(), args, None, place)
+        apply(name, args, None, place)
     }
 }
 
-fn apply(name: String, mut args: Vec<Expr>, filter: Option<Expr>, place: Place) -> Result<Expr, QueryError> {
-    let Some((own_name, definition)) = table::find(&name) else {
-        return Err(QueryError::UnknownFunction { nearest: table::nearest(&name), name, place });
-    };
+fn find(name: &str, place: &Place) -> Result<(&'static str, Definition), QueryError> {
+    let unknown =
+        || QueryError::UnknownFunction { name: name.to_owned(), nearest: table::nearest(name), place: place.clone() };
+    table::find(name).ok_or_else(unknown)
+}
+
+fn apply(name: &str, mut args: Vec<Expr>, filter: Option<Expr>, place: Place) -> Result<Expr, QueryError> {
+    let (own_name, definition) = find(name, &place)?;
     let invalid = |problem: String| QueryError::Invalid { problem, place: place.clone() };
     match definition {
         Definition::Scalar(_) if filter.is_some() => {

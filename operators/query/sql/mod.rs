@@ -8,3 +8,4 @@ mod convert;
 mod keywords;
 mod operators;
 mod reader;
+mod shorthand;

@@ -6,6 +6,7 @@ use sqlparser::dialect::GenericDialect;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
 
+use super::shorthand::respell;
 use crate::query::error::{Place, QueryError, with_stack};
 use crate::query::expr::Expr;
 
@@ -48,7 +49,7 @@ impl Reader {
         with_stack(levels, || {
             let mut parser = Parser::new(&GenericDialect)
                 .with_recursion_limit(self.max_depth.saturating_add(PARSER_EXTRA_DEPTH))
-                .with_tokens_with_locations(with_carets(tokens));
+                .with_tokens_with_locations(respell(tokens));
             let sql = parser.parse_expr().map_err(|error| self.syntax_error(error, end))?;
             parser.expect_token(&Token::EOF).map_err(|error| self.syntax_error(error, end))?;
             self.convert(&sql)
@@ -89,18 +90,6 @@ impl Reader {
         let shown: String = what.to_string().chars().take(LONGEST_QUOTE).collect();
         QueryError::Invalid { problem: format!("{shown:?} is not supported"), place }
     }
-}
-
-/// The parser knows `**` only as two multiplications, so it is given `^`, which means the same.
-fn with_carets(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
-    let mut joined: Vec<TokenWithSpan> = Vec::new();
-    for token in tokens {
-        match joined.last_mut() {
-            Some(last) if last.token == Token::Mul && token.token == Token::Mul => last.token = Token::Caret,
-            _ => joined.push(token),
-        }
-    }
-    joined
 }
 
 /// Reads the end of one of the parser's messages, such as `1, Column: 9`.
