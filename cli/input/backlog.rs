@@ -2,14 +2,15 @@
 //!
 //! They are stored by column name, since the job that takes them up may read other columns.
 
-use geomon::{Column, Kind, Lists, Texts, Tick};
+use geomon::{Column, Datum, Datums, Kind, Lists, Texts, Tick};
 
 use super::lineup::InputSite;
 use super::sited::{SitedRows, Sites};
-use super::values::habits::Habits;
-use super::values::number::{self, Points};
-use super::values::text::push_list;
+use super::values::recast::{Recast, recast};
 use crate::checkpoint::stored::{self, Cells, StoredDatum};
+
+/// The kinds from which a stored column can be converted.
+const SCALAR_KINDS: [Kind; 6] = [Kind::Number, Kind::Flag, Kind::Text, Kind::Any, Kind::Exact, Kind::Time];
 
 /// A checkpoint's rows, in the columns that the job reads now.
 #[derive(Default)]
@@ -79,65 +80,47 @@ pub(crate) fn restore(saved: Vec<stored::Rows>, columns: &[(String, Kind)]) -> B
     backlog
 }
 
-struct Restored {
-    column: Column,
-    /// Whether reading the input again would give the same.
-    is_exact: bool,
+/// Of the stored columns with this name: the one of the same kind, or else the one that converts best.
+fn restore_column(rows: &stored::Rows, name: &str, kind: Kind) -> Recast {
+    let namesakes = || rows.columns.iter().filter(|column| column.name == name);
+    if let Some(same) = namesakes().find(|column| column.kind == stored::kind_name(kind)) {
+        return Recast { column: as_stored(&same.cells), is_exact: true };
+    }
+    // Failing an exact one, text is the nearest to what the input said.
+    let converted = namesakes().filter_map(|column| {
+        let from = SCALAR_KINDS.into_iter().find(|&from| stored::kind_name(from) == column.kind)?;
+        Some((recast(&datums_of(&column.cells)?, from, kind), from == Kind::Text))
+    });
+    match converted.max_by_key(|(converted, is_text)| (converted.is_exact, *is_text)) {
+        Some((converted, _)) => converted,
+        None => Recast { column: nulls(kind, rows.ticks.len()), is_exact: false },
+    }
 }
 
-fn restore_column(rows: &stored::Rows, name: &str, kind: Kind) -> Restored {
-    // Failing the kind itself, text is the nearest to what the input said.
-    let nearness =
-        |column: &&stored::Column| (column.kind == stored::kind_name(kind), matches!(column.cells, Cells::Texts(_)));
-    let nearest = rows.columns.iter().filter(|column| column.name == name).max_by_key(nearness);
-    let exact = |column| Restored { column, is_exact: true };
-    match (nearest.map(|column| &column.cells), kind) {
-        (Some(Cells::Numbers(numbers)), Kind::Number | Kind::Flag) => exact(Column::Number(numbers.clone())),
-        (Some(Cells::Texts(texts)), Kind::Text) => exact(Column::Text(texts.iter().collect())),
-        (Some(Cells::Lists(rows)), Kind::List) => {
+fn as_stored(cells: &Cells) -> Column {
+    match cells {
+        Cells::Numbers(numbers) => Column::Number(numbers.clone()),
+        Cells::Texts(texts) => Column::Text(texts.iter().collect()),
+        Cells::Datums(datums) => Column::Datums(datums.iter().map(StoredDatum::get).collect()),
+        Cells::Lists(rows) => {
             let mut lists = Lists::default();
             for items in rows {
                 lists.push(items);
             }
-            exact(Column::List(lists))
+            Column::List(lists)
         }
-        (Some(Cells::Datums(datums)), _) if nearest.is_some_and(|column| column.kind == stored::kind_name(kind)) => {
-            exact(Column::Datums(datums.iter().map(StoredDatum::get).collect()))
-        }
-        (Some(Cells::Texts(texts)), Kind::Number | Kind::Flag) => numbers_of(texts, kind),
-        (Some(Cells::Texts(texts)), Kind::List) => lists_of(texts),
-        // The input may have spelled 1 as 1.0, and NULL as NA.
-        (Some(Cells::Numbers(numbers)), Kind::Text) => {
-            let spell = |number: &f64| if number.is_nan() { String::new() } else { number.to_string() };
-            Restored { column: Column::Text(numbers.iter().map(spell).collect()), is_exact: false }
-        }
-        _ => Restored { column: nulls(kind, rows.ticks.len()), is_exact: false },
     }
 }
 
-fn numbers_of(texts: &[String], kind: Kind) -> Restored {
-    let read = if kind == Kind::Flag { number::flag } else { number::number };
-    let mut habits = Habits::default();
-    let mut numbers = Vec::new();
-    let mut is_exact = true;
-    for text in texts {
-        // These rows no longer know their input, so 1.234 is in doubt until another of them shows the decimal mark.
-        is_exact &= read(text.as_bytes(), Points::Doubtful, &mut habits).is_ok();
-        numbers.push(read(text.as_bytes(), Points::Assumed, &mut habits.clone()).unwrap_or(f64::NAN));
-    }
-    Restored { column: Column::Number(numbers), is_exact }
-}
-
-fn lists_of(texts: &[String]) -> Restored {
-    let mut lists = Lists::default();
-    let mut is_exact = true;
-    for text in texts {
-        if push_list(text, None, &mut lists).is_err() {
-            lists.push([""; 0]);
-            is_exact = false;
+fn datums_of(cells: &Cells) -> Option<Datums> {
+    match cells {
+        Cells::Numbers(numbers) => Some(numbers.iter().copied().map(Datum::Number).collect()),
+        Cells::Texts(texts) => {
+            Some(texts.iter().map(|text| if text.is_empty() { Datum::Null } else { Datum::Text(text) }).collect())
         }
+        Cells::Datums(datums) => Some(datums.iter().map(StoredDatum::get).collect()),
+        Cells::Lists(_) => None,
     }
-    Restored { column: Column::List(lists), is_exact }
 }
 
 fn nulls(kind: Kind, rows: usize) -> Column {

@@ -1,6 +1,7 @@
 //! Runs the real binary, as a user would. Signals and `/dev/full` make these tests Unix's.
 #![cfg(unix)]
 
+mod cells;
 mod changing;
 mod cluster;
 mod commands;

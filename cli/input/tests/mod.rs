@@ -1,10 +1,12 @@
 //! The reader as a whole, on files that the tests write.
 
+mod computed;
 mod formats;
 mod live;
 mod logs;
 mod order;
 mod splitting;
+mod times;
 mod types;
 mod values;
 

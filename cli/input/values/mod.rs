@@ -8,6 +8,7 @@ pub(super) mod habits;
 mod notation;
 mod nulls;
 pub(super) mod number;
+pub(super) mod recast;
 pub(super) mod sample;
 mod seconds;
 pub(super) mod shown;
