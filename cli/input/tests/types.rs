@@ -122,6 +122,23 @@ fn given_null_words_hold_in_every_kind() {
 }
 
 #[test]
+fn exact_numbers_read_alike_with_the_short_cut_and_without() {
+    let mut random = seeded(4);
+    let mut cell = || (random.random::<i64>() >> random.random_range(0..64)).to_string();
+    let cells: Vec<_> = (0..5000).map(|_| cell()).collect();
+    let spelled = |cell: &String| match cell.parse::<i128>().unwrap() {
+        -1 => "NULL".to_owned(),
+        whole if whole as f64 as i128 == whole => (whole as f64).to_string(),
+        whole => format!("{whole}i"),
+    };
+    let expected: Vec<_> = cells.iter().zip(1..).map(|(cell, row)| format!("{row} {}", spelled(cell))).collect();
+    for quote in ["", "\""] {
+        let rows: String = cells.iter().map(|cell| format!("{quote}{cell}{quote},a\n")).collect();
+        assert!(case(format!("x,k\n{rows}"), "exact:x", "--null -1").rows() == expected);
+    }
+}
+
+#[test]
 fn the_short_cut_for_evident_integers_agrees_with_the_general_way() {
     let mut random = seeded(3);
     let mut taken = 0;

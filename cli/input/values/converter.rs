@@ -106,6 +106,13 @@ impl Converter {
                 numbers.push(integer);
                 continue;
             }
+            if let Column::Datums(datums) = column
+                && request.kinds[wanted] == Kind::Exact
+                && let Some(integer) = record.short_integer(wanted).filter(|&integer| !self.nulls.has_number(integer))
+            {
+                datums.push(Datum::Number(integer));
+                continue;
+            }
             let bytes = record.cell(wanted);
             let read = if let Column::Datums(datums) = column {
                 let cell = Cell { bytes: &bytes, wanted, tick: outcome.as_ref().ok().copied().flatten() };
