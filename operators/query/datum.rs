@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::geometry::finite_or_null;
+
 /// One cell of a column that is read as [`Any`](crate::Kind::Any), [`Exact`](crate::Kind::Exact) or
 /// [`Time`](crate::Kind::Time).
 ///
@@ -28,8 +30,11 @@ pub enum Datum<'a> {
 }
 
 /// A column of [`Datum`]s.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+// At most one of `numbers` and `cells` has any rows.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Datums {
+    /// The rows while all are doubles or NULL, which is NaN. Most columns stay so, and are computed on in bulk.
+    numbers: Vec<f64>,
     cells: Vec<Packed>,
     /// The cells' texts, in their order.
     joined: String,
@@ -45,13 +50,38 @@ enum Packed {
     Text { start: usize, end: usize },
 }
 
+impl Packed {
+    #[inline]
+    fn of_number(number: f64) -> Self {
+        if number.is_finite() { Self::Number(number) } else { Self::Null }
+    }
+}
+
+impl PartialEq for Datums {
+    fn eq(&self, other: &Self) -> bool {
+        self.iter().eq(other.iter())
+    }
+}
+
 impl Datums {
     /// Appends a row.
     #[inline]
     pub fn push(&mut self, datum: Datum) {
+        match datum {
+            Datum::Number(number) if self.cells.is_empty() => self.numbers.push(finite_or_null(number)),
+            Datum::Null if self.cells.is_empty() => self.numbers.push(f64::NAN),
+            _ => self.push_packed(datum),
+        }
+    }
+
+    #[inline]
+    fn push_packed(&mut self, datum: Datum) {
+        if !self.numbers.is_empty() {
+            self.cells.extend(self.numbers.drain(..).map(Packed::of_number));
+        }
         let packed = match datum {
-            Datum::Number(number) if number.is_finite() => Packed::Number(number),
-            Datum::Null | Datum::Number(_) => Packed::Null,
+            Datum::Null => Packed::Null,
+            Datum::Number(number) => Packed::of_number(number),
             Datum::Integer(integer) => Packed::Integer(integer),
             Datum::Time(nanos) => Packed::Time(nanos),
             Datum::Text(text) => {
@@ -66,7 +96,8 @@ impl Datums {
     /// The cell of a row, or NULL past the last.
     #[inline]
     pub fn get(&self, row: usize) -> Datum<'_> {
-        match self.cells.get(row).copied().unwrap_or(Packed::Null) {
+        let number = || self.numbers.get(row).copied().map(Packed::of_number);
+        match self.cells.get(row).copied().or_else(number).unwrap_or(Packed::Null) {
             Packed::Null => Datum::Null,
             Packed::Number(number) => Datum::Number(number),
             Packed::Integer(integer) => Datum::Integer(integer),
@@ -77,10 +108,17 @@ impl Datums {
 
     /// Every row's cell.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = Datum<'_>> {
-        (0..self.cells.len()).map(|row| self.get(row))
+        (0..self.cells.len().max(self.numbers.len())).map(|row| self.get(row))
+    }
+
+    /// With NaN for NULL, unless some row is of another type.
+    #[inline]
+    pub(super) fn as_numbers(&self) -> Option<&[f64]> {
+        self.cells.is_empty().then_some(&self.numbers)
     }
 
     pub(super) fn truncate(&mut self, rows: usize) {
+        self.numbers.truncate(rows);
         let start_of_text = |cell: &Packed| if let Packed::Text { start, .. } = *cell { Some(start) } else { None };
         let first_dropped = self.cells.iter().skip(rows).find_map(start_of_text);
         if let Some(start) = first_dropped.filter(|&start| self.joined.is_char_boundary(start)) {

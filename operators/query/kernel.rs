@@ -67,6 +67,8 @@ pub(crate) enum Kernel {
     /// It is not called where an argument is NULL, since the result then is.
     Strict(Compute),
     SeesNulls(Compute),
+    /// A strict one of two numbers. On doubles the second does the same, while its result is too small to be rounded.
+    Arithmetic(Compute, fn(f64, f64) -> f64),
 }
 
 pub(crate) type Compute = for<'a> fn(&Operands<'a>) -> Computed<'a>;
@@ -89,6 +91,11 @@ impl RowFunction {
     /// One that has a value for any arguments of its types.
     pub(super) const fn total(name: &'static str, takes: &'static [Parameter], gives: Type, compute: Compute) -> Self {
         Self { can_fault: false, ..Self::new(name, takes, gives, compute) }
+    }
+
+    pub(super) const fn arithmetic(name: &'static str, compute: Compute, on_doubles: fn(f64, f64) -> f64) -> Self {
+        let takes = &[Parameter::Of(Type::Exact), Parameter::Of(Type::Exact)];
+        Self { kernel: Kernel::Arithmetic(compute, on_doubles), ..Self::new(name, takes, Type::Exact, compute) }
     }
 
     pub(super) const fn of_double(name: &'static str, compute: fn(f64) -> f64) -> Self {

@@ -14,6 +14,14 @@ fn another_rule_does_not_change_what_is_null() {
 }
 
 #[test]
+fn a_json_string_keeps_its_spelling_until_it_meets_a_number() {
+    let scratch = Scratch::with("in.jsonl", "{\"v\":\"1.10\",\"n\":1.1}\n{\"v\":\"1.1\",\"n\":2}\n");
+    let changes = |test: &str| scratch.changes(&format!("watch in.jsonl --when \"count_if({test}) > 0\""));
+    assert_eq!(changes("v = '1.1'"), ["1 ok", "2 firing"]);
+    assert_eq!(changes("v = n"), ["1 firing"]);
+}
+
+#[test]
 fn a_computed_fault_is_a_bad_row() {
     let scratch = Scratch::with("in.csv", "x\n0\n400\n0\n");
     let job = "watch in.csv --when 'sum(exp(x)) > 1.5'";

@@ -96,6 +96,10 @@ impl Record for Line<'_, '_> {
             Some(Cow::Owned(text)) => text.into_bytes().into(),
         }
     }
+
+    fn is_string(&self, wanted: usize) -> bool {
+        self.values[wanted].is_some_and(|value| value.get().starts_with('"'))
+    }
 }
 
 #[derive(Deserialize)]

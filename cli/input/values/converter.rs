@@ -27,13 +27,17 @@ pub(in crate::input) trait Record {
     fn short_integer(&self, _wanted: usize) -> Option<f64> {
         None
     }
+
+    /// Whether the format itself says that the cell is a string.
+    #[inline]
+    fn is_string(&self, _wanted: usize) -> bool {
+        false
+    }
 }
 
 #[derive(Clone)]
 pub(in crate::input) struct Converter {
     pub points: Points,
-    /// What separates the items of a list, if the format says.
-    pub list_separator: Option<char>,
     times: TimeReader,
     nulls: Nulls,
     /// For each of the request's kinds.
@@ -50,6 +54,7 @@ pub(in crate::input) struct Converter {
 struct Cell<'a> {
     bytes: &'a [u8],
     wanted: usize,
+    is_string: bool,
     /// The time of its row, if that has one.
     tick: Option<Tick>,
 }
@@ -62,7 +67,6 @@ impl Converter {
         let is_clock = |name: &str| matches!(&options.timing.columns[..], [time] if alike(time, name));
         Self {
             points: Points::Certain,
-            list_separator: None,
             times,
             nulls: Nulls::new(&options.null_words),
             keys: request.columns().map(|(name, kind)| ColumnKey::new(name, kind)).collect(),
@@ -115,7 +119,8 @@ impl Converter {
             }
             let bytes = record.cell(wanted);
             let read = if let Column::Datums(datums) = column {
-                let cell = Cell { bytes: &bytes, wanted, tick: outcome.as_ref().ok().copied().flatten() };
+                let tick = outcome.as_ref().ok().copied().flatten();
+                let cell = Cell { bytes: &bytes, wanted, is_string: record.is_string(wanted), tick };
                 let is_clock = self.clock_column == Some(wanted) && bytes == record.cell(request.kinds.len());
                 self.datum(request, cell, is_clock, &mut mark.habits, datums)
             } else {
@@ -142,7 +147,7 @@ impl Converter {
             Column::Number(flags) if kind == Kind::Flag => flags.push(number::flag(cell, self.points, habits)?),
             Column::Number(numbers) => numbers.push(number::number(cell, self.points, habits)?),
             Column::Text(texts) => texts.push(&text::composed(text::decode(cell, request, habits)?)),
-            Column::List(lists) => text::push_list(&text::decode(cell, request, habits)?, self.list_separator, lists)?,
+            Column::List(lists) => text::push_list(&text::decode(cell, request, habits)?, lists)?,
             _ => return Err(Fault::about(cell, "is needed as a kind of value that files do not hold")),
         }
         Ok(())
@@ -186,6 +191,8 @@ impl Converter {
             None => return self.untyped(cell).map(Some),
         };
         let value = match &mut shown {
+            // The string "1.10" is not "1.1". It is still read as a number where it meets one.
+            Shown::Numbers(_) if cell.is_string && number::is_plain(cell.bytes) => None,
             Shown::Numbers(decimal) => match number::evident_integer(cell.bytes) {
                 Some(integer) => return Ok(Some(Datum::Number(integer))),
                 None => number::evident(cell.bytes, self.points, decimal).ok().flatten(),

@@ -202,3 +202,8 @@ fn rewrite(text: &[u8], mark: u8, grouping: u8) -> Option<Digits> {
     digits.extend(rest.iter().map(|&byte| if byte == mark { b'.' } else { byte }));
     fast_float2::parse::<f64, _>(&digits).is_ok().then_some(digits)
 }
+
+/// Whether it is a number as programs write them.
+pub(super) fn is_plain(cell: &[u8]) -> bool {
+    fast_float2::parse::<f64, _>(cell).is_ok_and(f64::is_finite)
+}

@@ -26,7 +26,7 @@ pub(in crate::input) fn recast(cells: &Datums, from: Kind, to: Kind) -> Recast {
         Kind::List => {
             let mut lists = Lists::default();
             for cell in cells {
-                if push_list(&caster.text(cell), None, &mut lists).is_err() {
+                if push_list(&caster.text(cell), &mut lists).is_err() {
                     lists.push([""; 0]);
                     caster.is_exact = false;
                 }

@@ -43,10 +43,8 @@ pub(in crate::input) fn of_json(value: &RawValue) -> Cow<'_, str> {
 }
 
 /// Reads a JSON array, or items between commas, semicolons or pipes, perhaps in brackets and quotes.
-pub(in crate::input) fn push_list(text: &str, separator: Option<char>, lists: &mut Lists) -> Parsed<()> {
-    if let Some(separator) = separator {
-        lists.push(text.split(separator).filter(|item| !item.is_empty()).map(|item| composed(item.into())));
-    } else if let Some(Ok(items)) = text.starts_with('[').then(|| serde_json::from_str::<Vec<&RawValue>>(text)) {
+pub(in crate::input) fn push_list(text: &str, lists: &mut Lists) -> Parsed<()> {
+    if let Some(Ok(items)) = text.starts_with('[').then(|| serde_json::from_str::<Vec<&RawValue>>(text)) {
         lists.push(items.into_iter().map(of_json).filter(|item| !item.is_empty()).map(composed));
     } else {
         let inside = |open, close| text.strip_prefix(open)?.strip_suffix(close);

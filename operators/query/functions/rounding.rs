@@ -49,7 +49,7 @@ impl<'a> Rounding<'a> {
     fn apply(&self, operand: f64, decimals: Option<f64>) -> f64 {
         let compute = match self.function.kernel {
             Kernel::Double(compute) => return compute(operand),
-            Kernel::Strict(compute) | Kernel::SeesNulls(compute) => compute,
+            Kernel::Strict(compute) | Kernel::SeesNulls(compute) | Kernel::Arithmetic(compute, _) => compute,
         };
         let values: Vec<Datum> = [operand].into_iter().chain(decimals).map(Datum::Number).collect();
         match compute(&Operands { values: &values, regex: None, zone: &TimeZone::UTC }) {

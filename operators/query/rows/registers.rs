@@ -11,7 +11,7 @@ use crate::query::datum::{Datum, Datums};
 use crate::query::kernel::{Compute, Kernel, Operands, Output};
 use crate::query::scalars::patterns::{has_word, like};
 use crate::query::scalars::texts::{item_at, split};
-use crate::query::scalars::values::{holds, rounded};
+use crate::query::scalars::values::{EXACT_IN_A_DOUBLE, holds, rounded};
 use crate::query::table::{Column, Texts};
 
 /// A program's results for some rows of a table. Rows count from the first of those last run.
@@ -43,6 +43,12 @@ enum View<'a> {
 }
 
 impl<'a> View<'a> {
+    #[inline]
+    fn of(datums: &'a Datums, rows: Range<usize>) -> Self {
+        let first = rows.start;
+        datums.as_numbers().and_then(|numbers| numbers.get(rows)).map_or(Self::Datums(datums, first), Self::Numbers)
+    }
+
     #[inline(always)]
     fn get(self, row: usize) -> Datum<'a> {
         match self {
@@ -84,12 +90,12 @@ impl<'a> Registers<'a> {
     fn view(&self, register: Register) -> View<'_> {
         match self.program.steps[register] {
             Step::Input(column) if let Column::Text(texts) = &self.table[column] => View::Texts(texts, self.rows.start),
-            Step::Input(column) if let Column::Datums(all) = &self.table[column] => View::Datums(all, self.rows.start),
+            Step::Input(column) if let Column::Datums(all) = &self.table[column] => View::of(all, self.rows.clone()),
             Step::Text(ref text) => View::Constant(Datum::Text(text)),
             Step::Integer(integer) => View::Constant(Datum::Integer(integer)),
             Step::Time(nanos) => View::Constant(Datum::Time(nanos)),
             Step::Null => View::Constant(Datum::Null),
-            _ if self.numbers(register).is_empty() => View::Datums(&self.results[register].datums, 0),
+            _ if self.numbers(register).is_empty() => View::of(&self.results[register].datums, 0..self.rows.len()),
             _ => View::Numbers(self.numbers(register)),
         }
     }
@@ -122,8 +128,14 @@ impl<'a> Registers<'a> {
             Step::Apply { function, ref args, regex } => match function.kernel {
                 Kernel::Double(kernel) => self.each(args[0], numbers, |a| finite_or_null(kernel(a))),
                 Kernel::Strict(kernel) => self.apply(kernel, true, args, regex, results),
+                Kernel::Arithmetic(kernel, on_doubles) => {
+                    if !self.apply_in_bulk(on_doubles, args, numbers) {
+                        self.apply(kernel, true, args, regex, results);
+                    }
+                }
                 Kernel::SeesNulls(kernel) => self.apply(kernel, false, args, regex, results),
             },
+            Step::Round(a) if let View::Numbers(doubles) = self.view(a) => numbers.extend_from_slice(doubles),
             Step::Round(a) => numbers.extend(self.datums(a).map(rounded)),
             Step::Choose { condition, then, otherwise } => {
                 let choices = self.datums(then).zip(self.datums(otherwise));
@@ -173,6 +185,18 @@ impl<'a> Registers<'a> {
         }
     }
 
+    /// Returns false, with no results, unless the operands are all doubles and nothing can have been rounded away.
+    fn apply_in_bulk(&self, combine: fn(f64, f64) -> f64, args: &[Register], results: &mut Vec<f64>) -> bool {
+        let (View::Numbers(a), View::Numbers(b)) = (self.view(args[0]), self.view(args[1])) else { return false };
+        results.extend(a.iter().zip(b).map(|(&a, &b)| combine(a, b)));
+        // A fold has no early exit, so it runs on whole vectors.
+        let is_any_wide = results.iter().fold(false, |any, result| any | (result.abs() >= EXACT_IN_A_DOUBLE as f64));
+        if is_any_wide {
+            results.clear();
+        }
+        !is_any_wide
+    }
+
     fn apply(&self, kernel: Compute, is_strict: bool, args: &[Register], regex: Option<usize>, results: &mut Results) {
         let views: SmallVec<[View; 4]> = args.iter().map(|&arg| self.view(arg)).collect();
         let regex = regex.map(|place| &self.program.regexes[place]);
@@ -197,6 +221,9 @@ impl<'a> Registers<'a> {
     }
 
     fn compare(&self, relation: Relation, a: Register, b: Register, results: &mut Results) {
+        if let (View::Numbers(a), View::Numbers(b)) = (self.view(a), self.view(b)) {
+            return results.numbers.extend(a.iter().zip(b).map(|(&a, &b)| relation.apply(a, b)));
+        }
         for (row, pair) in self.datums(a).zip(self.datums(b)).enumerate() {
             let truth = match pair {
                 (Datum::Null, _) | (_, Datum::Null) => Ok(f64::NAN),

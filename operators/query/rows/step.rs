@@ -29,7 +29,7 @@ pub(crate) enum Step {
     BothKnown(Register, Register),
     /// To base 2 or 10.
     Log(f64, Register),
-    /// It gives doubles just if its kernel is one of doubles. `regex` is a place among the program's.
+    /// It is sure to give doubles only if its kernel is one of doubles. `regex` is a place among the program's.
     Apply {
         function: &'static RowFunction,
         args: Vec<Register>,

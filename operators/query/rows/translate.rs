@@ -217,7 +217,10 @@ impl RowCompiler {
 
     /// The value of a call on literals, so that it is not computed for every row.
     fn fold(&self, function: &RowFunction, args: &[Register], regex: Option<usize>) -> Option<Step> {
-        let (Kernel::Strict(compute) | Kernel::SeesNulls(compute)) = function.kernel else { return None };
+        let (Kernel::Strict(compute) | Kernel::SeesNulls(compute) | Kernel::Arithmetic(compute, _)) = function.kernel
+        else {
+            return None;
+        };
         let values = args.iter().map(|&arg| self.program.steps[arg].as_literal()).collect::<Option<Vec<_>>>()?;
         let regex = regex.map(|place| &self.program.regexes[place]);
         Some(match compute(&Operands { values: &values, regex, zone: &self.program.zone }).ok()? {

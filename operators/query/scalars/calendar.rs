@@ -1,12 +1,18 @@
 //! Times as text, and the units that they are counted in.
 
-use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::TimeZone;
+use jiff::{Span, Timestamp};
 
 pub(in crate::query) const SECOND: i128 = 1_000_000_000;
 pub(super) const DAY: i128 = 86_400 * SECOND;
+/// The calendar repeats after this long. A `Timestamp` stops short of 9999-12-31, which data uses to mean never, so
+/// that day is worked out from its like.
+const CYCLE_YEARS: i16 = 400;
+const CYCLE: i128 = 146_097 * DAY;
+/// No date has a year with more than four digits, and sums of such times cannot overflow.
+pub(super) const FURTHEST: u128 = (30 * CYCLE) as u128;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(in crate::query) enum Unit {
@@ -87,12 +93,18 @@ pub(super) fn timestamp(nanos: i128) -> Result<Timestamp, String> {
 }
 
 pub(super) fn wall_clock(nanos: i128, zone: &TimeZone) -> Result<DateTime, String> {
-    Ok(zone.to_datetime(timestamp(nanos)?))
+    if nanos <= Timestamp::MAX.as_nanosecond() {
+        return Ok(zone.to_datetime(timestamp(nanos)?));
+    }
+    let earlier = zone.to_datetime(timestamp(nanos - CYCLE)?);
+    earlier.checked_add(Span::new().years(CYCLE_YEARS)).map_err(|_| out_of_range())
 }
 
 /// The first instant at which a zone's clocks show a time. One that they skip is moved on by the gap.
 pub(super) fn instant(civil: DateTime, zone: &TimeZone) -> Result<i128, String> {
-    zone.to_timestamp(civil).map(Timestamp::as_nanosecond).map_err(|_| out_of_range())
+    let nanos = |civil| zone.to_timestamp(civil).ok().map(Timestamp::as_nanosecond);
+    let by_way_of_earlier = || Some(nanos(civil.checked_sub(Span::new().years(CYCLE_YEARS)).ok()?)? + CYCLE);
+    nanos(civil).or_else(by_way_of_earlier).ok_or_else(out_of_range)
 }
 
 pub(super) fn out_of_range() -> String {

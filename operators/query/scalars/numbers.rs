@@ -13,11 +13,11 @@ const MOST_DECIMALS: i64 = 308;
 
 /// These three stand in for `+`, `-` and `*` where a double would round the operands.
 pub(in crate::query) static ADD: RowFunction =
-    RowFunction::new("add", TWO, Type::Exact, |x| arithmetic(x, i128::checked_add, |a, b| a + b));
+    RowFunction::arithmetic("add", |x| arithmetic(x, i128::checked_add, |a, b| a + b), |a, b| a + b);
 pub(in crate::query) static SUBTRACT: RowFunction =
-    RowFunction::new("subtract", TWO, Type::Exact, |x| arithmetic(x, i128::checked_sub, |a, b| a - b));
+    RowFunction::arithmetic("subtract", |x| arithmetic(x, i128::checked_sub, |a, b| a - b), |a, b| a - b);
 pub(in crate::query) static MULTIPLY: RowFunction =
-    RowFunction::new("multiply", TWO, Type::Exact, |x| arithmetic(x, i128::checked_mul, |a, b| a * b));
+    RowFunction::arithmetic("multiply", |x| arithmetic(x, i128::checked_mul, |a, b| a * b), |a, b| a * b);
 /// And this for `greatest`.
 pub(in crate::query) static GREATER: RowFunction = RowFunction::new("greater", TWO, Type::Exact, greater).variadic();
 

@@ -94,6 +94,7 @@ fn integers_of_64_bits_are_not_rounded() {
             "id < next AND id <> next AND id + 1 = next AND -id > -next",
             "next - id = 1 AND (next - id) / 4 = 0.25 AND id - 1610000000000000000 = 12",
             "greatest(id, next, none) - least(next, id) = 1 AND abs(id - next) = 1 AND (-id + next) / 2 = 0.5",
+            "(ms * 7505999378951 + 1) % 10 = 1",
             "id % 10 = 2 AND id::BIGINT <> next::BIGINT AND coalesce(none, id) < next",
             "id::VARCHAR LIKE '%12' AND (id + 1)::VARCHAR LIKE '%13'",
         ],
@@ -135,6 +136,7 @@ fn times_follow_duckdb_in_the_jobs_zone() {
         None,
         &[
             "t > '2024-03' AND t < '2024/03/11' AND t > '2024-03-10T11:00:00+01:00' AND t = '2024-03-10 10:30:03.25'",
+            "t < '9999-12-31' AND year(DATE '9999-12-31') = 9999 AND hour(TIMESTAMP '9999-12-31 23:59:59') = 23",
             "hour(t) = 10 AND extract(dow FROM t) = 0 AND isodow(t) = 7 AND date_part('doy', t) = 70 AND week(t) = 10",
             "millisecond(t) = 3250 AND second(t) = 3 AND epoch(t) = 1710066603.25 AND dayname(t) = 'Sunday'",
             "date_trunc('week', t) = DATE '2024-03-04' AND date_trunc('quarter', t) = '2024-01-01'",
@@ -332,10 +334,12 @@ fn random_conditions_match_a_slow_evaluator_whatever_rules_stand_beside_them() {
     let words = [Datum::Null, Datum::Text("NA"), Datum::Text("é"), Datum::Text("éNA")];
     let others = ["avg(a) > 0".to_owned(), "entropy(b) + count(lower(p)) > 0".to_owned()];
     let mut outcomes = [0; 3];
-    for mut rng in seeded(1_500) {
+    for (case, mut rng) in seeded(1_500).enumerate() {
         let mut column =
             |name, from: &[Datum<'static>]| (name, (0..24).map(|_| *from.choose(&mut rng).unwrap()).collect());
-        let cells = [column("a", &numbers), column("b", &numbers), column("p", &words), column("q", &words)];
+        // Columns of doubles alone take a path of their own.
+        let numbers = if case % 2 == 0 { &numbers[..] } else { &numbers[..3] };
+        let cells = [column("a", numbers), column("b", numbers), column("p", &words), column("q", &words)];
         let twin = Maker { rng, cells: &cells }.condition(3);
         let expected: Vec<_> = twin.values.iter().map(|value| Some(integer(value.as_ref())? == 1)).collect();
         for beside in [&others[..0], &others] {

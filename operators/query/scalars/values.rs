@@ -70,7 +70,7 @@ pub(super) fn time(datum: Datum, zone: &TimeZone) -> Result<i128, String> {
         _ => None,
     };
     let nanos = nanos.ok_or_else(|| is_not(datum, "a time"))?;
-    calendar::timestamp(nanos).map(|_| nanos)
+    if nanos.unsigned_abs() < calendar::FURTHEST { Ok(nanos) } else { Err(calendar::out_of_range()) }
 }
 
 #[cold]
