@@ -80,7 +80,7 @@ pub(crate) struct Reading {
     pub tally: Tally,
 }
 
-#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+#[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
 #[cbor(map)]
 pub(crate) struct Input {
     /// Version 1 does not always tell the name, or the site.
@@ -97,6 +97,11 @@ pub(crate) struct Input {
     pub counts_from: Tick,
     #[n(4)]
     pub is_removed: bool,
+    /// Its path, if a followed pattern found it.
+    #[n(5)]
+    pub found_at: Option<ByteVec>,
+    #[n(6)]
+    pub first_tick: Option<Tick>,
 }
 
 /// What ticks stand for.
@@ -165,6 +170,9 @@ pub(crate) struct Output {
     /// Whether its lines have the field `rule`.
     #[n(1)]
     pub names_rules: bool,
+    /// A hash of the file's last bytes, by which it is told from one that has taken its name.
+    #[n(2)]
+    pub tail: Option<u64>,
 }
 
 #[derive(Debug, Encode, Decode)]
@@ -202,10 +210,10 @@ mod tests {
             length: u64,
             #[n(1)]
             names_rules: bool,
-            #[n(2)]
+            #[n(9)]
             added: Option<String>,
         }
-        let from_earlier: Later = decode(&encode(&Output { length: 7, names_rules: true })).unwrap();
+        let from_earlier: Later = decode(&encode(&Output { length: 7, names_rules: true, tail: None })).unwrap();
         assert_eq!((from_earlier.length, from_earlier.added), (7, None));
         let later = Later { length: 9, names_rules: true, added: Some("more".into()) };
         assert_eq!(decode::<Output>(&encode(&later)).unwrap().length, 9);

@@ -7,7 +7,7 @@ use minicbor::{Decode, Encode};
 
 use super::stored::Clock;
 
-#[derive(Default, Encode, Decode)]
+#[derive(Clone, Default, Encode, Decode)]
 #[cbor(map)]
 pub(crate) struct Mark {
     /// In the text, after unpacking and transcoding.
@@ -26,7 +26,7 @@ pub(crate) struct Mark {
 }
 
 /// The rows in a run that are beyond `--max-jump` and agree on a time.
-#[derive(Encode, Decode)]
+#[derive(Clone, Encode, Decode)]
 #[cbor(map)]
 pub(crate) struct Jump {
     #[n(0)]
@@ -38,7 +38,7 @@ pub(crate) struct Jump {
 }
 
 /// `None` is what the input has not shown yet.
-#[derive(Default, Encode, Decode)]
+#[derive(Clone, Default, Encode, Decode)]
 #[cbor(map)]
 pub(crate) struct Habits {
     #[n(0)]
@@ -62,7 +62,7 @@ pub(crate) struct Habits {
 }
 
 /// The last date that named no year.
-#[derive(Encode, Decode)]
+#[derive(Clone, Encode, Decode)]
 #[cbor(map)]
 pub(crate) struct Season {
     #[n(0)]
@@ -73,7 +73,7 @@ pub(crate) struct Season {
 }
 
 /// The last local time, in nanoseconds since 1970, and how the times came to it.
-#[derive(Encode, Decode)]
+#[derive(Clone, Encode, Decode)]
 #[cbor(map)]
 pub(crate) struct Stride {
     #[n(0)]
@@ -91,7 +91,7 @@ pub(crate) struct Stride {
 /// By the low half of the XXH3 of a column's name, with seed 1 if it is read as times and 0 otherwise.
 pub(crate) type ShownColumns = BTreeMap<u32, Shown>;
 
-#[derive(Encode, Decode)]
+#[derive(Clone, Encode, Decode)]
 pub(crate) enum Shown {
     #[n(0)]
     Words,

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::choices::one_of;
 use crate::failure::Failure;
-use crate::input::InputOptions;
+use crate::input::{FilePattern, InputOptions};
 use crate::output::{Format, OutputOptions, cannot_write, folder_of};
 
 pub(super) const OUTPUT: &str = "Output";
@@ -40,6 +40,11 @@ pub(crate) fn check_destinations(
         let Some(path) = path else { continue };
         if file(path).is_some_and(|target| input.files.iter().any(|read| file(read).as_ref() == Some(&target))) {
             return Err(Failure::Invalid(format!("{flag} would overwrite {}, which is an input", path.display())));
+        }
+        let is_matched = |read: &&PathBuf| FilePattern::of(read).is_some_and(|pattern| pattern.matches(path));
+        if let Some(read) = input.files.iter().filter(|_| path.as_os_str() != "-").find(is_matched) {
+            let problem = format!("{flag} {} would be read as one of the inputs in {}", path.display(), read.display());
+            return Err(Failure::Invalid(problem));
         }
         folder_of(path).metadata().map_err(|error| cannot_write(path, error))?;
     }

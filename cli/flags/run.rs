@@ -10,7 +10,7 @@ use super::cluster::{CLUSTER, ClusterArgs};
 use super::output::{OUTPUT, OutputArgs, check_destinations};
 use super::query::QueryArgs;
 use crate::failure::Failure;
-use crate::input::{Siting, parse_duration};
+use crate::input::{FilePattern, Siting, parse_duration};
 use crate::job::{Ask, Destinations, Job, Pace, Saving};
 
 const RESUMING: &str = "Resuming";
@@ -84,7 +84,7 @@ impl RunArgs {
         }
         self.cluster.expect_sites(match query.labelling.siting {
             Siting::InTurn(sites) => sites as usize,
-            _ => input.files.len(),
+            _ => input.files.iter().map(|path| FilePattern::count(path)).sum(),
         });
         let placement = self.cluster.check()?;
         let strategy = monitor.as_ref().map(|monitor| monitor.strategy);

@@ -1,15 +1,20 @@
 //! A process's inputs before reading starts, and which of a checkpoint's inputs each one is.
 
 use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::fmt;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use geomon::{Kind, Label, Tick};
 
 use super::options::InputOptions;
 use super::request::Request;
-use super::source::open::{self, STANDARD_INPUT};
-use super::source::{Proof, Source};
+use super::roster::{Input, Roster};
+use super::source::Proof;
+use super::source::open::STANDARD_INPUT;
+use super::source::shared::Shared;
 use super::stopper::Stopper;
 use crate::checkpoint::stored;
 use crate::failure::Failure;
@@ -34,14 +39,6 @@ impl fmt::Display for InputSite {
     }
 }
 
-pub(super) struct Input {
-    pub name: String,
-    pub source: Box<dyn Source>,
-    /// The tick at which it joined the job. Its earlier rows are passed over.
-    pub counts_from: Tick,
-    pub has_ended: bool,
-}
-
 /// How the inputs differ from a checkpoint's. A new name for the same content is no difference.
 #[derive(Debug, PartialEq)]
 pub(crate) enum InputChange {
@@ -53,13 +50,13 @@ pub(crate) enum InputChange {
 /// Nothing is consumed or written until a [`Reader`](super::Reader) takes this, so a job can still be refused.
 pub(crate) struct Lineup {
     pub(super) request: Arc<Request>,
-    pub(super) stopper: Stopper,
+    pub(super) roster: Roster,
     pub(super) inputs: Vec<Input>,
     /// One for each input.
     pub(super) sites: Vec<InputSite>,
     /// Where reading goes on. Of its inputs, only the removed ones are left.
     pub(super) saved: stored::Reading,
-    process: usize,
+    pub(super) process: usize,
 }
 
 /// For each input, which of the saved ones it has resumed from.
@@ -71,12 +68,21 @@ impl Lineup {
         Self::of(Request::new(options, columns), process)
     }
 
+    /// The same, for a job that saves checkpoints.
+    pub(crate) fn resumable(
+        options: &InputOptions,
+        columns: &[(String, Kind)],
+        process: usize,
+    ) -> Result<Self, Failure> {
+        Self::of(Request { is_resumable: true, ..Request::new(options, columns) }, process)
+    }
+
     pub(super) fn of(request: Request, process: usize) -> Result<Self, Failure> {
         let request = Arc::new(request);
         let stopper = Stopper::default();
-        let input = |(name, source)| Input { name, source, counts_from: 0, has_ended: false };
-        let inputs: Vec<Input> = open::all(&request, &stopper)?.into_iter().map(input).collect();
-        let mut lineup = Self { request, stopper, inputs, sites: Vec::new(), saved: Default::default(), process };
+        let shared = Shared { request: request.clone(), stopper, watch: Arc::default(), claims: Default::default() };
+        let (roster, inputs) = Roster::open(shared)?;
+        let mut lineup = Self { request, roster, inputs, sites: Vec::new(), saved: Default::default(), process };
         lineup.assign_sites(&vec![None; lineup.inputs.len()]);
         Ok(lineup)
     }
@@ -89,11 +95,15 @@ impl Lineup {
             self.saved = stored::Reading { frontier: tick, ..saved };
             return Ok(Vec::new());
         }
+        self.recall_found(&entries)?;
         let pairing = self.pair(&entries)?;
         let mut changes = Vec::new();
         for (input, paired) in self.inputs.iter_mut().zip(&pairing) {
             match paired.map(|index| &entries[index]).filter(|entry| !entry.is_removed) {
-                Some(entry) => input.counts_from = entry.counts_from,
+                Some(entry) => {
+                    input.counts_from = entry.counts_from;
+                    input.first_tick = entry.first_tick;
+                }
                 None => {
                     input.counts_from = tick;
                     changes.push(InputChange::Added(input.name.clone()));
@@ -122,7 +132,29 @@ impl Lineup {
         Ok(changes)
     }
 
-    /// Pairs by name; then, if there are as many inputs as before, by place; and then by content alone.
+    /// Has followed patterns stand for the files that they had found. Any others are found as new ones are.
+    fn recall_found(&mut self, entries: &[stored::Input]) -> Result<(), Failure> {
+        if self.roster.awaited().is_none() {
+            return Ok(());
+        }
+        let path_of = |entry: &stored::Input| match &entry.found_at {
+            Some(path) => PathBuf::from(OsStr::from_bytes(path)),
+            None => PathBuf::from(entry.name.clone().unwrap_or_default()),
+        };
+        let paths: Vec<PathBuf> = entries.iter().filter(|entry| !entry.is_removed).map(path_of).collect();
+        self.inputs.retain(|input| input.pattern.is_none());
+        for path in &paths {
+            let pattern = self.roster.pattern_of(path);
+            if pattern.is_some() && self.inputs.iter().all(|input| input.path != *path) {
+                self.inputs.push(self.roster.input(path, pattern, &paths)?);
+            }
+        }
+        self.inputs.sort_by_cached_key(|input| paths.iter().position(|path| *path == input.path).unwrap_or(usize::MAX));
+        Ok(())
+    }
+
+    /// Pairs by name; then, if there are as many inputs as before, by place; then by content alone; and at last by name
+    /// alone.
     fn pair(&mut self, entries: &[stored::Input]) -> Result<Pairing, Failure> {
         let mut pairing = vec![None; self.inputs.len()];
         let is_as_many = entries.iter().filter(|entry| !entry.is_removed).count() == self.inputs.len();
@@ -133,6 +165,9 @@ impl Lineup {
         self.pair_where(entries, Proof::Name, has_its_name, &mut pairing)?;
         self.pair_where(entries, Proof::Name, has_its_place, &mut pairing)?;
         self.pair_where(entries, Proof::Content, |_, _| true, &mut pairing)?;
+        let is_unnamed = |input: usize, entry: usize| entries[entry].name.is_none() && has_its_place(input, entry);
+        let is_its_own = |input: usize, entry: usize| has_its_name(input, entry) || is_unnamed(input, entry);
+        self.pair_where(entries, Proof::NameAlone, is_its_own, &mut pairing)?;
 
         let is_missing = |entry: &usize| !entries[*entry].is_removed && !pairing.contains(&Some(*entry));
         let missing: Vec<usize> = (0..entries.len()).filter(is_missing).collect();
@@ -182,6 +217,14 @@ impl Lineup {
             };
             self.sites.push(InputSite { name, id });
         }
+    }
+}
+
+impl InputSite {
+    /// For an input that joins those of `sites`.
+    pub(super) fn beside(sites: &[Self], name: &str, process: usize) -> Self {
+        let mut taken = sites.iter().map(|site| site.id).collect();
+        Self { name: name.to_owned(), id: new_id(name, process, &mut taken) }
     }
 }
 

@@ -1,8 +1,8 @@
 //! From inputs as people have them to columns of rows in tick order.
 //!
-//! Each input is a `source`. For text, `bytes` opens, unpacks and follows it; `format` finds its records; `values`
-//! reads their cells; and `intake` accepts or rejects each row. The `lineup` pairs the inputs with a checkpoint's, the
-//! `reader` merges or sorts their rows with `order`, and `sited` gives each row its site and key.
+//! Each input is a `source`. For text, `bytes` opens and unpacks it; `format` finds its records; `values`
+//! reads their cells; and `intake` accepts or rejects each row. The `roster` finds the inputs, the `lineup` pairs
+//! them with a checkpoint's, the `reader` merges or sorts their rows with `order`, and `sited` gives each row its site and key.
 //! `backlog` takes such rows into a checkpoint and out again.
 
 pub(crate) mod backlog;
@@ -15,8 +15,10 @@ mod mark;
 mod names;
 mod options;
 mod order;
+mod pattern;
 mod reader;
 mod request;
+mod roster;
 mod screen;
 mod sited;
 mod source;
@@ -32,6 +34,7 @@ pub(crate) use clock::{Clock, TimeUnit, parse_duration};
 pub(crate) use lineup::{InputChange, Lineup};
 pub(crate) use names::quoted;
 pub(crate) use options::{Embedded, InputFormat, InputOptions, OnBadRow, RowCheck};
+pub(crate) use pattern::FilePattern;
 pub(crate) use reader::Reader;
 pub(crate) use sited::{Labelling, SitedRows, Siting};
 pub(crate) use stopper::Stopper;

@@ -1,26 +1,32 @@
 //! All inputs as one sequence of chunks in tick order.
 
+mod waiting;
+
 use std::collections::BTreeSet;
-use std::io::{self, Write};
+use std::io;
 use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use geomon::{Table, Tick};
 
 use super::clock::Clock;
-use super::lineup::{Input, InputSite, Lineup};
+use super::lineup::{InputSite, Lineup};
 use super::names::{printable, unknown};
 use super::order::idle::IdleClock;
 use super::order::merge::{Limit, Merge, UNLIMITED};
 use super::order::rows::Rows;
 use super::order::sort::Sorter;
 use super::request::Request;
+use super::roster::{Input, Roster};
 use super::source::{Polled, Status};
 use super::stopper::Stopper;
 use super::tally::{Passed, Summary, Tally};
 use crate::checkpoint::stored;
 use crate::failure::Failure;
+use crate::output::{Reminder, warn};
+use crate::sync::lock;
 
 /// A chunk with fewer rows is topped up, if that needs no waiting.
 const ENOUGH_ROWS: usize = 2048;
@@ -40,6 +46,8 @@ pub(crate) struct Chunk {
 
 pub(crate) struct Reader {
     request: Arc<Request>,
+    roster: Roster,
+    process: usize,
     inputs: Vec<Input>,
     sites: Arc<[InputSite]>,
     /// Inputs that the job once had.
@@ -51,6 +59,9 @@ pub(crate) struct Reader {
     frontier: Tick,
     clock: Option<Clock>,
     has_warned: bool,
+    started: Instant,
+    /// Of patterns that match no file.
+    unmatched: Reminder,
     stopper: Stopper,
 }
 
@@ -58,7 +69,8 @@ pub(crate) struct Reader {
 struct Advance {
     rows: Rows,
     frontier: Tick,
-    is_assumed: bool,
+    /// The first of the ticks that were assumed, if any were.
+    assumed_from: Option<Tick>,
 }
 
 /// What the merge does next.
@@ -66,25 +78,36 @@ enum Step {
     /// Looks again, since some input has moved.
     Again,
     Deliver,
-    /// Delivers no rows, and this frontier from the wall clock.
-    PassTime(Tick),
-    /// Goes on without an input that has been silent for longer than `--idle-timeout`.
-    Skip {
-        input: usize,
-        idle_since: Instant,
-    },
+    /// Delivers no rows, and these ticks by the wall clock.
+    PassTime(Range<Tick>),
+    /// Goes on without an input.
+    Skip(usize, Absence),
     /// Sleeps until an input has more, or for this long at most.
     Wait(Option<Duration>),
     End,
 }
 
-/// For each input, since when it counts as idle. It is empty while none does.
-type Idle = Vec<Option<Instant>>;
+/// Why an open input holds nothing back for now.
+#[derive(Clone, Copy)]
+enum Absence {
+    /// It has been silent for longer than `--idle-timeout`, since this time.
+    Idle(Instant),
+    /// It is read to its end, and later rows go to another file.
+    Finished,
+}
+
+/// For each input. It is empty while none is absent.
+type Absences = Vec<Option<Absence>>;
+
+fn idle_since(absences: &Absences) -> Option<Instant> {
+    let since = |absence: &Absence| if let Absence::Idle(since) = absence { Some(*since) } else { None };
+    absences.iter().flatten().filter_map(since).max()
+}
 
 impl Reader {
     /// Starts the inputs, without waiting for live ones.
     pub(crate) fn start(lineup: Lineup) -> Result<Self, Failure> {
-        let Lineup { request, stopper, inputs, sites, saved, .. } = lineup;
+        let Lineup { request, roster, inputs, sites, saved, process } = lineup;
         let options = &request.options;
         let mut reader = Self {
             inputs,
@@ -97,7 +120,11 @@ impl Reader {
             frontier: saved.frontier,
             clock: if options.timing.is_timed() { saved.clock.map(Clock::from) } else { Some(Clock::Rows) },
             has_warned: false,
-            stopper,
+            started: Instant::now(),
+            unmatched: Reminder::default(),
+            stopper: roster.shared.stopper.clone(),
+            roster,
+            process,
             request,
         };
         for input in &mut reader.inputs {
@@ -149,37 +176,50 @@ impl Reader {
             && let Some(message) = self.unseen_name(&BTreeSet::new())
         {
             self.has_warned = true;
-            _ = writeln!(io::stderr(), "warning: {message}\nIt is NULL until a row has it.");
+            warn(&format!("{message}\nIt is NULL until a row has it."));
         }
     }
 
     fn next_merged(&mut self) -> Result<Option<Advance>, Failure> {
         let mut rows = Rows::with_capacity(&self.request.kinds, 0);
-        let mut idle = Idle::new();
+        let mut absences = Absences::new();
         while !self.stopper.is_stopped() {
-            let limit = self.slowest(&idle);
-            let skips_idle = limit != self.slowest(&[]);
+            self.keep_house()?;
+            let limit = self.slowest(&absences);
+            let is_idle = |input: usize| matches!(absences.get(input), Some(Some(Absence::Idle(_))));
+            let unassuming =
+                || self.slowest_of(|input| is_idle(input) || absences.get(input).is_none_or(Option::is_none));
+            let skips_idle = idle_since(&absences).is_some() && limit != unassuming();
             self.merge.take(limit.unwrap_or(UNLIMITED), &mut rows);
             let frontier = self.frontier_after(&rows, limit);
             let has_news = !rows.is_empty() || frontier > self.frontier;
             let step = match limit {
                 _ if rows.len() >= ENOUGH_ROWS || (skips_idle && has_news) => Step::Deliver,
-                Some((_, slowest)) => self.read_more(slowest, frontier, has_news)?,
-                None if skips_idle => self.follow_wall_clock(&idle),
-                None if rows.is_empty() => Step::End,
-                None => Step::Deliver,
+                Some((_, slowest)) => self.read_more(slowest, frontier, has_news, &mut absences)?,
+                None if skips_idle => self.follow_wall_clock(idle_since(&absences)),
+                None if !rows.is_empty() => Step::Deliver,
+                None if self.inputs.is_empty() => self.wait_for_files(),
+                None if self.roster.awaited().is_some() || !absences.is_empty() => self.wait_for_newest(),
+                None => Step::End,
             };
             match step {
                 Step::Again => {}
-                Step::Deliver => return Ok(Some(Advance { rows, frontier, is_assumed: skips_idle })),
-                Step::PassTime(frontier) => return Ok(Some(Advance { rows, frontier, is_assumed: true })),
-                Step::Skip { input, idle_since } => {
-                    idle.resize(self.inputs.len(), None);
-                    idle[input] = Some(idle_since);
+                Step::Deliver => {
+                    return Ok(Some(Advance { rows, frontier, assumed_from: skips_idle.then_some(self.frontier) }));
+                }
+                Step::PassTime(ticks) => {
+                    return Ok(Some(Advance { rows, frontier: ticks.end, assumed_from: Some(ticks.start) }));
+                }
+                Step::Skip(input, absence) => {
+                    absences.resize(self.inputs.len(), None);
+                    absences[input] = Some(absence);
                 }
                 Step::Wait(at_most) => {
-                    self.stopper.bell.wait(at_most);
-                    idle.clear();
+                    let pause = lock(&self.roster.shared.watch).pause();
+                    self.stopper
+                        .bell
+                        .wait([at_most, self.roster.until_search(), Some(pause)].into_iter().flatten().min());
+                    absences.clear();
                 }
                 Step::End => break,
             }
@@ -187,17 +227,43 @@ impl Reader {
         Ok(None)
     }
 
+    /// Takes up the files that have appeared, and reopens `--rejects` if that was asked.
+    fn keep_house(&mut self) -> Result<(), Failure> {
+        if self.stopper.must_reopen() {
+            self.tally = Tally::open(&self.request, &self.tally.stored(&self.request))?;
+        }
+        for mut input in self.roster.search(&self.inputs)? {
+            input.source.start(&mut self.tally)?;
+            let site = InputSite::beside(&self.sites, &input.name, self.process);
+            self.sites = self.sites.iter().cloned().chain([site]).collect();
+            self.inputs.push(input);
+        }
+        Ok(())
+    }
+
     /// Reads from the input that holds the others back. `has_news` says that there is something to deliver already.
-    fn read_more(&mut self, input: usize, frontier: Tick, has_news: bool) -> Result<Step, Failure> {
+    fn read_more(
+        &mut self,
+        input: usize,
+        frontier: Tick,
+        has_news: bool,
+        absences: &mut Absences,
+    ) -> Result<Step, Failure> {
         match self.poll(input, frontier) {
             Ok(Polled::Rows(rows)) => {
+                let first_tick = &mut self.inputs[input].first_tick;
+                if first_tick.is_none() && !rows.is_empty() {
+                    *first_tick = rows.ticks.first().copied();
+                    // It may turn out to run beside an input that it was taken to succeed.
+                    absences.clear();
+                }
                 self.merge.push(input, rows);
                 Ok(Step::Again)
             }
             Ok(Polled::Ended) => Ok(Step::Again),
             // A failure stays with its source, to be raised once the rows before it are out.
             Ok(Polled::Waiting) | Err(_) if has_news => Ok(Step::Deliver),
-            Ok(Polled::Waiting) => Ok(self.wait_for(input)),
+            Ok(Polled::Waiting) => Ok(self.wait_for(input, absences)),
             Err(failure) => Err(failure),
         }
     }
@@ -219,29 +285,13 @@ impl Reader {
         Ok(polled)
     }
 
-    fn wait_for(&self, input: usize) -> Step {
-        let silence = self.inputs[input].source.silent_since().zip(self.request.options.idle_timeout);
-        let Some(idle_since) = silence.and_then(|(since, timeout)| since.checked_add(timeout)) else {
-            return Step::Wait(None);
-        };
-        match idle_since.saturating_duration_since(Instant::now()) {
-            Duration::ZERO => Step::Skip { input, idle_since },
-            left => Step::Wait(Some(left)),
-        }
+    /// The open input that holds the others back, absent ones aside.
+    fn slowest(&self, absences: &Absences) -> Option<Limit> {
+        self.slowest_of(|input| absences.get(input).is_none_or(Option::is_none))
     }
 
-    /// For when every open input is idle. Before any row there is no time to go on from.
-    fn follow_wall_clock(&mut self, idle: &Idle) -> Step {
-        let Some(&since) = idle.iter().flatten().max().filter(|_| self.tally.rows > 0) else { return Step::Wait(None) };
-        let (time, until_next) = self.idle_clock.read(since, self.frontier, Instant::now());
-        if time > self.frontier { Step::PassTime(time) } else { Step::Wait(Some(until_next)) }
-    }
-
-    /// The open input that holds the others back, idle ones aside.
-    fn slowest(&self, idle: &[Option<Instant>]) -> Option<Limit> {
-        let counts =
-            |(index, input): &(usize, &Input)| !input.has_ended && idle.get(*index).is_none_or(Option::is_none);
-        let open = self.inputs.iter().enumerate().filter(counts);
+    fn slowest_of(&self, counts: impl Fn(usize) -> bool) -> Option<Limit> {
+        let open = self.inputs.iter().enumerate().filter(|(index, input)| !input.has_ended && counts(*index));
         open.map(|(index, input)| (input.source.floor().max(self.frontier), index)).min()
     }
 
@@ -265,13 +315,13 @@ impl Reader {
         }
         let Some(sorter) = self.sorter.as_mut().filter(|_| !self.stopper.is_stopped()) else { return Ok(None) };
         let rows = sorter.next().map_err(no_room_to_sort)?;
-        Ok(rows.ticks.last().copied().map(|frontier| Advance { rows, frontier, is_assumed: false }))
+        Ok(rows.ticks.last().copied().map(|frontier| Advance { rows, frontier, assumed_from: None }))
     }
 
-    fn deliver(&mut self, Advance { rows, frontier, is_assumed }: Advance) -> Chunk {
+    fn deliver(&mut self, Advance { rows, frontier, assumed_from }: Advance) -> Chunk {
         debug_assert!(frontier >= self.frontier && rows.ticks.iter().all(|&tick| tick >= self.frontier));
         let rows_before = self.tally.rows;
-        let assumed = is_assumed.then_some(self.frontier..frontier);
+        let assumed = assumed_from.map(|from| from..frontier);
         self.frontier = frontier;
         self.tally.deliver(&rows);
         let last_rows = rows.last_of_each(self.inputs.len());
@@ -294,6 +344,8 @@ impl Reader {
             position: input.source.position(),
             counts_from: input.counts_from,
             is_removed: false,
+            found_at: input.pattern.map(|_| input.path.as_os_str().as_bytes().to_vec().into()),
+            first_tick: input.first_tick,
         };
         let present = self.inputs.iter().zip(self.sites.iter()).map(entry);
         stored::Reading {
@@ -330,7 +382,7 @@ impl Reader {
 
     /// Whether any input is a pipe or is followed.
     pub(crate) fn is_live(&self) -> bool {
-        self.statuses().any(|status| status.is_live)
+        self.roster.awaited().is_some() || self.statuses().any(|status| status.is_live)
     }
 
     /// Out of [`Self::total_bytes`].
@@ -340,7 +392,7 @@ impl Reader {
 
     /// The size of the inputs as stored, unless one is live.
     pub(crate) fn total_bytes(&self) -> Option<u64> {
-        self.statuses().map(|status| status.total_bytes).sum()
+        self.statuses().map(|status| status.total_bytes).sum::<Option<u64>>().filter(|_| !self.is_live())
     }
 
     fn statuses(&self) -> impl Iterator<Item = Status> {
@@ -357,7 +409,7 @@ impl Reader {
 }
 
 impl Drop for Reader {
-    /// Lets the threads that follow files end.
+    /// Lets the threads that read pipes end.
     fn drop(&mut self) {
         self.stopper.stop();
     }

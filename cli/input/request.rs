@@ -3,6 +3,7 @@
 use geomon::Kind;
 
 use super::options::InputOptions;
+use super::pattern::FilePattern;
 
 /// The most rows in a batch or a chunk.
 pub(super) const MAX_ROWS: usize = 16_384;
@@ -23,16 +24,20 @@ pub(super) struct Request {
     pub block_bytes: usize,
     /// How much `--sort` gathers before it writes to disk.
     pub sort_bytes: usize,
+    /// Whether a later run may go on from this one's position.
+    pub is_resumable: bool,
 }
 
 impl Request {
     pub(super) fn new(options: &InputOptions, columns: &[(String, Kind)]) -> Self {
+        let files: usize = options.files.iter().map(|path| FilePattern::count(path)).sum();
         Self {
             options: options.clone(),
             kinds: columns.iter().map(|(_, kind)| *kind).collect(),
             names: columns.iter().map(|(name, _)| name).chain(&options.timing.columns).cloned().collect(),
-            block_bytes: (ALL_BLOCKS_BYTES / options.files.len().max(1)).clamp(MIN_BLOCK_BYTES, MAX_BLOCK_BYTES),
+            block_bytes: (ALL_BLOCKS_BYTES / files.max(1)).clamp(MIN_BLOCK_BYTES, MAX_BLOCK_BYTES),
             sort_bytes: SORT_BYTES,
+            is_resumable: false,
         }
     }
 

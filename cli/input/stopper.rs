@@ -26,10 +26,11 @@ impl Bell {
     }
 }
 
-/// Ends a reader from another thread.
+/// Ends a reader, or has it reopen its file, from another thread.
 #[derive(Clone, Default)]
 pub(crate) struct Stopper {
     stopped: Arc<AtomicBool>,
+    reopens: Arc<AtomicBool>,
     pub(super) bell: Arc<Bell>,
 }
 
@@ -38,6 +39,17 @@ impl Stopper {
     pub(crate) fn stop(&self) {
         self.stopped.store(true, Ordering::SeqCst);
         self.bell.ring();
+    }
+
+    /// Has the reader open `--rejects` again.
+    pub(crate) fn ask_to_reopen(&self) {
+        self.reopens.store(true, Ordering::SeqCst);
+        self.bell.ring();
+    }
+
+    /// Whether that was asked since the last call.
+    pub(super) fn must_reopen(&self) -> bool {
+        self.reopens.swap(false, Ordering::SeqCst)
     }
 
     pub(super) fn is_stopped(&self) -> bool {

@@ -1,7 +1,8 @@
 //! Writing lines to standard output or a file.
 
 use std::fs::File;
-use std::io::{self, IsTerminal, Seek, SeekFrom, Write};
+use std::io::{self, IsTerminal, Write};
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
@@ -13,6 +14,8 @@ use crate::checkpoint::store::sync_folder;
 use crate::failure::Failure;
 
 const BUFFER_BYTES: usize = 64 << 10;
+/// How much of its end tells an output file from another. Part of the stored format.
+const TAIL_BYTES: u64 = 1024;
 
 #[derive(Clone, Debug)]
 pub(crate) struct OutputOptions {
@@ -93,6 +96,9 @@ impl Output {
     }
 
     pub(crate) fn write(&mut self, line: &Line) -> Result<(), Failure> {
+        if self.buffer.is_empty() {
+            self.follow_name()?;
+        }
         let with_header = std::mem::take(&mut self.needs_table_header);
         let out = &mut self.buffer;
         match self.format {
@@ -121,8 +127,34 @@ impl Output {
         written.map_err(|error| self.failure(error))
     }
 
+    /// If the file has been moved away or truncated, starts on whatever has its name, with a header if that is empty.
+    pub(crate) fn follow_name(&mut self) -> Result<(), Failure> {
+        self.flush()?;
+        let Some((file, path)) = &mut self.file else { return Ok(()) };
+        let Some(ours) = file.metadata().ok().filter(|file| file.is_file()) else { return Ok(()) };
+        let is_named = path.metadata().is_ok_and(|named| named.dev() == ours.dev() && named.ino() == ours.ino());
+        if is_named && ours.len() >= self.length {
+            return Ok(());
+        }
+        let failed = |error| cannot_write(path, error);
+        file.sync_data().map_err(failed)?;
+        *file = File::options().append(true).create(true).open(&path).map_err(failed)?;
+        self.length = file.metadata().map_err(failed)?.len();
+        self.name_is_durable = false;
+        if self.length == 0 {
+            self.write_header();
+        }
+        Ok(())
+    }
+
+    /// The [`tail_of`] its file, after a `sync`.
+    pub(crate) fn tail(&self) -> Option<u64> {
+        tail_of(&self.file.as_ref()?.1, self.length)
+    }
+
     /// Makes all lines so far durable, and returns their length in bytes.
     pub(crate) fn sync(&mut self) -> Result<u64, Failure> {
+        self.follow_name()?;
         self.flush()?;
         if let Some((file, path)) = self.file.as_ref().filter(|(file, _)| file.metadata().is_ok_and(|m| m.is_file())) {
             file.sync_data().map_err(|error| self.failure(error))?;
@@ -150,6 +182,15 @@ impl Drop for Output {
     }
 }
 
+/// A hash of the bytes just before `length` in a regular file.
+pub(crate) fn tail_of(path: &Path, length: u64) -> Option<u64> {
+    let file = path.is_file().then(|| File::open(path))?.ok()?;
+    let from = length.saturating_sub(TAIL_BYTES);
+    let mut tail = vec![0; (length - from) as usize];
+    file.read_exact_at(&mut tail, from).ok()?;
+    Some(xxhash_rust::xxh3::xxh3_64(&tail))
+}
+
 pub(crate) fn cannot_write(path: &Path, error: io::Error) -> Failure {
     Failure::Io(format!("cannot write to {}: {error}", path.display()))
 }
@@ -173,7 +214,8 @@ fn open_at(path: &Path, length: u64) -> Result<File, Failure> {
             path.display()
         )));
     }
-    let mut file = File::options().write(true).create(true).truncate(false).open(path).map_err(failed)?;
-    file.set_len(length).and_then(|()| file.seek(SeekFrom::Start(length))).map_err(failed)?;
+    // Appending leaves no hole if the file is truncated under the job.
+    let file = File::options().append(true).create(true).open(path).map_err(failed)?;
+    file.set_len(length).map_err(failed)?;
     Ok(file)
 }

@@ -6,7 +6,7 @@ use std::thread::Thread;
 use std::time::{Duration, Instant};
 
 use geomon::dataflow::ClusterControl;
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::failure::Failure;
 use crate::input::Stopper;
@@ -23,6 +23,7 @@ pub(super) struct Control {
     /// Empty until the processes have agreed on where to start.
     workers: Mutex<Vec<Thread>>,
     halting: AtomicBool,
+    reopens: AtomicBool,
 }
 
 impl Control {
@@ -33,16 +34,23 @@ impl Control {
             stopper: OnceLock::new(),
             workers: Mutex::default(),
             halting: AtomicBool::new(false),
+            reopens: AtomicBool::new(false),
         }
     }
 
     /// The first signal halts the job. A second one, or one before the job has started, ends it at once.
-    pub(super) fn obey_signals(self: Arc<Self>) -> Result<(), Failure> {
-        let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM])
+    /// SIGHUP reopens the output files. A job that has none ends with its terminal, as any command does.
+    pub(super) fn obey_signals(self: Arc<Self>, has_files: bool) -> Result<(), Failure> {
+        let caught = [SIGINT, SIGTERM].into_iter().chain(has_files.then_some(SIGHUP));
+        let mut signals = signal_hook::iterator::Signals::new(caught)
             .map_err(|error| Failure::Io(format!("cannot catch signals: {error}")))?;
         std::thread::spawn(move || {
             let mut first = None;
-            for _ in signals.forever() {
+            for signal in signals.forever() {
+                if signal == SIGHUP {
+                    self.ask_to_reopen();
+                    continue;
+                }
                 let is_repeated = first.get_or_insert_with(Instant::now).elapsed() > ECHO;
                 if is_repeated || lock(&self.workers).is_empty() {
                     self.fail(Failure::Io("interrupted".into()));
@@ -51,6 +59,19 @@ impl Control {
             }
         });
         Ok(())
+    }
+
+    fn ask_to_reopen(&self) {
+        self.reopens.store(true, Ordering::SeqCst);
+        if let Some(stopper) = self.stopper.get() {
+            stopper.ask_to_reopen();
+        }
+        self.wake_workers();
+    }
+
+    /// Whether there has been a SIGHUP since the last call.
+    pub(super) fn must_reopen(&self) -> bool {
+        self.reopens.swap(false, Ordering::SeqCst)
     }
 
     /// Makes the calling thread one that `wake_workers` wakes.

@@ -13,8 +13,9 @@ use crate::sink::Stats;
 pub(crate) fn launch(job: Job) -> Result<(), Failure> {
     let engine = Engine::compile(&job)?;
     let cluster = job.placement.launcher(&job.shared_settings())?;
+    let has_files = job.destinations.output.file().is_some() || job.input.rejects.is_some();
     let process = Arc::new(Process::new(job, engine, cluster.control())?);
-    process.control.clone().obey_signals()?;
+    process.control.clone().obey_signals(has_files)?;
 
     let shared = process.clone();
     let outcome = cluster.execute(move |timely| {

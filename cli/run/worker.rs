@@ -186,6 +186,9 @@ impl<'a> Worker<'a> {
 
     fn flush(&mut self) -> Result<(), Failure> {
         let Some(Results { sinks, .. }) = &mut self.results else { return Ok(()) };
+        if self.process.control.must_reopen() {
+            sinks.reopen()?;
+        }
         sinks.flush()?;
         if sinks.is_closed() && !self.process.control.is_halting() {
             self.process.control.halt();

@@ -27,6 +27,11 @@ pub(super) trait Sink: Send {
         Ok(())
     }
 
+    /// Called on SIGHUP, after which its files may have been rotated.
+    fn reopen(&mut self) -> Result<(), Failure> {
+        Ok(())
+    }
+
     /// Makes all that it has taken durable, or enters it in `state`, which it gets back when the job resumes.
     fn save(&mut self, _state: &mut stored::Sinks) -> Result<(), Failure> {
         Ok(())

@@ -1,10 +1,12 @@
 //! Standard output or `--output`, which a resumed job carries on from where its checkpoint was.
 
+use std::path::Path;
+
 use super::lines::Layout;
 use super::news::{News, Sink};
 use crate::checkpoint::stored;
 use crate::failure::Failure;
-use crate::output::{Bar, Format, Output, OutputOptions};
+use crate::output::{Bar, Format, Output, OutputOptions, tail_of, warn};
 
 pub(super) struct OutputSink {
     output: Output,
@@ -17,6 +19,7 @@ impl OutputSink {
         layout: &Layout,
         saved: &stored::Output,
         bar: Option<&Bar>,
+        follows: bool,
     ) -> Result<Self, Failure> {
         let gains_column = saved.length > 0 && layout.names_rules && !saved.names_rules;
         if let Some(path) = options.file().filter(|path| path.is_file())
@@ -29,7 +32,8 @@ impl OutputSink {
                 path.display()
             )));
         }
-        let mut output = Output::open(options.clone(), &layout.columns(), Some(saved.length))?;
+        let length = options.file().map_or(saved.length, |path| length_to_keep(path, saved, follows));
+        let mut output = Output::open(options.clone(), &layout.columns(), Some(length))?;
         if gains_column {
             output.write_header();
         }
@@ -38,6 +42,19 @@ impl OutputSink {
         }
         Ok(Self { output, names_rules: layout.names_rules })
     }
+}
+
+/// A file that has taken the output's name since the checkpoint is added to, and never cut.
+fn length_to_keep(path: &Path, saved: &stored::Output, follows: bool) -> u64 {
+    let found = path.metadata().map_or(0, |file| file.len());
+    let is_file = path.is_file() || !path.exists();
+    let is_other = found < saved.length || saved.tail.is_some_and(|tail| tail_of(path, saved.length) != Some(tail));
+    // The output of finished files is whole or it is nothing, so `Output::open` refuses one that is too short.
+    if !is_file || !is_other || (!follows && found < saved.length) {
+        return saved.length;
+    }
+    warn(&format!("{} has been rotated since the checkpoint; lines written after that come again", path.display()));
+    found
 }
 
 impl Sink for OutputSink {
@@ -49,8 +66,13 @@ impl Sink for OutputSink {
         self.output.flush()
     }
 
+    fn reopen(&mut self) -> Result<(), Failure> {
+        self.output.follow_name()
+    }
+
     fn save(&mut self, state: &mut stored::Sinks) -> Result<(), Failure> {
-        state.output = stored::Output { length: self.output.sync()?, names_rules: self.names_rules };
+        let length = self.output.sync()?;
+        state.output = stored::Output { length, names_rules: self.names_rules, tail: self.output.tail() };
         Ok(())
     }
 }

@@ -50,7 +50,7 @@ impl Sinks {
             sinks.push(Box::new(ReportSink::new(path.clone(), job, monitor)));
         }
         // Last, since it cuts its file short, which a job that is refused must not do.
-        sinks.push(Box::new(OutputSink::open(&destinations.output, &layout, &saved.output, bar)?));
+        sinks.push(Box::new(OutputSink::open(&destinations.output, &layout, &saved.output, bar, job.input.follow)?));
         Ok(Self { layout, sinks, is_closed: false })
     }
 
@@ -68,6 +68,10 @@ impl Sinks {
 
     pub(crate) fn flush(&mut self) -> Result<(), Failure> {
         self.for_each(|sink| sink.flush())
+    }
+
+    pub(crate) fn reopen(&mut self) -> Result<(), Failure> {
+        self.for_each(|sink| sink.reopen())
     }
 
     /// Fails if lines were lost, which no checkpoint may cover.

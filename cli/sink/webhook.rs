@@ -11,7 +11,7 @@ use super::news::{News, Sink};
 use super::stats::Stats;
 use crate::failure::Failure;
 use crate::output::text::{counted, grouped};
-use crate::output::{Line, tell};
+use crate::output::{Line, Reminder, tell};
 
 #[derive(Clone, Copy)]
 struct Limits {
@@ -43,6 +43,7 @@ pub(super) struct Webhook {
     /// The outcome of each attempt.
     outcomes: mpsc::Receiver<Result<(), String>>,
     posted: u64,
+    overflowing: Reminder,
     delivery: Delivery,
     finish_within: Duration,
 }
@@ -63,10 +64,14 @@ impl Webhook {
         let (queue, bodies) = mpsc::sync_channel::<String>(limits.queued_lines);
         let (report, outcomes) = mpsc::channel();
         let deliver = move || {
+            let mut failing = Reminder::default();
             for body in bodies {
                 for pause in limits.pauses {
                     std::thread::sleep(pause);
                     let (outcome, is_final) = attempt(&agent, &uri, &body);
+                    if let Err(cause) = &outcome {
+                        failing.warn(|| format!("--webhook is failing to deliver: {cause}"));
+                    }
                     if report.send(outcome).is_err() {
                         return;
                     }
@@ -78,7 +83,14 @@ impl Webhook {
         };
         let thread = std::thread::Builder::new().name("webhook".into()).spawn(deliver);
         thread.map_err(|error| Failure::Io(format!("cannot start --webhook: {error}")))?;
-        Ok(Self { queue, outcomes, posted: 0, delivery: Delivery::default(), finish_within: limits.finish })
+        Ok(Self {
+            queue,
+            outcomes,
+            posted: 0,
+            overflowing: Reminder::default(),
+            delivery: Delivery::default(),
+            finish_within: limits.finish,
+        })
     }
 
     /// Never blocks: a line that finds the queue full is dropped, and counted.
@@ -88,13 +100,15 @@ impl Webhook {
         }
         self.posted += 1;
         if self.queue.try_send(serde_json::Value::Object(line.clone()).to_string()).is_err() {
-            self.delivery.last_error = Some("lines came faster than the server took them".to_owned());
+            let cause = "lines came faster than the server took them";
+            self.overflowing.warn(|| format!("--webhook is failing to deliver: {cause}"));
+            self.delivery.last_error = Some(cause.to_owned());
         }
     }
 
     /// Waits a few seconds at most for the queue to empty.
     fn drain(self) -> Delivery {
-        let Self { queue, outcomes, posted, mut delivery, finish_within } = self;
+        let Self { queue, outcomes, posted, mut delivery, finish_within, .. } = self;
         drop(queue);
         let started = std::time::Instant::now();
         while let Some(left) = finish_within.checked_sub(started.elapsed())

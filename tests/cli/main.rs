@@ -8,6 +8,7 @@ mod commands;
 mod docs;
 mod errors;
 mod fixture;
+mod following;
 mod harness;
 mod live;
 mod logs;

@@ -58,8 +58,11 @@ impl Version1 {
         reading.clock = saved.progress.clock.map(clock).or(reading.clock);
         name_inputs(&mut reading.inputs, &saved.backlog);
         let has_names = identity.alerts.iter().any(|alert| alert.name.is_some());
-        let output =
-            stored::Output { length: saved.output_length, names_rules: has_names || identity.alerts.len() > 1 };
+        let output = stored::Output {
+            length: saved.output_length,
+            names_rules: has_names || identity.alerts.len() > 1,
+            tail: None,
+        };
         let metric = |((rule, key), (state, estimate))| stored::Metric { rule, key, state, estimate };
         Ok(Checkpoint {
             identity,
@@ -106,9 +109,10 @@ fn reading(position: layout::Position, columns: &Columns) -> stored::Reading {
             fingerprint: input.fingerprint,
             last_delivered: last_delivered(&position, index),
             frontier: position.frontier,
+            ..TextPosition::default()
         };
         let position = stored::encode(&text_position);
-        stored::Input { name: None, site: None, position, counts_from: 0, is_removed: false }
+        stored::Input { position, ..stored::Input::default() }
     };
     stored::Reading {
         inputs: position.inputs.iter().enumerate().map(input).collect(),

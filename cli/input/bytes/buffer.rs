@@ -18,7 +18,7 @@ pub(in crate::input) struct Buffer {
     bytes: Vec<u8>,
     start: usize,
     end: usize,
-    /// Nothing follows the pending bytes, in this file at least.
+    /// Nothing follows the pending bytes.
     pub at_end: bool,
     /// What went wrong after the pending bytes.
     error: Option<io::Error>,
@@ -44,15 +44,6 @@ impl Buffer {
         }
     }
 
-    /// At the end of a file: moves on to the one that replaced it, if there is one.
-    pub(in crate::input) fn next_file(&mut self) -> bool {
-        self.bytes = Vec::new();
-        self.start = 0;
-        self.end = 0;
-        self.at_end = matches!(self.supply, Supply::Closed);
-        !self.at_end
-    }
-
     /// Reads more, or finds the end. Returns false if a live input had nothing within `patience`.
     pub(in crate::input) fn fill(&mut self, patience: Duration) -> io::Result<bool> {
         if let Some(error) = self.error.take() {
@@ -75,6 +66,7 @@ impl Buffer {
                             continue;
                         }
                         Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+                        Err(error) if error.kind() == io::ErrorKind::WouldBlock => None,
                         Err(error) => Some(Arrival::Failed(error)),
                     }
                 }
@@ -88,7 +80,6 @@ impl Buffer {
                     self.bytes.extend_from_slice(&bytes);
                     self.end = self.bytes.len();
                 }
-                Some(Arrival::Replaced) => self.at_end = true,
                 Some(Arrival::End) => {
                     self.supply = Supply::Closed;
                     self.at_end = true;

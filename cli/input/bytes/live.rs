@@ -1,4 +1,4 @@
-//! Live input: a thread for each does the blocking, so that the reader can wait on all at once and be stopped.
+//! Pipes: a thread for each does the blocking, so that the reader can wait on all at once and be stopped.
 
 use std::io::{self, Read};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
@@ -14,8 +14,6 @@ const QUEUED_BLOCKS: usize = 4;
 
 pub(super) enum Arrival {
     Bytes(Vec<u8>),
-    /// The stream has ended, and another takes its place.
-    Replaced,
     End,
     Failed(io::Error),
 }
@@ -26,25 +24,19 @@ pub(in crate::input) struct Feed {
 }
 
 impl Feed {
-    /// Reads what `open` gives. If `reopens`, the end of a stream is followed by another.
+    /// Reads what `open` gives.
     pub(in crate::input) fn start(
         stopper: &Stopper,
-        reopens: bool,
-        mut open: impl FnMut() -> io::Result<Stream> + Send + 'static,
+        open: impl FnOnce() -> io::Result<Stream> + Send + 'static,
     ) -> io::Result<Self> {
         let (sender, arrivals) = sync_channel(QUEUED_BLOCKS);
         let silent_since = Arc::new(Mutex::new(Some(Instant::now())));
         let pump = Pump { sender, silent_since: silent_since.clone(), stopper: stopper.clone() };
         std::thread::Builder::new().name("input".into()).spawn(move || {
-            let last = loop {
-                match open().and_then(|stream| pump.drain(stream)) {
-                    _ if pump.stopper.is_stopped() => return,
-                    Ok(()) if reopens && pump.send(Arrival::Replaced) => {}
-                    Ok(()) => break Arrival::End,
-                    Err(error) => break Arrival::Failed(error),
-                }
-            };
-            pump.send(last);
+            let drained = open().and_then(|stream| pump.drain(stream));
+            if !pump.stopper.is_stopped() {
+                pump.send(drained.map_or_else(Arrival::Failed, |()| Arrival::End));
+            }
         })?;
         Ok(Self { arrivals, silent_since })
     }

@@ -1,7 +1,7 @@
 //! Opening an input, and undoing its compression and encoding.
 
 use std::fs::File;
-use std::io::{self, Cursor, Read, Seek, SeekFrom};
+use std::io::{self, BufReader, Cursor, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -9,13 +9,20 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
+use super::held::Held;
+use super::padding::{PaddedGzip, skip_nuls};
+use super::trail::{SAMPLE_BYTES, Trail};
 use crate::failure::Failure;
+
+/// The widest window of `zstd --long`, as a power of two. Only a file that uses it takes that much memory.
+const ZSTD_WINDOW_LOG: u32 = 31;
 
 pub(in crate::input) type Stream = Box<dyn Read + Send>;
 
 #[derive(Clone)]
 pub(in crate::input) enum Origin {
     File(PathBuf),
+    Held(Held),
     Embedded(&'static [u8]),
     Stdin,
     /// A named pipe or a device: like standard input, it can be read only once.
@@ -36,7 +43,7 @@ impl Origin {
     }
 
     pub(in crate::input) fn can_reread(&self) -> bool {
-        matches!(self, Self::File(_) | Self::Embedded(_))
+        matches!(self, Self::File(_) | Self::Held(_) | Self::Embedded(_))
     }
 }
 
@@ -56,39 +63,58 @@ impl Opener {
     /// The text from `offset` on.
     pub(in crate::input) fn open(&self, origin: &Origin, offset: u64) -> io::Result<Stream> {
         match origin {
-            Origin::File(path) => self.open_file(path, offset, Ok),
+            Origin::File(path) => self.open(&Origin::Held(Held::open(path)?), offset),
+            Origin::Held(file) => self.open_file(file, offset, |from| Ok(file.bytes_from(from))),
             Origin::Embedded(bytes) => self.decode(*bytes, offset),
             Origin::Stdin => self.decode(io::stdin(), offset),
             Origin::Pipe(path) => self.decode(File::open(path)?, offset),
         }
     }
 
+    /// The text from `offset` on, with no end. Opening and reading give `WouldBlock` where there is none yet.
+    pub(in crate::input) fn follow(&self, file: &Held, offset: u64) -> io::Result<Stream> {
+        self.open_file(file, offset, |from| file.follow_from(from))
+    }
+
+    /// The trail of having read `offset` bytes.
+    pub(in crate::input) fn trail(&self, origin: &Origin, offset: u64) -> io::Result<Trail> {
+        let length = offset.min(SAMPLE_BYTES as u64);
+        let sample = |from| {
+            let mut bytes = Vec::new();
+            self.open(origin, from)?.take(length).read_to_end(&mut bytes)?;
+            io::Result::Ok(bytes)
+        };
+        Ok(Trail::new(sample(0)?, sample(offset - length)?))
+    }
+
     /// Plain text is sought; anything else has to be read from its start.
-    pub(super) fn open_file<R: Read + Send + 'static>(
+    fn open_file<R: Read + Send + 'static>(
         &self,
-        path: &Path,
+        file: &Held,
         offset: u64,
-        wrap: impl FnOnce(File) -> io::Result<R>,
+        bytes_from: impl FnOnce(u64) -> io::Result<R>,
     ) -> io::Result<Stream> {
-        let mut file = File::open(path)?;
+        // A writer that keeps its place in a truncated file leaves a hole before its text.
+        let has_hole = peek(&mut file.bytes_from(0))?.starts_with(&[0, 0]);
+        let hole = if has_hole { skip_nuls(&mut BufReader::new(file.bytes_from(0)))? } else { 0 };
         if offset > 0 {
-            let start = peek(&mut file)?;
+            let start = peek(&mut file.bytes_from(hole))?;
             if !is_gzip(&start) && !is_zstd(&start) && self.foreign_encoding(&start).is_none() {
-                file.seek(SeekFrom::Start(offset))?;
-                self.bytes_read.fetch_add(offset, Ordering::Relaxed);
-                return Ok(Box::new(Counted(wrap(file)?, self.bytes_read.clone())));
+                self.bytes_read.fetch_add(hole + offset, Ordering::Relaxed);
+                return Ok(Box::new(Counted(bytes_from(hole + offset)?, self.bytes_read.clone())));
             }
-            file.rewind()?;
         }
-        self.decode(wrap(file)?, offset)
+        self.decode(bytes_from(hole)?, offset)
     }
 
     fn decode(&self, stored: impl Read + Send + 'static, offset: u64) -> io::Result<Stream> {
         let (start, stored) = peeked(Box::new(Counted(stored, self.bytes_read.clone())))?;
         let (start, mut text) = if is_gzip(&start) {
-            peeked(Box::new(flate2::read::MultiGzDecoder::new(stored)))?
+            peeked(Box::new(PaddedGzip::new(stored)))?
         } else if is_zstd(&start) {
-            peeked(Box::new(zstd::Decoder::new(stored)?))?
+            let mut decoder = zstd::Decoder::new(stored)?;
+            decoder.window_log_max(ZSTD_WINDOW_LOG)?;
+            peeked(Box::new(decoder))?
         } else {
             (start, stored)
         };
@@ -119,17 +145,15 @@ fn is_zstd(start: &[u8]) -> bool {
     matches!(start, [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18])
 }
 
-/// Whether two bytes already rule out compression and UTF-16.
+/// Whether fewer than four bytes already rule out compression and UTF-16.
 fn is_short_line(start: &[u8]) -> bool {
-    matches!(start, [b' '..=b'~', b'\n'])
+    matches!(start, [b' '..=b'~', b'\n'] | [b' '..=b'~', b' '..=b'~' | b'\r', b'\n'])
 }
 
 /// No more is awaited than the shortest row: a live input may send nothing else for a long time.
 fn peek(stream: &mut impl Read) -> io::Result<Vec<u8>> {
     let mut start = Vec::new();
-    if stream.take(2).read_to_end(&mut start)? == 2 && !is_short_line(&start) {
-        stream.take(2).read_to_end(&mut start)?;
-    }
+    while start.len() < 4 && !is_short_line(&start) && stream.take(1).read_to_end(&mut start)? == 1 {}
     Ok(start)
 }
 

@@ -1,13 +1,9 @@
 //! A fingerprint of what has been read, by which a replaced file is told from one that only grew.
 
-use std::io::{self, Read};
-
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::origin::{Opener, Origin};
-
 /// Part of the stored format.
-const SAMPLE_BYTES: usize = 1024;
+pub(in crate::input) const SAMPLE_BYTES: usize = 1024;
 
 /// The first and the last bytes read.
 #[derive(Default)]
@@ -17,13 +13,12 @@ pub(in crate::input) struct Trail {
 }
 
 impl Trail {
-    /// The trail of having read `offset` bytes.
-    pub(in crate::input) fn at(opener: &Opener, origin: &Origin, offset: u64) -> io::Result<Self> {
-        let length = offset.min(SAMPLE_BYTES as u64);
-        let mut trail = Self::default();
-        opener.open(origin, 0)?.take(length).read_to_end(&mut trail.head)?;
-        opener.open(origin, offset - length)?.take(length).read_to_end(&mut trail.tail)?;
-        Ok(trail)
+    pub(super) fn new(head: Vec<u8>, tail: Vec<u8>) -> Self {
+        Self { head, tail }
+    }
+
+    pub(in crate::input) fn first_bytes(&self) -> &[u8] {
+        &self.head
     }
 
     pub(in crate::input) fn extend(&mut self, bytes: &[u8]) {

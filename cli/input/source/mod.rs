@@ -2,7 +2,9 @@
 //!
 //! Merging, `--sort`, `--idle-timeout`, sites, keys and checkpoints are the reader's, so every source has them.
 
+mod log;
 pub(super) mod open;
+pub(super) mod shared;
 mod text;
 
 use std::collections::BTreeSet;
@@ -46,6 +48,14 @@ pub(super) trait Source: Send {
         None
     }
 
+    /// Hears that a later input has taken this one's place, so that what it has is all that it will have.
+    fn note_superseded(&mut self) {}
+
+    /// Whether what it names does not exist yet.
+    fn is_absent(&self) -> bool {
+        false
+    }
+
     /// If rows do not declare their fields: looks ahead for the names that `tally` has not seen, and lists the fields.
     fn seek_names(&mut self, _tally: &mut Tally) -> Result<BTreeSet<String>, Failure> {
         Ok(BTreeSet::new())
@@ -69,6 +79,8 @@ pub(super) enum Proof {
     Name,
     /// It finds the very rows that had been read.
     Content,
+    /// Its name says so, although what had been read is gone. Only a followed file carries on after that.
+    NameAlone,
 }
 
 pub(super) enum Polled {

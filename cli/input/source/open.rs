@@ -1,39 +1,43 @@
 //! Picks the kind of source for each name on the command line.
 
-use std::path::Path;
-use std::sync::Arc;
+use std::io;
+use std::path::{Path, PathBuf};
 
 use super::Source;
-use super::text::{Shared, TextSource};
+use super::log::Log;
+use super::shared::Shared;
+use super::text::TextSource;
 use crate::failure::Failure;
 use crate::input::bytes::origin::{Origin, unreadable};
+use crate::input::bytes::rotated::is_rotation;
 use crate::input::names::printable;
 use crate::input::options::Embedded;
-use crate::input::request::Request;
-use crate::input::stopper::Stopper;
 
 /// The name of the input `-`.
 pub(in crate::input) const STANDARD_INPUT: &str = "standard input";
 
-/// A source that has not started, and its printable name.
-pub(in crate::input) type Named = (String, Box<dyn Source>);
-
-/// The request's inputs, in order.
-pub(in crate::input) fn all(request: &Arc<Request>, stopper: &Stopper) -> Result<Vec<Named>, Failure> {
-    let shared = Shared { request: request.clone(), stopper: stopper.clone(), watch: Arc::default() };
-    if let Some(Embedded { name, bytes }) = request.options.embedded {
-        let source = TextSource::new(name, Origin::Embedded(bytes), Some(bytes.len() as u64), &shared);
-        return Ok(vec![(name.to_owned(), Box::new(source))]);
-    }
-    if request.options.files.is_empty() {
-        return Err(Failure::Invalid("there is no input: name a file, or - for standard input".into()));
-    }
-    request.options.files.iter().map(|path| one(path, &shared)).collect()
+pub(in crate::input) fn name_of(path: &Path) -> String {
+    if path.as_os_str() == "-" { STANDARD_INPUT.into() } else { printable(&path.to_string_lossy()) }
 }
 
-fn one(path: &Path, shared: &Shared) -> Result<Named, Failure> {
-    let name = if path.as_os_str() == "-" { STANDARD_INPUT.into() } else { printable(&path.to_string_lossy()) };
-    let (origin, stored_bytes) = Origin::of(path).map_err(|error| unreadable(&name, &error))?;
-    let source = TextSource::new(&name, origin, stored_bytes, shared);
-    Ok((name, Box::new(source)))
+pub(in crate::input) fn embedded(Embedded { name, bytes }: Embedded, shared: &Shared) -> Box<dyn Source> {
+    Box::new(TextSource::new(name, Origin::Embedded(bytes), Some(bytes.len() as u64), shared))
+}
+
+/// Whether `path` is a name that rotation gives to one of `others`.
+pub(in crate::input) fn is_rotation_of_any<'a>(path: &Path, others: impl IntoIterator<Item = &'a PathBuf>) -> bool {
+    others.into_iter().any(|other| is_rotation(path, other))
+}
+
+/// A source that has not started. `is_rotation` says that rotation gives its name to another input's files.
+pub(in crate::input) fn one(path: &Path, is_rotation: bool, shared: &Shared) -> Result<Box<dyn Source>, Failure> {
+    let name = name_of(path);
+    let request = &shared.request;
+    let log = || Box::new(Log::new(&name, path, is_rotation, shared));
+    match Origin::of(path) {
+        Ok((Origin::File(_), _)) if request.options.follow || request.is_resumable => Ok(log()),
+        Ok((origin, stored_bytes)) => Ok(Box::new(TextSource::new(&name, origin, stored_bytes, shared))),
+        Err(error) if error.kind() == io::ErrorKind::NotFound && request.options.follow => Ok(log()),
+        Err(error) => Err(unreadable(&name, &error)),
+    }
 }

@@ -1,19 +1,23 @@
 //! Text in a file, a pipe or the binary itself, in any of the formats, as a source.
 
+mod edges;
+mod place;
+mod view;
+
 use std::collections::{BTreeSet, VecDeque};
 use std::io;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use geomon::Tick;
 
+use self::view::View;
+use super::shared::Shared;
 use super::{Polled, Proof, Source, Status};
 use crate::checkpoint::stored;
 use crate::checkpoint::text_position::TextPosition;
 use crate::failure::Failure;
 use crate::input::bytes::buffer::{Buffer, Supply};
-use crate::input::bytes::follow::Watch;
 use crate::input::bytes::live::Feed;
 use crate::input::bytes::origin::{Opener, Origin, unreadable};
 use crate::input::bytes::trail::Trail;
@@ -25,23 +29,16 @@ use crate::input::order::rows::{RowKey, Rows};
 use crate::input::request::Request;
 use crate::input::screen;
 use crate::input::stopper::Stopper;
-use crate::input::tally::Tally;
+use crate::input::tally::{Reject, Tally};
 use crate::input::values::habits::Habits;
-use crate::sync::lock;
+use crate::output::Reminder;
+use crate::output::text::counted;
 
 /// How long, and how far, a pipe is read ahead for a row that settles an ambiguity.
 const PIPE_PATIENCE: Duration = Duration::from_secs(1);
 const PIPE_LOOKAHEAD: usize = 16 << 20;
 /// Room for the title rows and look-ahead that may be pending with a row of the greatest length.
 const LINE_SLACK: usize = 1 << 20;
-
-/// What the text sources of one reader share.
-pub(super) struct Shared {
-    pub request: Arc<Request>,
-    pub stopper: Stopper,
-    /// Wakes the threads that follow files, for as long as it lives.
-    pub watch: Arc<Mutex<Watch>>,
-}
 
 /// Reading runs ahead of delivery. On resuming, the stretch between the two is replayed: it is read again, but not
 /// counted again. `intake.mark` is behind `read_to` just during a replay.
@@ -50,11 +47,22 @@ pub(super) struct TextSource {
     stored_bytes: Option<u64>,
     opener: Opener,
     stopper: Stopper,
-    watch: Arc<Mutex<Watch>>,
     buffer: Buffer,
+    is_open: bool,
     format: Option<Format>,
     /// The format of the file that this one replaced, in case it has no header of its own.
     former: Option<Format>,
+    /// The text that gave `format`, or until then `former`.
+    start: Option<Vec<u8>>,
+    /// Whether `format` is `former`.
+    is_borrowing: bool,
+    /// The offset up to which the text is read as if it ended there.
+    closes_at: Option<u64>,
+    /// In order, the places before `read_to` at which the mark was taken over from another file.
+    handovers: Vec<Mark>,
+    has_rows: bool,
+    rejected_rows: u64,
+    rejecting: Reminder,
     intake: Intake,
     /// After every row that the tally knows of.
     read_to: Mark,
@@ -85,36 +93,15 @@ impl Delivered {
 impl Source for TextSource {
     fn resume(&mut self, position: &[u8], proof: Proof) -> Result<bool, Failure> {
         let Ok(position) = stored::decode::<TextPosition>(position) else { return Ok(false) };
-        let read_to = Mark::from(position.read_to);
-        let has_evidence = self.origin.can_reread() && read_to.rows > 0 && read_to.offset > 0;
-        if proof == Proof::Content && !has_evidence {
-            return Ok(false);
+        match proof {
+            Proof::Name => self.restore(&position),
+            Proof::Content if self.origin.can_reread() && position.has_rows() => self.restore(&position),
+            _ => Ok(false),
         }
-        if !self.origin.can_reread() {
-            self.read_to = Mark { offset: 0, lines: 0, ..read_to };
-            self.intake.mark = self.read_to;
-            return Ok(true);
-        }
-        let trail = Trail::at(&self.opener.aside(), &self.origin, read_to.offset);
-        let trail = trail.map_err(|error| self.unreadable(&error))?;
-        if trail.fingerprint() != position.fingerprint {
-            return Ok(false);
-        }
-        if position.replay_from.offset > 0 {
-            self.buffer = self.read_aside(0)?;
-            self.sniff_now()?;
-        }
-        self.intake.mark = position.replay_from.into();
-        self.read_to = read_to;
-        self.trail = trail;
-        self.fingerprint = position.fingerprint;
-        self.delivered = Delivered { last_row: position.last_delivered, frontier: position.frontier };
-        Ok(true)
     }
 
     fn start(&mut self, tally: &mut Tally) -> Result<(), Failure> {
-        let supply = self.supply().map_err(|error| self.unreadable(&error))?;
-        self.buffer = Buffer::new(supply, self.intake.request.block_bytes);
+        self.open()?;
         if !self.is_live()
             && self.format.is_none()
             && let Some(before_header) = self.sniff_now()?
@@ -130,6 +117,9 @@ impl Source for TextSource {
             if let Some(failure) = &self.failure {
                 return Err(failure.clone());
             }
+            if !self.is_open && !self.open()? {
+                return Ok(Polled::Waiting);
+            }
             let before = self.intake.mark;
             let flow = self.read_pending(frontier);
             if self.intake.used() > 0 {
@@ -142,12 +132,12 @@ impl Source for TextSource {
                 self.failure = self.settle(*obstacle).err();
             } else if !self.buffer.at_end {
                 match self.fill() {
+                    // An earlier run may have read a last line that has no line end.
+                    Ok(false) if self.is_replaying() && self.close() => {}
                     Ok(false) => return Ok(Polled::Waiting),
                     filled => self.failure = filled.err(),
                 }
-            } else if self.buffer.next_file() {
-                self.restart();
-            } else {
+            } else if !(self.may_grow() && self.close()) {
                 self.has_ended = true;
                 return Ok(Polled::Ended);
             }
@@ -165,14 +155,7 @@ impl Source for TextSource {
     }
 
     fn position(&self) -> Vec<u8> {
-        let replay_from = self.undelivered.front().map_or(self.intake.mark, |batch| batch.0);
-        stored::encode(&TextPosition {
-            replay_from: replay_from.into(),
-            read_to: self.read_to.into(),
-            fingerprint: self.fingerprint,
-            last_delivered: self.delivered.last_row,
-            frontier: self.delivered.frontier,
-        })
+        stored::encode(&self.saved())
     }
 
     fn status(&self) -> Status {
@@ -203,6 +186,8 @@ impl Source for TextSource {
     fn remark(&self) -> Option<&'static str> {
         if self.has_ended && self.format.is_none() && self.former.is_none() {
             Some("is empty")
+        } else if self.has_ended && self.may_grow() && self.has_loose_end() {
+            Some("ends in an unfinished line, which is left for the next run")
         } else if self.read_to.habits.windows_1252 {
             Some("is not UTF-8, and was read as Windows-1252; --encoding sets another")
         } else {
@@ -215,16 +200,23 @@ impl TextSource {
     /// `stored_bytes` is the size before unpacking, if there is one.
     pub(super) fn new(name: &str, origin: Origin, stored_bytes: Option<u64>, shared: &Shared) -> Self {
         let options = &shared.request.options;
-        let mark = Mark { habits: Habits { decimal: options.decimal, ..Habits::default() }, ..Mark::default() };
+        let mark = Self::first_mark(&shared.request);
         Self {
             origin,
             stored_bytes,
             opener: Opener { encoding: options.encoding, ..Opener::default() },
             stopper: shared.stopper.clone(),
-            watch: shared.watch.clone(),
             buffer: Buffer::new(Supply::Closed, 0),
             format: None,
+            is_open: false,
             former: None,
+            start: None,
+            is_borrowing: false,
+            closes_at: None,
+            handovers: Vec::new(),
+            has_rows: false,
+            rejected_rows: 0,
+            rejecting: Reminder::default(),
             intake: Intake::new(shared.request.clone(), name.to_owned(), mark),
             read_to: mark,
             trail: Trail::default(),
@@ -237,15 +229,33 @@ impl TextSource {
         }
     }
 
-    /// The bytes from the present mark on.
-    fn supply(&self) -> io::Result<Supply> {
+    pub(super) fn first_mark(request: &Request) -> Mark {
+        Mark { habits: Habits { decimal: request.options.decimal, ..Habits::default() }, ..Mark::default() }
+    }
+
+    /// Starts on the bytes from the present mark. Returns false if a followed file has too few to tell what it is.
+    fn open(&mut self) -> Result<bool, Failure> {
         let opener = self.opener.clone();
         let offset = self.intake.mark.offset;
-        match self.origin.clone() {
+        let supply = match self.origin.clone() {
             origin if !self.is_live() => opener.open(&origin, offset).map(Supply::Direct),
-            Origin::File(path) => lock(&self.watch).follow(&path, offset, opener, &self.stopper).map(Supply::Live),
-            pipe => Feed::start(&self.stopper, false, move || opener.open(&pipe, 0)).map(Supply::Live),
+            Origin::Held(file) => {
+                let stream = opener.follow(&file, offset);
+                // From here on the stream itself notices a truncation.
+                if self.read_to.offset > 0 && !self.is_read_in(&self.origin) {
+                    file.note_cut();
+                }
+                stream.map(Supply::Direct)
+            }
+            pipe => Feed::start(&self.stopper, move || opener.open(&pipe, 0)).map(Supply::Live),
+        };
+        match supply {
+            Ok(supply) => self.buffer = Buffer::new(supply, self.intake.request.block_bytes),
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Ok(false),
+            Err(error) => return Err(self.unreadable(&error)),
         }
+        self.is_open = true;
+        Ok(true)
     }
 
     /// Blocks until the format is known, and gives the mark before the header; `None` for an empty input.
@@ -254,44 +264,28 @@ impl TextSource {
         while self.format.is_none() && !self.buffer.at_end {
             self.fill()?;
             self.intake.begin(0);
-            self.sniff().map_err(|obstacle| obstacle.failure)?;
+            self.sniff(View { length: self.buffer.pending().len(), at_end: self.buffer.at_end })
+                .map_err(|obstacle| obstacle.failure)?;
         }
         Ok(self.format.is_some().then_some(before))
     }
 
-    fn sniff(&mut self) -> Flow {
-        let sniffed = match &self.former {
-            Some(former) if !former.has_header() => Ok(None),
-            _ => Format::sniff(text(&self.buffer), &mut self.intake),
-        };
-        self.format = match (sniffed, &self.former) {
-            (Ok(None) | Err(_), Some(former)) if !former.has_header() || self.starts_with_row(former) => {
-                Some(former.clone())
-            }
-            (sniffed, _) => sniffed?,
-        };
-        Ok(())
-    }
-
-    /// Whether a file that replaced another goes straight on with a row like the other's.
-    fn starts_with_row(&self, former: &Format) -> bool {
-        let mut trial = self.intake.scout();
-        trial.begin(0);
-        _ = former.clone().read(text(&self.buffer), &mut trial);
-        trial.harvest.rows.numbers.first() == Some(&(self.intake.mark.rows + 1))
-    }
-
     /// Gives `intake` the complete records in the buffer, up to a batch of them.
     fn read_pending(&mut self, frontier: Tick) -> Flow {
-        let replays = self.intake.mark.offset < self.read_to.offset;
-        self.intake.mode = if replays { Mode::Replay(self.read_to.offset) } else { Mode::Read };
+        let replays = self.is_replaying();
+        let view = self.view();
+        let stretch = self.end_of_stretch(self.intake.mark.offset);
+        self.intake.mode = if replays { Mode::Replay(stretch.offset) } else { Mode::Read };
         self.intake.frontier = if replays { 0 } else { frontier };
         self.intake.begin(self.batch_rows.min(self.buffer.pending().len() / 2));
+        if self.pass_rest_of_line(view) {
+            return Ok(());
+        }
         if self.format.is_none() {
-            self.sniff()?;
+            self.sniff(view)?;
         }
         match &mut self.format {
-            Some(format) => screen::read(format, text(&self.buffer), &mut self.intake),
+            Some(format) => screen::read(format, view.of(self.buffer.pending()), &mut self.intake),
             None => Ok(()),
         }
     }
@@ -312,11 +306,14 @@ impl TextSource {
         tally.see(&self.intake.seen);
         if before.offset < self.read_to.offset {
             rows = rows.filter(&self.intake.request.kinds, |row| !self.delivered.covers(row));
-            if self.intake.mark.offset == self.read_to.offset {
-                self.intake.mark = self.read_to;
+            let end = self.end_of_stretch(before.offset);
+            if self.intake.mark.offset >= end.offset {
+                self.intake.mark = Mark { offset: self.intake.mark.offset, ..end };
             }
         } else {
+            self.has_rows |= self.intake.mark.rows > before.rows;
             tally.reject(&harvest.rejects)?;
+            self.warn_of_rejects(&harvest.rejects);
             for (what, count) in harvest.passed {
                 tally.pass(what, count);
             }
@@ -328,6 +325,14 @@ impl TextSource {
         }
         self.note_undelivered(before, &rows);
         Ok(rows)
+    }
+
+    /// A live job's summary may be months away.
+    fn warn_of_rejects(&mut self, rejects: &[Reject]) {
+        let Some(Reject { file, line, reason, .. }) = rejects.last().filter(|_| self.is_live()) else { return };
+        self.rejected_rows += rejects.len() as u64;
+        let rows = counted(self.rejected_rows, "row");
+        self.rejecting.warn(|| format!("{file}: rejected {rows} so far; the latest, on line {line}: {reason}"));
     }
 
     /// Drops the bytes read since `before`, and adds those that no replay has had to the fingerprint.
@@ -348,18 +353,6 @@ impl TextSource {
         // A batch that ends before an earlier one is delivered before it too, so its start is never needed.
         if let Some(last) = last.filter(|&last| self.undelivered.back().is_none_or(|earlier| earlier.1 < last)) {
             self.undelivered.push_back((start, last));
-        }
-    }
-
-    /// Goes on in the file that replaced a followed one. Rows keep counting, and time must keep rising.
-    fn restart(&mut self) {
-        self.former = self.format.take().or(self.former.take());
-        self.intake.mark = Mark { offset: 0, lines: 0, ..self.intake.mark };
-        self.read_to = self.intake.mark;
-        self.trail = Trail::default();
-        self.fingerprint = self.trail.fingerprint();
-        for (start, _) in &mut self.undelivered {
-            *start = self.intake.mark;
         }
     }
 
@@ -410,7 +403,12 @@ impl TextSource {
     }
 
     fn is_live(&self) -> bool {
-        !self.origin.can_reread() || (self.intake.request.options.follow && matches!(self.origin, Origin::File(_)))
+        !self.origin.can_reread() || (self.intake.request.options.follow && self.may_grow())
+    }
+
+    /// Whether this run or a later one may find more after the present end.
+    fn may_grow(&self) -> bool {
+        matches!(self.origin, Origin::Held(_))
     }
 }
 

@@ -29,7 +29,7 @@ fn piped<const N: usize>(flags: &str) -> (Case, [Pipe; N]) {
     (case, pipes)
 }
 
-fn watched(case: &Case, resume: Option<Reading>) -> Reader {
+pub(super) fn watched(case: &Case, resume: Option<Reading>) -> Reader {
     let reader = case.open(resume).unwrap();
     let stopper = reader.stopper();
     std::thread::spawn(move || {
@@ -41,7 +41,7 @@ fn watched(case: &Case, resume: Option<Reading>) -> Reader {
 
 /// Reads until these rows have come, and gives the last chunk.
 #[track_caller]
-fn expect(reader: &mut Reader, rows: &[&str]) -> Seen {
+pub(super) fn expect(reader: &mut Reader, rows: &[&str]) -> Seen {
     let mut found = Vec::new();
     loop {
         let chunk = next(reader).unwrap().expect("the reader ended");
@@ -53,7 +53,7 @@ fn expect(reader: &mut Reader, rows: &[&str]) -> Seen {
     }
 }
 
-fn append(path: impl AsRef<std::path::Path>, text: &str) {
+pub(super) fn append(path: impl AsRef<std::path::Path>, text: &str) {
     fs::File::options().append(true).create(true).open(path).unwrap().write_all(text.as_bytes()).unwrap();
 }
 
@@ -124,7 +124,7 @@ fn idle_inputs_hold_nothing_back_and_time_passes() {
 
 #[test]
 fn an_input_that_waits_for_the_reader_is_not_silent() {
-    let feed = Feed::start(&Stopper::default(), false, || Ok(Box::new(std::io::repeat(b'\n')))).unwrap();
+    let feed = Feed::start(&Stopper::default(), || Ok(Box::new(std::io::repeat(b'\n')))).unwrap();
     let buffer = Buffer::new(Supply::Live(feed), 1);
     let is_held_up = || {
         std::thread::sleep(Duration::from_millis(5));

@@ -5,6 +5,7 @@ mod formats;
 mod live;
 mod logs;
 mod order;
+mod rotation;
 mod splitting;
 mod times;
 mod types;
@@ -109,6 +110,7 @@ impl Case {
         options.files = self.files.clone();
         options.rejects = options.rejects.map(|name| self.folder.path().join(name));
         let mut request = Request::new(&options, &self.columns);
+        request.is_resumable = resume.is_some();
         if let Some(bytes) = self.block_bytes {
             request.block_bytes = bytes;
             request.sort_bytes = 8 * bytes;

@@ -63,7 +63,8 @@ pub(in crate::run) fn outset(
 
 fn open_inputs(job: &Job, engine: &Engine) -> Result<Lineup, Failure> {
     let options = InputOptions { row_check: engine.row_check(), ..job.input.clone() };
-    Lineup::open(&options, &job.query.labelling.columns(engine.columns()), job.placement.seat.process)
+    let open = if job.saving.is_some() { Lineup::resumable } else { Lineup::open };
+    open(&options, &job.query.labelling.columns(engine.columns()), job.placement.seat.process)
 }
 
 fn restore(job: &Job, typed: &Engine, store: &Store, sequence: u64) -> Result<(Outset, Lineup), Failure> {
