@@ -114,6 +114,14 @@ impl Record for Row<'_> {
         let next = self.cells.starts[field + 1] as usize;
         short_integer(u64::from_le_bytes(*self.cells.bytes.get(start..)?.first_chunk()?), next - 1 - start)
     }
+
+    #[inline(always)]
+    fn has_leading_zero(&self, wanted: usize) -> bool {
+        let start = self.cells.starts[self.layout.fields[wanted]] as usize;
+        let written = &self.cells.bytes[start..];
+        let digits = &written[usize::from(written.first() == Some(&b'-'))..];
+        matches!(digits, [b'0', b'0'..=b'9', ..])
+    }
 }
 
 impl Delimited {

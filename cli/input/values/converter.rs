@@ -28,6 +28,12 @@ pub(in crate::input) trait Record {
         None
     }
 
+    /// Whether a cell that is a short integer is written like a code, as `007` is.
+    #[inline]
+    fn has_leading_zero(&self, _wanted: usize) -> bool {
+        true
+    }
+
     /// Whether the format itself says that the cell is a string.
     #[inline]
     fn is_string(&self, _wanted: usize) -> bool {
@@ -111,8 +117,7 @@ impl Converter {
                 continue;
             }
             if let Column::Datums(datums) = column
-                && request.kinds[wanted] == Kind::Exact
-                && let Some(integer) = record.short_integer(wanted).filter(|&integer| !self.nulls.has_number(integer))
+                && let Some(integer) = self.short_datum(request.kinds[wanted], record, wanted, &mark.habits)
             {
                 datums.push(Datum::Number(integer));
                 continue;
@@ -133,6 +138,16 @@ impl Converter {
         }
         self.nulls.blank_last_numbers(table);
         outcome
+    }
+
+    /// The short cut for a column of datums, where an integer is sure to be a number.
+    #[inline(always)]
+    fn short_datum(&self, kind: Kind, record: &impl Record, wanted: usize, habits: &Habits) -> Option<f64> {
+        let integer = record.short_integer(wanted).filter(|&integer| !self.nulls.has_number(integer))?;
+        let is_among_numbers = || matches!(habits.columns.get(self.keys[wanted]), Some(Shown::Numbers(_)));
+        let is_number =
+            kind == Kind::Exact || (kind == Kind::Any && is_among_numbers() && !record.has_leading_zero(wanted));
+        is_number.then_some(integer)
     }
 
     /// Forgets the row after `mark`, which is not accepted.
