@@ -25,7 +25,7 @@ const FORMATS: &[(InputFormat, &[&str])] = &[
 
 #[derive(clap::Args, Clone, Debug)]
 pub(crate) struct InputArgs {
-    /// Delimited text, JSON Lines or logs, plain, gzip or zstd; - is standard input
+    /// Delimited text, JSON Lines or logs, plain, gzip or zstd; a folder or a quoted pattern; - is standard input
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
 

@@ -2,8 +2,8 @@
 //!
 //! Each input is a `source`. For text, `bytes` opens and unpacks it; `format` finds its records; `values`
 //! reads their cells; and `intake` accepts or rejects each row. The `roster` finds the inputs, the `lineup` pairs
-//! them with a checkpoint's, the `reader` merges or sorts their rows with `order`, and `sited` gives each row its site and key.
-//! `backlog` takes such rows into a checkpoint and out again.
+//! them with a checkpoint's, the `reader` merges or sorts their rows with `order`, and `sited` gives each row its site
+//! and key. `backlog` takes such rows into a checkpoint and out again.
 
 pub(crate) mod backlog;
 mod bytes;

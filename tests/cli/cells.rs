@@ -23,7 +23,7 @@ fn a_json_string_keeps_its_spelling_until_it_meets_a_number() {
 
 #[test]
 fn a_code_long_after_the_sample_is_still_no_number() {
-    let scratch = Scratch::with("in.csv", format!("x,padding\n{}007,........\n", "7,........\n".repeat(1_500)));
+    let scratch = Scratch::with("in.csv", &format!("x,padding\n{}007,........\n", "7,........\n".repeat(1_500)));
     assert_eq!(scratch.changes("watch in.csv --when 'entropy(x) > 0.001'"), ["1 ok", "1501 firing"]);
 }
 
