@@ -113,6 +113,7 @@ impl Track<'_> {
         self.feed(&share, 0..timed.start, &mut input, &activator, &probe);
         let early_cost = latest_cost(&found.borrow());
         let early_bytes = self.socket_bytes();
+        self.meet();
         let start = Instant::now();
         let delays = self.feed(&share, timed, &mut input, &activator, &probe);
         let elapsed = start.elapsed();
@@ -185,6 +186,17 @@ impl Track<'_> {
             }
         }
         delays
+    }
+
+    /// Waits for all workers, so that none sends timed rows before another has read its count of bytes.
+    fn meet(&mut self) {
+        let mut arrival = InputHandleVec::<Tick, ()>::new();
+        let probe = ProbeHandle::new();
+        self.worker.dataflow(|scope| _ = arrival.to_stream(scope).probe_with(&probe));
+        drop(arrival);
+        while !probe.done() {
+            self.worker.step_or_park(None);
+        }
     }
 
     fn finish_dataflows(&mut self) {
