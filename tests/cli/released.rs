@@ -88,3 +88,12 @@ fn a_tracked_value_and_a_sketch_resume_within_their_errors() {
         }
     }
 }
+
+#[test]
+fn a_job_keeps_its_released_types_and_says_so_at_each_start() {
+    let job = Released::unpack("categories");
+    let command = job.commands[0].replace("\"--quiet\"", "");
+    for _ in 0..2 {
+        job.scratch.run(&command).says(0, &["began under 0.1.0"]);
+    }
+}
