@@ -9,6 +9,9 @@ use std::sync::Arc;
 
 use geomon::{Kind, Label, Tick};
 
+use super::format::Format;
+use super::intake::Intake;
+use super::mark::Mark;
 use super::options::InputOptions;
 use super::request::Request;
 use super::roster::{Input, Roster};
@@ -79,6 +82,10 @@ impl Lineup {
 
     pub(super) fn of(request: Request, process: usize) -> Result<Self, Failure> {
         let request = Arc::new(request);
+        if request.options.follow {
+            let mut trial = Intake::new(request.clone(), "the input".to_owned(), Mark::default());
+            Format::check_flags(&mut trial).map_err(|obstacle| obstacle.failure)?;
+        }
         let stopper = Stopper::default();
         let shared = Shared { request: request.clone(), stopper, watch: Arc::default(), claims: Default::default() };
         let (roster, inputs) = Roster::open(shared)?;

@@ -36,9 +36,14 @@ pub(super) enum Format {
 }
 
 impl Format {
+    /// Refuses a bad `--pattern` or `--log-format` without any text, which a followed file may not have for a long time.
+    pub(super) fn check_flags(intake: &mut Intake) -> Flow {
+        Pattern::requested(intake).map(drop)
+    }
+
     /// Works out the format from the start of an input, and moves `intake` past any header. `None` asks for more text.
     pub(super) fn sniff(text: Text, intake: &mut Intake) -> Flow<Option<Self>> {
-        // Before any text is needed, so that a bad pattern is refused at once.
+        // Before any text is needed, so that a bad pattern is refused on empty input too.
         let pattern = Pattern::requested(intake)?;
         let mark = if text.bytes.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK } else { &[] };
         let text = text.from(mark.len());
