@@ -12,6 +12,9 @@ use crate::query::{Expr, Plan, QueryError, Rule, Sketching};
 use crate::synopses::{Accuracy, Window};
 use crate::window::Waves;
 
+const NEEDS_GROUPS: &str = "overall(...), and chi2 and mutual_info of one argument, compare a key with all the rows, so \
+    they need a grouped job: --having with --by, or grouped() in the library";
+
 impl Monitor {
     /// A builder with no rule, no window, no keys and the default strategy.
     pub fn builder() -> MonitorBuilder {
@@ -55,6 +58,24 @@ impl MonitorBuilder {
     pub fn keyed(mut self) -> Self {
         self.settings.keyed = true;
         self
+    }
+
+    /// Groups the window's rows by key, as SQL's `GROUP BY` does, and takes each rule as a `HAVING` condition.
+    ///
+    /// Each site has one window for all its rows, whatever their keys. A key fires while it has a row there and the
+    /// condition is true, and is answered only when that starts and when it stops. [`Expr::overall`] reads the rows of
+    /// all keys, and of none. The rules must be alerts, and the strategy `Auto` or `Central`.
+    ///
+    /// ```
+    /// use geomon::{Monitor, Rule};
+    ///
+    /// let hog = Rule::parse("count(*) / overall(count(*)) > 0.001")?;
+    /// let monitor = Monitor::builder().rule(hog).grouped().build()?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn grouped(mut self) -> Self {
+        self.settings.grouped = true;
+        self.keyed()
     }
 
     /// Drops the rows for which a condition is not true, before they reach a window.
@@ -168,6 +189,9 @@ impl MonitorBuilder {
         if self.verified || !self.rules.is_empty() {
             return Err(BuildError::Settings("a sketch has no rules, and cannot be verified"));
         }
+        if self.settings.grouped {
+            return Err(BuildError::Settings("a sketch can be keyed, but not grouped"));
+        }
         Sketch::new(question, self.filter.as_ref(), self.settings)
     }
 
@@ -180,12 +204,33 @@ impl MonitorBuilder {
         if matches!(settings.window, Window::Rows(0) | Window::Span(0)) {
             return Err(BuildError::Settings("a window cannot be empty"));
         }
-        let sketching = Sketching { accuracy: settings.accuracy, shape: settings.shape };
+        if settings.grouped {
+            check_grouped(&rules, settings.strategy)?;
+        }
+        let sketching = Sketching { accuracy: settings.accuracy, shape: settings.shape, holds_rows: settings.grouped };
         let plan = Plan::new(&rules, filter.as_ref(), &sketching, &settings.typing)?;
         for rule in &plan.rules {
+            if rule.reads_overall() && !settings.grouped {
+                return Err(BuildError::Settings(NEEDS_GROUPS));
+            }
             settings.within(Resource::VectorSize, rule.fixed_size())?;
             Waves::new(rule, &settings).map_err(QueryError::from)?;
         }
         Ok(Monitor::new(MonitorJob::new(&rules, plan, settings), verified))
     }
+}
+
+/// Refuses what a grouped job cannot do.
+fn check_grouped(rules: &[Rule], strategy: Strategy) -> Result<(), BuildError> {
+    if rules.iter().any(|rule| rule.tolerance.is_some()) {
+        return Err(BuildError::Settings(
+            "a grouped job has only conditions; a keyed one can track a value for each key",
+        ));
+    }
+    if !matches!(strategy, Strategy::Auto | Strategy::Central) {
+        return Err(BuildError::Settings(
+            "the paper's strategies know no groups, so a grouped job takes auto or central",
+        ));
+    }
+    Ok(())
 }

@@ -22,6 +22,8 @@ pub(crate) struct Settings {
     pub(crate) shape: Option<(usize, usize)>,
     /// Rows have keys, so there is no answer until a row brings one.
     pub(crate) keyed: bool,
+    /// Each site has one window, whose rows are grouped by key. It implies `keyed`.
+    pub(crate) grouped: bool,
     pub(crate) typing: Typing,
     pub(crate) traced: bool,
     pub(crate) saving: Saving,

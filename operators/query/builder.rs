@@ -18,11 +18,17 @@ pub(super) struct ModelBuilder<'a> {
     pub(super) sketching: &'a Sketching,
     /// The values that comparisons test, in the order written, each with the constant that it is tested against.
     pub(super) subjects: Vec<(NodeId, Option<f64>)>,
+    /// Whether the terms and feeds now being added are of all keys' rows. Those are kept apart from a key's own.
+    pub(super) is_overall: bool,
     model: Model,
     /// What each of the model's terms sums.
     registers: Vec<Register>,
-    /// One for each of the model's statistics.
+    /// These two are as in [`RulePlan`], with one for each term.
+    overall_terms: Vec<bool>,
+    bases: Vec<Option<usize>>,
+    /// These two have one for each of the model's statistics.
     feeds: Vec<Feed>,
+    overall_feeds: Vec<bool>,
     /// By their `Debug` text, since a node holds doubles and so has no hash.
     known_nodes: HashMap<String, NodeId>,
 }
@@ -33,9 +39,13 @@ impl<'a> ModelBuilder<'a> {
             rows,
             sketching,
             subjects: Vec::new(),
+            is_overall: false,
             model: Model::default(),
             registers: Vec::new(),
+            overall_terms: Vec::new(),
+            bases: Vec::new(),
             feeds: Vec::new(),
+            overall_feeds: Vec::new(),
             known_nodes: HashMap::new(),
         }
     }
@@ -49,22 +59,38 @@ impl<'a> ModelBuilder<'a> {
     pub(super) fn finish(self, purpose: Purpose) -> (RulePlan, Vec<Register>) {
         debug_assert_eq!(self.registers.len(), self.model.terms.len());
         debug_assert_eq!(self.feeds.len(), self.model.statistics.len());
-        let Self { model, feeds, subjects, registers, .. } = self;
-        (RulePlan { model, offset: 0, feeds, feed_names: Vec::new(), purpose, subjects }, registers)
+        let Self { model, feeds, subjects, registers, overall_terms, overall_feeds, bases, .. } = self;
+        let feed_names = Vec::new();
+        let plan =
+            RulePlan { model, offset: 0, feeds, feed_names, purpose, subjects, overall_terms, overall_feeds, bases };
+        (plan, registers)
     }
 }
 
 /// Terms. Each is known by its coordinate in the rule's vector.
 impl ModelBuilder<'_> {
     pub(super) fn term(&mut self, register: Register, term: Term) -> usize {
-        let is_same =
-            |&coordinate: &usize| self.registers[coordinate] == register && self.model.terms[coordinate] == term;
+        let is_same = |&coordinate: &usize| {
+            self.registers[coordinate] == register
+                && self.model.terms[coordinate] == term
+                && self.overall_terms[coordinate] == self.is_overall
+        };
         if let Some(known) = (0..self.registers.len()).find(is_same) {
             return known;
         }
         self.registers.push(register);
         self.model.terms.push(term);
+        self.overall_terms.push(self.is_overall);
+        self.bases.push(None);
         self.registers.len() - 1
+    }
+
+    /// A term that is zero in all rows but those that the coordinate `base` counts.
+    fn based_term(&mut self, register: Register, term: Term, base: usize) -> usize {
+        let coordinate = self.term(register, term);
+        debug_assert_eq!(self.overall_terms[coordinate], self.overall_terms[base]);
+        self.bases[coordinate].get_or_insert(base);
+        coordinate
     }
 
     /// Terms for the number of rows that an aggregate takes, and for the sum of each of its inputs over those rows.
@@ -76,7 +102,7 @@ impl ModelBuilder<'_> {
         for (value, &(arg, read_as)) in values.into_iter().zip(&inputs.args) {
             let is_condition = self.rows.types.infer(arg).unwrap_or(read_as) == Type::Condition;
             let masked = self.rows.step(Step::Mask(gate, value));
-            sums.push(self.term(masked, if is_condition { Term::Count } else { Term::Value }));
+            sums.push(self.based_term(masked, if is_condition { Term::Count } else { Term::Value }, count));
         }
         Ok((count, sums))
     }
@@ -89,7 +115,7 @@ impl ModelBuilder<'_> {
             return a;
         }
         let product = self.rows.node(Node::Mul(self.registers[a], self.registers[b]));
-        self.term(product, if both_count { Term::Count } else { Term::Product { count, a, b } })
+        self.based_term(product, if both_count { Term::Count } else { Term::Product { count, a, b } }, count)
     }
 
     /// The node that reads a term's total.
@@ -122,6 +148,7 @@ impl ModelBuilder<'_> {
     pub(super) fn statistic(&mut self, feed: Feed, statistic: Statistic) -> NodeId {
         debug_assert!(feed.first_lane() < self.next_lane());
         self.feeds.push(feed);
+        self.overall_feeds.push(self.is_overall);
         self.model.statistics.push(statistic);
         self.node(Node::Statistic(self.model.statistics.len() - 1))
     }
@@ -157,6 +184,11 @@ impl ModelBuilder<'_> {
     pub(super) fn compare(&mut self, relation: Relation, a: NodeId, b: NodeId) -> NodeId {
         let gap = self.node(Node::Sub(a, b));
         self.node(Node::Compare { relation, a, b, gap })
+    }
+
+    pub(super) fn greatest(&mut self, a: NodeId, b: NodeId) -> NodeId {
+        let gap = self.node(Node::Sub(a, b));
+        self.node(Node::Greatest { a, b, gap })
     }
 
     pub(super) fn if_positive(&mut self, size: NodeId, then: NodeId, otherwise: f64) -> NodeId {

@@ -3,7 +3,7 @@
 use super::datum::Datum;
 use super::error::{Place, QueryError, with_stack};
 use super::expr::Expr;
-use super::functions::table::find_aggregate;
+use super::functions::table::aggregate_forms;
 use super::rows::compiler::{Inputs, RowCompiler};
 use super::rows::faults::Uses;
 use super::rows::registers::Registers;
@@ -27,7 +27,7 @@ pub(crate) struct CallSyntax<'a> {
 
 impl CallSyntax<'_> {
     fn slots(&self, rows: &mut RowCompiler) -> Result<Vec<Slot>, QueryError> {
-        let found = find_aggregate(self.name).and_then(|aggregate| Some((aggregate, aggregate.coding()?)));
+        let found = aggregate_forms(self.name).find_map(|aggregate| Some((aggregate, aggregate.coding()?)));
         let Some((aggregate, coding)) = found else {
             return Err(QueryError::Invalid {
                 problem: format!("{} is not a synopsis", self.name),

@@ -7,11 +7,13 @@ use super::error::QueryError;
 use super::expr::{AggregateCall, Expr, Op};
 use super::feed::Sketching;
 use super::functions::definition::{Aggregate, Form};
+use super::functions::moments;
 use super::functions::quantile::{QuantileTest, Side};
 use super::functions::rounding::Rounding;
 use super::functions::table::find_aggregate;
 use super::kernel::Type;
 use super::rows::compiler::{Inputs, RowCompiler};
+use super::rows::slot::Coding;
 use super::rows::step::Register;
 use super::rule::Rule;
 use super::rule_plan::{Purpose, RulePlan};
@@ -40,10 +42,17 @@ struct RuleCompiler<'a> {
     model: ModelBuilder<'a>,
     /// Whether an odd number of NOTs stand above the expression being compiled.
     negated: bool,
-    /// By the expression's address.
-    compiled: HashMap<usize, NodeId>,
-    /// By the function and the slots that it reads.
-    statistics: HashMap<(&'static str, Vec<usize>), NodeId>,
+    /// By the expression's address, and whether it stands inside `overall`.
+    compiled: HashMap<(usize, bool), NodeId>,
+    statistics: HashMap<StatisticId, NodeId>,
+}
+
+/// What tells one statistic of cells from another.
+#[derive(PartialEq, Eq, Hash)]
+struct StatisticId {
+    function: &'static str,
+    slots: Vec<usize>,
+    is_overall: bool,
 }
 
 impl RuleCompiler<'_> {
@@ -99,12 +108,21 @@ impl RuleCompiler<'_> {
     }
 
     fn expression(&mut self, expr: &Expr) -> Result<NodeId, QueryError> {
-        if let Some(&node) = self.compiled.get(&expr.address()) {
+        let identity = (expr.address(), self.model.is_overall);
+        if let Some(&node) = self.compiled.get(&identity) {
             return Ok(node);
         }
         let node = self.translate(expr)?;
-        self.compiled.insert(expr.address(), node);
+        self.compiled.insert(identity, node);
         Ok(node)
+    }
+
+    /// Compiles something over the rows of all keys.
+    fn overall(&mut self, compile: impl FnOnce(&mut Self) -> Result<NodeId, QueryError>) -> Result<NodeId, QueryError> {
+        let was_overall = std::mem::replace(&mut self.model.is_overall, true);
+        let compiled = compile(self);
+        self.model.is_overall = was_overall;
+        compiled
     }
 
     fn translate(&mut self, expr: &Expr) -> Result<NodeId, QueryError> {
@@ -119,7 +137,7 @@ impl RuleCompiler<'_> {
             Op::Mul => self.binary(args, |model, a, b| model.product(a, b)),
             Op::Div => self.binary(args, |model, a, b| model.node(Node::Div(a, b))),
             Op::Pow => self.binary(args, power),
-            Op::Greatest => self.binary(args, greatest),
+            Op::Greatest => self.binary(args, |model, a, b| model.greatest(a, b)),
             Op::Unary(function) => self.expression(&args[0]).map(|x| self.model.node(Node::Unary(*function, x))),
             Op::Log(base) => self.expression(&args[0]).map(|x| logarithm(&mut self.model, *base, x)),
             Op::IsNull => self.expression(&args[0]).map(|x| self.model.node(Node::IsNull(x))),
@@ -128,6 +146,7 @@ impl RuleCompiler<'_> {
             Op::If => self.choice(&args[0], &args[1], &args[2]),
             Op::Compare(relation) => self.comparison(*relation, &args[0], &args[1]),
             Op::Aggregate(_) => self.aggregate(expr),
+            Op::Overall => self.overall(|compiler| compiler.expression(&args[0])),
             Op::JointMean { index } => self.joint_mean(args, *index),
             Op::Column(_)
             | Op::Text(_)
@@ -146,7 +165,8 @@ impl RuleCompiler<'_> {
     fn is_plain_cast(&mut self, expr: &Expr) -> bool {
         let (Op::Cast(cast), [operand]) = (&expr.0.op, &expr.0.args[..]) else { return false };
         let is_condition = self.model.rows.types.infer(operand) == Some(Type::Condition);
-        let is_count = operand.as_aggregate().is_some_and(|call| matches!(call.name, "count" | "count_if"));
+        let is_count =
+            operand.inside_overall().as_aggregate().is_some_and(|call| matches!(call.name, "count" | "count_if"));
         match cast.gives {
             Type::Number => true,
             Type::Exact => is_condition || is_count,
@@ -185,7 +205,18 @@ impl RuleCompiler<'_> {
         Ok(self.model.node(Node::Select { condition, then, otherwise }))
     }
 
+    /// Whether it is `overall` of a quantile or of a rounded value, which have no node but in a comparison with a constant.
+    fn is_overall_test(&mut self, expr: &Expr) -> bool {
+        let inner = expr.inside_overall();
+        let is_quantile = resolve(inner).is_some_and(|(_, aggregate)| matches!(aggregate.form, Form::Quantile(_)));
+        expr.0.op == Op::Overall && (is_quantile || (Rounding::of(inner).is_some() && !self.is_plain_cast(inner)))
+    }
+
     fn comparison(&mut self, relation: Relation, a: &Expr, b: &Expr) -> Result<NodeId, QueryError> {
+        // A constant is the same in every scope, so the whole comparison can move inside.
+        if self.is_overall_test(a) || self.is_overall_test(b) {
+            return self.overall(|compiler| compiler.comparison(relation, a.inside_overall(), b.inside_overall()));
+        }
         if let Some(test) = self.quantile_test(a, b)? {
             return self.quantile_on_left(&test, relation);
         }
@@ -282,9 +313,12 @@ impl RuleCompiler<'_> {
         let inputs = aggregate.inputs(self.model.rows, call.args, Some(call.filter));
         match aggregate.form {
             Form::Sums(compile) => compile(&mut self.model, &inputs),
+            Form::Cells(Coding::Amount, _) if self.model.sketching.holds_rows => {
+                moments::total(&mut self.model, &inputs)
+            }
             Form::Cells(coding, compile) => {
                 let slots = self.model.rows.add_slots(&inputs, coding)?;
-                let identity = (name, slots.clone());
+                let identity = StatisticId { function: name, slots: slots.clone(), is_overall: self.model.is_overall };
                 if let Some(&known) = self.statistics.get(&identity) {
                     return Ok(known);
                 }
@@ -322,7 +356,7 @@ fn opposite(relation: Relation) -> Option<Relation> {
 
 fn resolve(expr: &Expr) -> Option<(AggregateCall<'_>, Aggregate)> {
     let call = expr.as_aggregate()?;
-    Some((call, find_aggregate(call.name)?))
+    Some((call, find_aggregate(call.name, call.args.len())?))
 }
 
 /// A constant exponent gives much tighter bounds.
@@ -331,11 +365,6 @@ fn power(model: &mut ModelBuilder, base: NodeId, exponent: NodeId) -> NodeId {
         Some(exponent) if !exponent.is_nan() => model.node(Node::Unary(Unary::Power(exponent), base)),
         _ => model.node(Node::Pow(base, exponent)),
     }
-}
-
-fn greatest(model: &mut ModelBuilder, a: NodeId, b: NodeId) -> NodeId {
-    let gap = model.node(Node::Sub(a, b));
-    model.node(Node::Greatest { a, b, gap })
 }
 
 fn logarithm(model: &mut ModelBuilder, base: f64, x: NodeId) -> NodeId {

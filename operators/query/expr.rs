@@ -45,6 +45,8 @@ pub(crate) enum Op {
     HasWord,
     /// A name in the table of functions. Its last argument is its `FILTER`, or `TRUE` if it has none.
     Aggregate(&'static str),
+    /// An expression of aggregates, over the rows of all keys.
+    Overall,
     /// The mean of argument `index`, over the rows in which no argument is NULL.
     JointMean {
         index: usize,
@@ -138,6 +140,15 @@ impl Expr {
         }
     }
 
+    /// What stands inside any calls of `overall` around it.
+    pub(super) fn inside_overall(&self) -> &Self {
+        let mut inner = self;
+        while inner.0.op == Op::Overall {
+            inner = &inner.0.args[0];
+        }
+        inner
+    }
+
     /// Whether it is `-x`.
     pub(super) fn is_negation(&self) -> bool {
         self.0.op == Op::Mul && self.0.args[1].as_number() == Some(-1.0)
@@ -192,6 +203,21 @@ impl Expr {
 
     fn unary(&self, function: Unary) -> Self {
         Self::new(Op::Unary(function), [self.clone()])
+    }
+
+    /// This over all the window's rows, whatever their keys. It needs a [grouped](crate::MonitorBuilder::grouped) monitor.
+    ///
+    /// ```
+    /// use geomon::{Expr, Monitor, Rule};
+    ///
+    /// let rows = Expr::parse("count(*)")?;
+    /// let hog = Monitor::builder().rule(Rule::new((&rows / rows.overall()).above(0.1)));
+    /// assert!(hog.clone().grouped().build().is_ok());
+    /// assert!(hog.build().is_err());
+    /// # Ok::<(), geomon::QueryError>(())
+    /// ```
+    pub fn overall(&self) -> Self {
+        Self::new(Op::Overall, [self.clone()])
     }
 
     /// This to the power of `exponent`.

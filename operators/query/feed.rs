@@ -11,6 +11,8 @@ pub(crate) struct Sketching {
     pub(crate) accuracy: Accuracy,
     /// An AMS sketch's depth and width, where they are not to follow from the accuracy.
     pub(crate) shape: Option<(usize, usize)>,
+    /// Sites hold their windows' rows in any case, so an exact sum stands in for each deterministic wave.
+    pub(crate) holds_rows: bool,
 }
 
 impl Sketching {

@@ -32,9 +32,22 @@ pub(crate) struct RulePlan {
     pub(crate) purpose: Purpose,
     /// The values that it tests, each with the constant that it is tested against.
     pub(crate) subjects: Vec<(NodeId, Option<f64>)>,
+    /// For each coordinate, whether it sums the rows of all keys, and not only those of one.
+    pub(crate) overall_terms: Vec<bool>,
+    /// The same for each feed.
+    pub(crate) overall_feeds: Vec<bool>,
+    /// For each coordinate that is a sum, a product or a counted condition: the coordinate, in the same scope, that
+    /// counts the rows which its aggregate takes. `None` if the model has no such count.
+    #[allow(dead_code)]
+    pub(crate) bases: Vec<Option<usize>>,
 }
 
 impl RulePlan {
+    /// Whether it reads the rows of all keys.
+    pub(crate) fn reads_overall(&self) -> bool {
+        self.overall_terms.contains(&true) || self.overall_feeds.contains(&true)
+    }
+
     pub(crate) fn terms(&self) -> Range<usize> {
         self.offset..self.offset + self.model.width()
     }

@@ -55,6 +55,7 @@ impl JobStamp {
         stamp.fix("the kind of job", Some(kind));
         stamp.fix("the window", window);
         stamp.fix("keying", settings.keyed.then_some("set"));
+        stamp.fix("grouping", settings.grouped.then_some("set"));
         stamp.fix(TYPING, settings.typing.by_cells.then_some("set"));
         stamp.fix("the time zone", settings.typing.zone_name.as_ref());
         stamp.fix("the filter", filter);

@@ -3,9 +3,10 @@
 //! To add one, give it an entry in `table`. If the entry needs more than a line, it names a function in one of the
 //! other files here.
 
+mod association;
 mod cells;
 pub(super) mod definition;
-mod moments;
+pub(super) mod moments;
 pub(super) mod quantile;
 pub(super) mod rewrites;
 pub(super) mod rounding;

@@ -20,6 +20,12 @@ pub(super) fn sum(model: &mut ModelBuilder, inputs: &Inputs) -> Result<NodeId, Q
     Ok(model.if_positive(moments.rows, sum, f64::NAN))
 }
 
+/// What a wave estimates: the sum, and 0 over no rows.
+pub(in crate::query) fn total(model: &mut ModelBuilder, inputs: &Inputs) -> Result<NodeId, QueryError> {
+    let (_, sums) = model.count_and_sums(inputs)?;
+    Ok(model.total(sums[0]))
+}
+
 pub(super) fn mean(model: &mut ModelBuilder, inputs: &Inputs) -> Result<NodeId, QueryError> {
     let moments = Moments::new(model, inputs)?;
     let sum = model.total(moments.values[0]);

@@ -6,7 +6,7 @@ use super::definition::Form::{Cells, Quantile, SketchOnly, Sums};
 use super::definition::Reading::{Constant, Natural, Own, Shared, Shown};
 use super::definition::Scalar::{Binary, Fold, OnRows, Unary, Varying};
 use super::definition::{Aggregate, Definition, Form, Reading, Scalar};
-use super::{cells, moments, rewrites};
+use super::{association, cells, moments, rewrites};
 use crate::query::expr::{Expr, Op};
 use crate::query::kernel::Type;
 use crate::query::rows::slot::Coding::{Amount, Category, Hash};
@@ -49,6 +49,7 @@ static FUNCTIONS: &[Function] = &[
     scalar("array_length", Unary(|list| Expr::new(Op::ListLength, [list.clone()]))),
     scalar("string_split", Binary(|text, separator| text.with(Op::Split, separator))),
     scalar("has_word", Binary(|text, word| text.with(Op::HasWord, word))),
+    scalar("overall", Unary(Expr::overall)),
     counter("count", &[Natural], Sums(moments::count)),
     aggregate("sum", &[NUMBER], Sums(moments::sum)),
     aggregate("avg", &[NUMBER], Sums(moments::mean)),
@@ -93,6 +94,12 @@ static FUNCTIONS: &[Function] = &[
     aggregate("approx_sum_once", &[Own, NUMBER], SketchOnly(Hash)),
     aggregate("approx_top_k", &[Shown, Constant], SketchOnly(Hash)),
     aggregate("sample", &[Shown, Constant], SketchOnly(Hash)),
+];
+
+/// Aggregates of two arguments that may leave one out, which is then whether a row has the key.
+static AGAINST_THE_KEY: &[Function] = &[
+    aggregate("chi2", &[CONDITION], Sums(association::chi_square)),
+    aggregate("mutual_info", &[CONDITION], Sums(association::mutual_information)),
 ];
 
 /// Each function that has other names, and those.
@@ -148,11 +155,18 @@ pub(in crate::query) fn find(name: &str) -> Option<Function> {
     all().find(|(known, _)| *known == own_name)
 }
 
-pub(in crate::query) fn find_aggregate(name: &str) -> Option<Aggregate> {
-    match find(name)?.1 {
+/// The forms of an aggregate, by its own name. Each takes another number of arguments.
+pub(in crate::query) fn aggregate_forms(name: &str) -> impl Iterator<Item = Aggregate> {
+    let named = AGAINST_THE_KEY.iter().chain(FUNCTIONS).filter(move |(known, _)| *known == name);
+    named.filter_map(|&(_, definition)| match definition {
         Definition::Aggregate(aggregate) => Some(aggregate),
         Definition::Scalar(_) => None,
-    }
+    })
+}
+
+/// The form of an aggregate that takes so many arguments.
+pub(in crate::query) fn find_aggregate(name: &str, arity: usize) -> Option<Aggregate> {
+    aggregate_forms(name).find(|aggregate| aggregate.readings.len() == arity)
 }
 
 /// The name of which an unknown one may be a slip, or else the empty text.

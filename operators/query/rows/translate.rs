@@ -125,7 +125,7 @@ impl RowCompiler {
             Op::ListContains => self.list_contains(&args[0], &args[1]),
             Op::ListLength => self.compile(&args[0], Type::List).map(|list| self.step(Step::ListLength(list))),
             Op::ListItem => self.list_item(&args[0], &args[1]),
-            Op::Aggregate(_) | Op::JointMean { .. } => {
+            Op::Aggregate(_) | Op::Overall | Op::JointMean { .. } => {
                 Err(expr.invalid("an aggregate cannot stand inside another, or in a filter on rows"))
             }
         }

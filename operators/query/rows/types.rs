@@ -42,6 +42,7 @@ impl Types {
             Op::Column(_) => None,
             Op::Number(number) if number.is_nan() => None,
             Op::If => self.common(&expr.0.args[1..]),
+            Op::Overall => self.infer(&expr.0.args[0]),
             Op::Text(_) | Op::ListItem => Some(Type::Text),
             Op::Split => Some(Type::List),
             Op::ListLength => Some(Type::Number),

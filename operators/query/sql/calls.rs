@@ -72,10 +72,12 @@ fn apply(name: &str, mut args: Vec<Expr>, filter: Option<Expr>, place: Place) ->
         Definition::Scalar(scalar) => scalar
             .apply(&args)
             .unwrap_or_else(|| Err(invalid(format!("{name} does not take {} arguments", args.len())))),
-        Definition::Aggregate(aggregate) => {
-            let arity = aggregate.readings.len();
-            if args.len() != arity {
-                return Err(invalid(format!("{name} takes {arity} argument{}", if arity == 1 { "" } else { "s" })));
+        Definition::Aggregate(_) => {
+            if table::find_aggregate(own_name, args.len()).is_none() {
+                let arities: Vec<_> =
+                    table::aggregate_forms(own_name).map(|form| form.readings.len().to_string()).collect();
+                let plural = if arities == ["1"] { "" } else { "s" };
+                return Err(invalid(format!("{name} takes {} argument{plural}", arities.join(" or "))));
             }
             args.push(filter.unwrap_or(Expr::truth(true)));
             Ok(Expr::at(place, Op::Aggregate(own_name), args))
