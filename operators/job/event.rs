@@ -53,6 +53,10 @@ pub struct Answer {
     pub sites: Vec<Arc<str>>,
     /// Whether this tick was reached by assuming that a silent input had no rows.
     pub partial: bool,
+    /// The least and the greatest that the true value, of which `value` is the estimate, is proved to be at this tick.
+    /// An end may be infinite. `None` if the value is undefined or no range is known.
+    #[serde(default, with = "super::range")]
+    pub range: Option<(f64, f64)>,
 }
 
 /// What a job has cost so far, as if every site were remote from the coordinator.
@@ -67,6 +71,36 @@ pub struct Cost {
     pub messages: u64,
     /// Their size in the wire format.
     pub payload_bytes: u64,
+    /// What [`Strategy::Central`](crate::Strategy::Central) would have sent for the same rows, in the same format.
+    /// It is 0 where that is not measured: for a sketch, and for the baselines.
+    #[serde(default)]
+    pub shipping_bytes: u64,
+    /// The part of `payload_bytes` that was sent before `shipping_bytes` was counted, and is to be left out when the
+    /// two are compared. It is 0 unless the job goes back to a snapshot of release 0.1.0.
+    #[serde(default)]
+    pub uncompared_bytes: u64,
+}
+
+/// One rule's part of a job's [`Cost`].
+///
+/// The parts add up to no more than the whole. The rest served all rules at once, as shipped rows do, or served rules
+/// that the job no longer has, or was sent before a snapshot of release 0.1.0.
+///
+/// ```
+/// use geomon::Event;
+///
+/// fn dearest_rule(event: &Event) -> Option<usize> {
+///     let Event::Progress { rules, .. } = event else { return None };
+///     (0..rules.len()).max_by_key(|&rule| rules[rule].payload_bytes)
+/// }
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct RuleCost {
+    /// The messages that were sent on this rule's account.
+    pub messages: u64,
+    /// The bytes that were.
+    pub payload_bytes: u64,
 }
 
 /// Everything that a monitor or a sketch emits. Snapshots and the end come from every worker, and the rest from worker 0.
@@ -78,12 +112,13 @@ pub enum Event {
     Answer(Answer),
     /// A sketch's answer. They come in order of tick and key.
     Sketch(SketchAnswer),
-    /// Every tick before `until` is answered, at this cost so far.
+    /// Every tick before `until` is answered, at this cost so far. `rules` has each rule's part of it, in order.
     #[non_exhaustive]
-    Progress { until: Tick, cost: Cost },
-    /// When tracing: the coordinator's estimate of a rule's value, in order among the answers.
+    Progress { until: Tick, cost: Cost, rules: Arc<[RuleCost]> },
+    /// When tracing: the coordinator's estimate of a rule's value, in order among the answers. `range` is as
+    /// [in an answer](Answer::range).
     #[non_exhaustive]
-    Estimate { tick: Tick, rule: usize, key: Option<Arc<str>>, value: Option<f64> },
+    Estimate { tick: Tick, rule: usize, key: Option<Arc<str>>, value: Option<f64>, range: Option<(f64, f64)> },
     /// When tracing: a message to or from a site.
     #[non_exhaustive]
     Message { tick: Tick, site: Arc<str> },
@@ -99,4 +134,11 @@ pub enum Event {
 }
 
 #[cfg(feature = "abomonation")]
-crate::synopses::plain_data::abomonate!(Cost { rows: u64, sites: u64, messages: u64, payload_bytes: u64 });
+crate::synopses::plain_data::abomonate!(Cost {
+    rows: u64,
+    sites: u64,
+    messages: u64,
+    payload_bytes: u64,
+    shipping_bytes: u64,
+    uncompared_bytes: u64
+});

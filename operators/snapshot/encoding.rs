@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::stored::{Header, Part};
+use super::stored::{Header, Part, StoredLedger};
 use crate::job::{Snapshot, SnapshotError, strip_checksum, with_checksum};
 
 /// No real counter comes near this, and sums of a few that stay below it cannot overflow.
@@ -68,12 +68,23 @@ impl Part {
             require(site.ticks.is_sorted())?;
         }
         let Some(hub) = &self.hub else { return Ok(()) };
-        require([hub.ledger.rows, hub.ledger.messages, hub.ledger.payload_bytes].iter().all(|&n| n < LARGEST_COUNTER))?;
+        hub.ledger.check()?;
         require(hub.extent.is_none_or(|(first, last)| first <= last && last < tick))?;
         for alarm in hub.keys.iter().flat_map(|key| &key.alarms) {
             require(alarm.rule < self.header.job.rules.len() && alarm.since.is_none_or(|since| since < tick))?;
         }
         Ok(())
+    }
+}
+
+impl StoredLedger {
+    fn check(&self) -> Result<(), SnapshotError> {
+        let counters = [self.rows, self.messages, self.payload_bytes, self.shipping_bytes.unwrap_or(0)];
+        require(counters.iter().all(|&count| count < LARGEST_COUNTER))?;
+        require(self.uncompared_bytes.is_none_or(|bytes| bytes <= self.payload_bytes))?;
+        let parts = self.rules.as_deref().unwrap_or_default();
+        require(parts.iter().map(|&(messages, _)| u128::from(messages)).sum::<u128>() <= self.messages.into())?;
+        require(parts.iter().map(|&(_, bytes)| u128::from(bytes)).sum::<u128>() <= self.payload_bytes.into())
     }
 }
 

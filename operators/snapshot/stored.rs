@@ -169,6 +169,14 @@ pub(crate) struct StoredLedger {
     /// Ranges of ticks that a silent input was assumed to have passed.
     #[n(4)]
     pub(crate) assumed: Vec<(Tick, Tick)>,
+    #[n(5)]
+    pub(crate) shipping_bytes: Option<u64>,
+    /// The part of `payload_bytes` from before `shipping_bytes` was counted. If it is absent, that is all of it.
+    #[n(6)]
+    pub(crate) uncompared_bytes: Option<u64>,
+    /// Each rule's part of the messages and of the bytes, in the header's order.
+    #[n(7)]
+    pub(crate) rules: Option<Vec<(u64, u64)>>,
 }
 
 /// What the hub holds for one key.

@@ -106,7 +106,7 @@ impl Replay<'_> {
                 self.find(
                     tick,
                     key(),
-                    Event::Answer(Answer { tick, rule, key: key(), key_id, state, value, sites, partial }),
+                    Event::Answer(Answer { tick, rule, key: key(), key_id, state, value, sites, partial, range: None }),
                 );
             }
             Outcome::Broadcast(broadcast) => {
@@ -118,7 +118,7 @@ impl Replay<'_> {
         }
         if settings.traced && !coordinator.is_waiting() {
             let value = coordinator.estimate(self.rule, self.scratch);
-            self.find(tick, key(), Event::Estimate { tick, rule, key: key(), value });
+            self.find(tick, key(), Event::Estimate { tick, rule, key: key(), value, range: None });
         }
         Ok(None)
     }
@@ -130,7 +130,7 @@ impl Replay<'_> {
     /// Counts a message to or from a site. Where rows are shipped, they are the messages, and this one never left the hub.
     fn count(&mut self, tick: Tick, site: u64, bytes: usize) {
         if !self.job.conduct.ships_rows {
-            self.ledger.charge(1, bytes);
+            self.ledger.charge_rule(self.topic.rule, 1, bytes);
             if self.job.settings.traced {
                 self.ledger.trace(tick, site);
             }

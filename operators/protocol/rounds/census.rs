@@ -12,6 +12,8 @@ pub(crate) struct News {
     pub(super) sites: Vec<Name>,
     /// Rows that have reached a window.
     pub(super) rows: u64,
+    /// What shipping them would have taken.
+    pub(super) shipping_bytes: u64,
     /// The greatest tick of any row that the host has had, if that has changed.
     pub(super) latest: Option<Tick>,
     /// The least tick of a batch's rows or of what it assumed.
@@ -57,6 +59,12 @@ impl Census {
 
     pub(crate) fn count_rows(&mut self, rows: u64) {
         self.news.rows += rows;
+    }
+
+    /// Counts what `central` sends, or would have sent, for rows that have reached a window.
+    #[allow(dead_code)]
+    pub(crate) fn count_shipping(&mut self, bytes: u64) {
+        self.news.shipping_bytes += bytes;
     }
 
     pub(crate) fn take_news(&mut self) -> News {

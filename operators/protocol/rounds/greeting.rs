@@ -39,7 +39,8 @@ pub(super) fn begin<P: Protocol>(
         return Err(MonitorError::Damaged);
     }
     let start = Start { past: None, sites: encode(&Vec::<StoredSite>::new()).into() };
-    Ok(Begun { hub: job.hub(hellos.len(), None)?, ledger: Ledger::default(), starts: vec![start; hellos.len()] })
+    let ledger = Ledger::new(job.stamp().rules.len());
+    Ok(Begun { hub: job.hub(hellos.len(), None)?, ledger, starts: vec![start; hellos.len()] })
 }
 
 fn resume<P: Protocol>(job: &Arc<P>, resumption: &Resumption, hellos: &[Hello]) -> Result<Begun<P>, MonitorError> {
@@ -51,7 +52,8 @@ fn resume<P: Protocol>(job: &Arc<P>, resumption: &Resumption, hellos: &[Hello]) 
     for (worker, hello) in hellos.iter().enumerate() {
         homes.extend(hello.roster.iter().map(|&site| (site, worker)));
     }
-    let mut ledger = Ledger::restore(&stored.ledger, header.tick, |site| homes.contains_key(&site))?;
+    let mut ledger =
+        Ledger::restore(&stored.ledger, header.tick, &resumption.matches, |site| homes.contains_key(&site))?;
     let fed_through = hellos.iter().filter_map(|hello| hello.lacks_through).max();
     let past = Past::new(header, job.settings().window, fed_through);
 

@@ -6,8 +6,8 @@ use foldhash::HashMap;
 
 use super::census::News;
 use crate::Tick;
-use crate::job::{Cost, Event, MonitorError, Resource, Settings, SnapshotError};
-use crate::snapshot::{StoredLedger, StoredName};
+use crate::job::{Cost, Event, MonitorError, Resource, RuleCost, Settings, SnapshotError};
+use crate::snapshot::{Match, StoredLedger, StoredName};
 
 #[derive(Default)]
 pub(crate) struct Ledger {
@@ -17,6 +17,13 @@ pub(crate) struct Ledger {
     rows: u64,
     messages: u64,
     payload_bytes: u64,
+    shipping_bytes: u64,
+    /// The part of `payload_bytes` from before `shipping_bytes` was counted.
+    uncompared_bytes: u64,
+    /// One for each rule. They add up to no more than the whole.
+    rules: Vec<RuleCost>,
+    /// A copy of `rules` that events share, until a part changes.
+    published: Option<Arc<[RuleCost]>>,
     sites: HashMap<u64, Listing>,
     /// Ranges of ticks that a silent input was assumed to have passed, as far as they are still to be answered.
     assumed: Vec<(Tick, Tick)>,
@@ -33,6 +40,10 @@ struct Listing {
 }
 
 impl Ledger {
+    pub(super) fn new(rules: usize) -> Self {
+        Self { rules: vec![RuleCost::default(); rules], ..Self::default() }
+    }
+
     /// Every tick before this is answered.
     pub(crate) fn now(&self) -> Tick {
         self.now
@@ -54,6 +65,8 @@ impl Ledger {
             sites: self.sites.len() as u64,
             messages: self.messages,
             payload_bytes: self.payload_bytes,
+            shipping_bytes: self.shipping_bytes,
+            uncompared_bytes: self.uncompared_bytes,
         }
     }
 
@@ -71,8 +84,25 @@ impl Ledger {
         self.assumed.iter().any(|&(from, until)| (from..until).contains(&tick))
     }
 
-    /// Counts transfers between one site and the coordinator.
+    /// Counts transfers between one site and the coordinator that serve all rules. A lone rule has them as its part.
     pub(crate) fn charge(&mut self, messages: u64, bytes: usize) {
+        if self.rules.len() == 1 {
+            self.charge_rule(0, messages, bytes);
+        } else {
+            self.add_to_whole(messages, bytes);
+        }
+    }
+
+    /// Counts transfers between one site and the coordinator on one rule's account.
+    pub(crate) fn charge_rule(&mut self, rule: usize, messages: u64, bytes: usize) {
+        self.add_to_whole(messages, bytes);
+        let part = &mut self.rules[rule];
+        part.messages += messages;
+        part.payload_bytes += bytes as u64;
+        self.published = None;
+    }
+
+    fn add_to_whole(&mut self, messages: u64, bytes: usize) {
         self.messages += messages;
         self.payload_bytes += bytes as u64;
     }
@@ -93,6 +123,7 @@ impl Ledger {
             listing.name = site.text;
         }
         self.rows += news.rows;
+        self.shipping_bytes += news.shipping_bytes;
         self.earliest = self.earliest.into_iter().chain(news.earliest).min();
         self.latest = self.latest.max(news.latest);
         self.assumed.extend(news.assumed);
@@ -103,7 +134,8 @@ impl Ledger {
         debug_assert!(until >= self.now, "an epoch cannot end before it began");
         self.now = until;
         self.assumed.retain(|&(_, end)| end > until);
-        self.events.push(Event::Progress { until, cost: self.cost() });
+        let rules = self.published.get_or_insert_with(|| self.rules.as_slice().into()).clone();
+        self.events.push(Event::Progress { until, cost: self.cost(), rules });
     }
 
     pub(super) fn store(&self) -> StoredLedger {
@@ -112,19 +144,41 @@ impl Ledger {
         };
         let mut sites: Vec<_> = self.sites.iter().map(stored).collect();
         sites.sort_unstable_by_key(|(site, _)| site.id);
-        let Self { rows, messages, payload_bytes, .. } = *self;
-        StoredLedger { rows, messages, payload_bytes, sites, assumed: self.assumed.clone() }
+        StoredLedger {
+            rows: self.rows,
+            messages: self.messages,
+            payload_bytes: self.payload_bytes,
+            sites,
+            assumed: self.assumed.clone(),
+            shipping_bytes: Some(self.shipping_bytes),
+            uncompared_bytes: Some(self.uncompared_bytes),
+            rules: Some(self.rules.iter().map(|part| (part.messages, part.payload_bytes)).collect()),
+        }
     }
 
+    /// `matches` has, for each rule, the saved one whose part of the cost it takes over.
     /// `is_held` says whether some worker has a site on its roster. Fails if one that should be is not.
     pub(super) fn restore(
         stored: &StoredLedger,
         now: Tick,
+        matches: &[Option<Match>],
         is_held: impl Fn(u64) -> bool,
     ) -> Result<Self, SnapshotError> {
-        let StoredLedger { rows, messages, payload_bytes, .. } = *stored;
-        let mut ledger =
-            Self { now, rows, messages, payload_bytes, assumed: stored.assumed.clone(), ..Self::default() };
+        let part_of = |found: &Option<Match>| {
+            let &(messages, payload_bytes) = stored.rules.as_ref()?.get(found.as_ref()?.saved)?;
+            Some(RuleCost { messages, payload_bytes })
+        };
+        let mut ledger = Self {
+            now,
+            rows: stored.rows,
+            messages: stored.messages,
+            payload_bytes: stored.payload_bytes,
+            shipping_bytes: stored.shipping_bytes.unwrap_or(0),
+            uncompared_bytes: stored.uncompared_bytes.unwrap_or(stored.payload_bytes),
+            rules: matches.iter().map(|found| part_of(found).unwrap_or_default()).collect(),
+            assumed: stored.assumed.clone(),
+            ..Self::default()
+        };
         for (site, must_be_held) in &stored.sites {
             let was_held = is_held(site.id);
             if *must_be_held && !was_held {

@@ -49,7 +49,14 @@ impl Cost {
             (site.into(), is_held)
         };
         let sites = sites.into_iter().map(with_presence).collect();
-        StoredLedger { rows: self.rows, messages: self.messages, payload_bytes: self.payload_bytes, sites, assumed }
+        StoredLedger {
+            rows: self.rows,
+            messages: self.messages,
+            payload_bytes: self.payload_bytes,
+            sites,
+            assumed,
+            ..StoredLedger::default()
+        }
     }
 }
 
