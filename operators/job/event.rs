@@ -122,9 +122,9 @@ pub enum Event {
     /// When tracing: a message to or from a site.
     #[non_exhaustive]
     Message { tick: Tick, site: Arc<str> },
-    /// When tracing: the monitor no longer holds anything for this key.
+    /// When tracing: the monitor no longer holds anything for this key, from this tick at the latest.
     #[non_exhaustive]
-    Forgotten { rule: usize, key: Arc<str> },
+    Forgotten { tick: Tick, rule: usize, key: Arc<str> },
     /// This worker's state, if snapshots were asked for.
     Snapshot(Snapshot),
     /// The monitor has stopped on an error.

@@ -76,7 +76,7 @@ impl Replay<'_> {
         let Some(gone) = held.take_if(|known| known.forgettable_from(settings, self.rule) < tick) else { return };
         self.topics.forget(self.topic);
         if settings.traced {
-            self.find(tick, Some(gone.key.clone()), Event::Forgotten { rule: self.topic.rule, key: gone.key });
+            self.find(tick, Some(gone.key.clone()), Event::Forgotten { tick, rule: self.topic.rule, key: gone.key });
         }
     }
 

@@ -85,7 +85,11 @@ impl SketchHub {
         }
         if self.job.settings.traced {
             let keys = groups.iter().map(|group| group[0].key.clone()).collect();
-            ledger.events.extend(self.keys.difference(&keys).map(|key| Event::Forgotten { rule: 0, key: key.clone() }));
+            ledger.events.extend(self.keys.difference(&keys).map(|key| Event::Forgotten {
+                tick,
+                rule: 0,
+                key: key.clone(),
+            }));
             self.keys = keys;
         }
         Ok(())
