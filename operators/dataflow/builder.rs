@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::error::BuildError;
+use super::keying::Keying;
 use super::monitor::Monitor;
 use super::sketch::{Question, Sketch};
 use crate::Tick;
@@ -58,6 +59,29 @@ impl MonitorBuilder {
     pub fn keyed(mut self) -> Self {
         self.settings.keyed = true;
         self
+    }
+
+    /// Has the job compute each row's key, which is the texts of these expressions joined by ", ". Rows then bring none
+    /// of their own. It works for a monitor, a [grouped](Self::grouped) one and a sketch. With no expression, it is
+    /// [`Self::keyed`].
+    ///
+    /// One of them may be `unnest(list)`, with which a row counts once for each distinct item that is not empty. A part
+    /// that is NULL is the empty text, except in a grouped job, where a row with a NULL or empty part has no key.
+    ///
+    /// ```
+    /// use geomon::{Batch, Column, Expr, Monitor, Rule, State};
+    ///
+    /// let builder = Monitor::builder().rule(Rule::parse("count(*) >= 2")?);
+    /// let monitor = builder.keyed_by(Expr::parse_list("unnest(words(title))")?).build()?;
+    /// let titles = Column::Text(["Oil, oil and gas", "Oil falls"].into_iter().collect());
+    /// let (answers, _) = monitor.simulate(&[Batch::new(vec![1, 2], vec![0, 1], vec![titles])], 0)?;
+    /// let firing: Vec<_> = answers.iter().filter(|answer| answer.state == State::Firing).collect();
+    /// assert_eq!((firing.len(), firing[0].tick, firing[0].key.as_deref()), (1, 2, Some("oil")));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn keyed_by(mut self, parts: impl IntoIterator<Item = Expr>) -> Self {
+        self.settings.key_parts = parts.into_iter().collect();
+        self.keyed()
     }
 
     /// Groups the window's rows by key, as SQL's `GROUP BY` does, and takes each rule as a `HAVING` condition.
@@ -216,7 +240,8 @@ impl MonitorBuilder {
             settings.within(Resource::VectorSize, rule.fixed_size())?;
             Waves::new(rule, &settings).map_err(QueryError::from)?;
         }
-        Ok(Monitor::new(MonitorJob::new(&rules, plan, settings), verified))
+        let keying = Keying::new(&settings, filter.as_ref(), &plan.columns)?;
+        Ok(Monitor::new(MonitorJob::new(&rules, plan, settings), keying, verified))
     }
 }
 

@@ -3,10 +3,11 @@
 use std::fmt;
 use std::ops::Range;
 
+use super::keying::Keying;
 use super::monitor::Monitor;
 use super::sketch::Sketch;
 use crate::job::ROWS_AT_ONCE;
-use crate::query::{Column, Kind, Prepared};
+use crate::query::{Column, KeyProgram, Kind, Prepared};
 
 /// Finds the rows from which a job cannot compute: a sum of `exp(400)`, a negative amount in `approx_sum`, a failed
 /// cast. Fed to the job, such a row ends it with [`MonitorError::BadRow`](crate::MonitorError::BadRow).
@@ -45,8 +46,19 @@ impl fmt::Debug for RowCheck {
 }
 
 impl RowCheck {
-    fn new(columns: &[(String, Kind)], fault_among: Box<FaultAmong>) -> Self {
-        Self { kinds: columns.iter().map(|&(_, kind)| kind).collect(), fault_among }
+    /// `of_job` is `None` if only the keys can be at fault. There is no check if nothing can.
+    fn new(columns: &[(String, Kind)], keying: &Keying, of_job: Option<Box<FaultAmong>>) -> Option<Self> {
+        let keying = keying.clone();
+        let keys_can_fault = keying.program().is_some_and(KeyProgram::can_fault);
+        if !keys_can_fault && of_job.is_none() {
+            return None;
+        }
+        let fault_among = move |table: &[Column], rows: Range<usize>| {
+            let program = keying.program().filter(|_| keys_can_fault);
+            let of_keys = program.and_then(|program| program.fault_among(table, rows.clone()));
+            of_keys.or_else(|| of_job.as_ref()?(table, rows))
+        };
+        Some(Self { kinds: columns.iter().map(|&(_, kind)| kind).collect(), fault_among: Box::new(fault_among) })
     }
 
     /// The bad rows, in order, of a table that starts with the job's columns. One that lacks those has none, since the
@@ -82,7 +94,7 @@ impl Monitor {
             let prepared = job.plan.prepare(&mut job.plan.registers(table), rows, &mut Prepared::default());
             prepared.err().map(|(_, fault)| fault.to_string())
         };
-        self.job.plan.can_fault().then(|| RowCheck::new(self.columns(), Box::new(fault_among)))
+        RowCheck::new(self.columns(), &self.keying, self.job.plan.can_fault().then(|| Box::new(fault_among) as _))
     }
 }
 
@@ -91,6 +103,6 @@ impl Sketch {
     pub fn row_check(&self) -> Option<RowCheck> {
         let job = self.job.clone();
         let fault_among = move |table: &[Column], rows| job.fault_among(table, rows);
-        self.job.can_fault().then(|| RowCheck::new(self.columns(), Box::new(fault_among)))
+        RowCheck::new(self.columns(), &self.keying, self.job.can_fault().then(|| Box::new(fault_among) as _))
     }
 }

@@ -6,6 +6,7 @@ pub(crate) mod builder;
 pub(crate) mod check;
 pub mod diffusion;
 pub(crate) mod error;
+mod keying;
 pub(crate) mod monitor;
 mod operator;
 pub(crate) mod resume;

@@ -106,7 +106,8 @@ impl<S: Label, V: Values> Row<S, V> {
         Self { site, values, key: None, tick: None }
     }
 
-    /// Gives it a key, as a [`keyed`](crate::MonitorBuilder::keyed) monitor needs.
+    /// Gives it a key, as a [`keyed`](crate::MonitorBuilder::keyed) monitor needs. To a
+    /// [`grouped`](crate::MonitorBuilder::grouped) one, the empty text is NULL.
     #[inline(always)]
     pub fn keyed<K: Label>(self, key: K) -> Row<S, V, K> {
         Row { site: self.site, values: self.values, key: Some(key), tick: self.tick }

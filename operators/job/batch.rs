@@ -8,7 +8,7 @@ use super::error::MonitorError;
 use super::label::Label;
 use super::labels::{Labels, RowLabel, pick};
 use crate::Tick;
-use crate::query::{Kind, Plan, Prepared, RowFault, Table};
+use crate::query::{KeyProgram, Kind, Plan, Prepared, RowFault, Table, Texts};
 
 /// How many rows' intermediate results fit in the processor's nearest caches.
 pub(crate) const ROWS_AT_ONCE: usize = 512;
@@ -41,9 +41,10 @@ pub struct Batch {
 
 /// One row, ready for a window.
 pub(crate) struct ReadyRow<'a> {
+    /// Its place in its batch.
+    pub(crate) row: usize,
     pub(crate) tick: Tick,
     pub(crate) site: RowLabel<'a>,
-    pub(crate) key: Option<RowLabel<'a>>,
     pub(crate) terms: &'a [f64],
     pub(crate) items: &'a [u64],
     pub(crate) weight: i64,
@@ -55,7 +56,8 @@ impl Batch {
         Self { ticks, sites: sites.into(), keys: None, table, weights: Vec::new(), assumed: None, halts: false }
     }
 
-    /// Gives each row a key, as a [`keyed`](crate::MonitorBuilder::keyed) monitor needs.
+    /// Gives each row a key, as a [`keyed`](crate::MonitorBuilder::keyed) monitor needs. To a
+    /// [`grouped`](crate::MonitorBuilder::grouped) one, the empty text is NULL.
     #[must_use]
     pub fn keyed(self, keys: impl Into<Labels>) -> Self {
         Self { keys: Some(keys.into()), ..self }
@@ -98,10 +100,14 @@ impl Batch {
 
     /// Some of its rows, which must exist in every column.
     pub(crate) fn pick(&self, rows: &[usize]) -> Self {
+        self.pick_with_keys(rows, self.keys.as_ref().map(|keys| keys.pick(rows)))
+    }
+
+    fn pick_with_keys(&self, rows: &[usize], keys: Option<Labels>) -> Self {
         Self {
             ticks: pick(&self.ticks, rows),
             sites: self.sites.pick(rows),
-            keys: self.keys.as_ref().map(|keys| keys.pick(rows)),
+            keys,
             table: self.table.iter().map(|column| column.pick(rows)).collect(),
             weights: if self.weights.is_empty() { Vec::new() } else { pick(&self.weights, rows) },
             ..*self
@@ -125,9 +131,10 @@ impl Batch {
         }
     }
 
-    #[inline(always)]
-    pub(crate) fn key(&self, row: usize) -> Option<RowLabel<'_>> {
-        self.keys.as_ref().map(|keys| keys.get(row))
+    /// The places of its rows, a few at a time.
+    fn chunks(&self) -> impl Iterator<Item = Range<usize>> {
+        let rows = self.ticks.len();
+        (0..rows).step_by(ROWS_AT_ONCE).map(move |start| start..rows.min(start + ROWS_AT_ONCE))
     }
 
     /// Computes the rows' terms and items, a few rows at a time.
@@ -140,10 +147,9 @@ impl Batch {
         self.check_columns(&plan.columns)?;
         let mut registers = plan.registers(&self.table);
         let mut prepared = Prepared::default();
-        for start in (0..self.ticks.len()).step_by(ROWS_AT_ONCE) {
-            let rows = start..self.ticks.len().min(start + ROWS_AT_ONCE);
+        for rows in self.chunks() {
             if let Err((index, fault)) = plan.prepare(&mut registers, rows.clone(), &mut prepared) {
-                return Err(self.blame(start + index, fault));
+                return Err(self.blame(rows.start + index, fault));
             }
             visit(rows, &prepared)?;
         }
@@ -156,9 +162,9 @@ impl Batch {
         self.for_each_chunk(plan, |rows, prepared| {
             for (index, row) in rows.enumerate().filter(|&(index, _)| prepared.keeps(index)) {
                 visit(ReadyRow {
+                    row,
                     tick: self.ticks[row],
                     site: self.sites.get(row),
-                    key: self.key(row),
                     terms: &prepared.terms[index * width..][..width],
                     items: &prepared.items[index * slots..][..slots],
                     weight: self.weights.get(row).copied().unwrap_or(1),
@@ -171,6 +177,76 @@ impl Batch {
     #[cold]
     fn blame(&self, row: usize, fault: RowFault) -> MonitorError {
         MonitorError::bad_row(self.ticks[row], self.sites.get(row), fault)
+    }
+}
+
+/// Keys.
+impl Batch {
+    /// The same rows with the keys that a program computes, and without the columns that only it reads.
+    pub(crate) fn with_keys_of(&self, program: &KeyProgram) -> Result<Self, MonitorError> {
+        self.check_columns(&program.columns)?;
+        if self.keys.is_some() {
+            return Err(MonitorError::mismatch("the job computes their keys, so they cannot bring their own"));
+        }
+        let keys = program.keys(&self.table, self.chunks());
+        let keys = keys.map_err(|(row, problem)| self.blame(row, RowFault::Computed(problem)))?;
+        Ok(Self {
+            ticks: self.ticks.clone(),
+            sites: self.sites.clone(),
+            keys: Some(Labels::sets(keys)),
+            table: self.table[..program.job_columns].to_vec(),
+            weights: self.weights.clone(),
+            ..*self
+        })
+    }
+
+    /// Whether a row can have several keys, or none while others have one.
+    pub(crate) fn has_key_sets(&self) -> bool {
+        self.keys.as_ref().and_then(Labels::as_sets).is_some()
+    }
+
+    /// For a batch that has no sets of keys.
+    #[inline(always)]
+    pub(crate) fn key(&self, row: usize) -> Option<RowLabel<'_>> {
+        debug_assert!(!self.has_key_sets());
+        self.keys.as_ref().map(|keys| keys.get(row))
+    }
+
+    /// The keys of the windows that a row enters in a job that is not grouped, with `None` for the one window of a job
+    /// that has no keys. There the empty text is a key like any other.
+    #[inline]
+    pub(crate) fn window_keys(&self, row: usize) -> impl Iterator<Item = Option<RowLabel<'_>>> {
+        let sets = self.keys.as_ref().and_then(Labels::as_sets);
+        let only = sets.is_none().then(|| self.key(row));
+        let each = sets.into_iter().flat_map(move |sets| sets.get(row));
+        only.into_iter().chain(each.map(|key| Some(RowLabel::Text(key))))
+    }
+
+    /// Visits a row's distinct keys in a grouped job, always in the same order. A NULL key is none.
+    #[inline]
+    #[allow(dead_code)]
+    pub(crate) fn for_each_key(&self, row: usize, mut visit: impl FnMut(RowLabel<'_>)) {
+        for key in self.window_keys(row).flatten().filter(|key| !key.is_null()) {
+            visit(key);
+        }
+    }
+
+    /// For a batch with sets of keys: visits a copy of each row for each of its keys, in order. They come a few at a
+    /// time, since all of them may be far larger than the batch.
+    pub(crate) fn for_each_spread(
+        &self,
+        mut visit: impl FnMut(&Self) -> Result<(), MonitorError>,
+    ) -> Result<(), MonitorError> {
+        let Some(sets) = self.keys.as_ref().and_then(Labels::as_sets) else { return visit(self) };
+        let mut copies = (0..self.ticks.len()).flat_map(|row| sets.get(row).map(move |key| (row, key)));
+        loop {
+            let (rows, keys): (Vec<usize>, Vec<&str>) = copies.by_ref().take(ROWS_AT_ONCE).unzip();
+            if rows.is_empty() {
+                return Ok(());
+            }
+            let keys = Texts::from_iter(keys).into();
+            visit(&Self { assumed: None, ..self.pick_with_keys(&rows, Some(keys)) })?;
+        }
     }
 }
 

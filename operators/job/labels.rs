@@ -5,13 +5,18 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::label::{Label, Name};
-use crate::query::Texts;
+use crate::query::{Lists, Texts};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 enum Naming {
     Numbers(Vec<u64>),
     Texts(Texts),
-    Coded { codes: Vec<u32>, names: Vec<Name> },
+    Coded {
+        codes: Vec<u32>,
+        names: Vec<Name>,
+    },
+    /// Computed keys, of which a row may have any number. No row has one twice.
+    Sets(Lists),
 }
 
 /// A column of sites or keys: from a `Vec<u64>`, from [`Texts`], or as codes into a list of labels.
@@ -49,6 +54,18 @@ impl Label for RowLabel<'_> {
     }
 }
 
+impl RowLabel<'_> {
+    /// Whether it is the empty text.
+    #[inline]
+    pub(super) fn is_null(self) -> bool {
+        match self {
+            Self::Number(_) => false,
+            Self::Text(text) => text.is_empty(),
+            Self::Named(name) => name.text.is_empty(),
+        }
+    }
+}
+
 impl fmt::Display for RowLabel<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -65,23 +82,35 @@ impl Labels {
         Self(Naming::Coded { codes, names: labels.iter().map(Name::of).collect() })
     }
 
+    pub(super) fn sets(sets: Lists) -> Self {
+        Self(Naming::Sets(sets))
+    }
+
+    /// Each row's labels, if a row can have other than one.
+    pub(super) fn as_sets(&self) -> Option<&Lists> {
+        if let Naming::Sets(sets) = &self.0 { Some(sets) } else { None }
+    }
+
     /// Whether it labels just so many rows.
     pub(super) fn covers(&self, rows: usize) -> bool {
         match &self.0 {
             Naming::Numbers(numbers) => numbers.len() == rows,
             Naming::Texts(texts) => texts.iter().len() == rows,
+            Naming::Sets(sets) => sets.rows() == rows,
             Naming::Coded { codes, names } => {
                 codes.len() == rows && codes.iter().all(|&code| (code as usize) < names.len())
             }
         }
     }
 
+    /// Of a set, it gives the first, or else the empty text.
     #[inline(always)]
     pub(crate) fn get(&self, row: usize) -> RowLabel<'_> {
         match &self.0 {
             Naming::Numbers(numbers) => RowLabel::Number(numbers[row]),
             Naming::Texts(texts) => RowLabel::Text(texts.get(row)),
             Naming::Coded { codes, names } => RowLabel::Named(&names[codes[row] as usize]),
+            Naming::Sets(sets) => RowLabel::Text(sets.get(row).next().unwrap_or_default()),
         }
     }
 
@@ -95,6 +124,7 @@ impl Labels {
             Naming::Numbers(numbers) => Naming::Numbers(pick(numbers, rows)),
             Naming::Texts(texts) => Naming::Texts(rows.iter().map(|&row| texts.get(row)).collect()),
             Naming::Coded { codes, names } => Naming::Coded { codes: pick(codes, rows), names: names.clone() },
+            Naming::Sets(sets) => Naming::Sets(sets.pick(rows)),
         })
     }
 }

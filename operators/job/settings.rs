@@ -6,7 +6,7 @@ use super::error::MonitorError;
 use super::resource::Resource;
 use super::strategy::Strategy;
 use crate::Tick;
-use crate::query::Typing;
+use crate::query::{Expr, Typing};
 use crate::synopses::{Accuracy, Window};
 
 /// A site with no row for this many time windows drops out, so that it and its key can be forgotten.
@@ -24,6 +24,8 @@ pub(crate) struct Settings {
     pub(crate) keyed: bool,
     /// Each site has one window, whose rows are grouped by key. It implies `keyed`.
     pub(crate) grouped: bool,
+    /// What computes each row's keys. Empty if rows bring their own, or have none.
+    pub(crate) key_parts: Vec<Expr>,
     pub(crate) typing: Typing,
     pub(crate) traced: bool,
     pub(crate) saving: Saving,

@@ -148,6 +148,7 @@ impl RuleCompiler<'_> {
             Op::Aggregate(_) => self.aggregate(expr),
             Op::Overall => self.overall(|compiler| compiler.expression(&args[0])),
             Op::JointMean { index } => self.joint_mean(args, *index),
+            Op::Unnest => Err(expr.misplaced_unnest()),
             Op::Column(_)
             | Op::Text(_)
             | Op::OnRows(_)
@@ -156,6 +157,7 @@ impl RuleCompiler<'_> {
             | Op::ListContains
             | Op::HasWord
             | Op::Split
+            | Op::Words
             | Op::ListLength
             | Op::ListItem => Err(outside_aggregates(expr)),
         }

@@ -38,6 +38,10 @@ pub(crate) enum Op {
     Like,
     /// A text and a separator, which give a list.
     Split,
+    /// The list of a text's words.
+    Words,
+    /// Each item of a list, as a part of a key.
+    Unnest,
     ListContains,
     ListLength,
     /// A list and a place in it.
@@ -125,6 +129,10 @@ impl Expr {
         QueryError::Invalid { problem: problem.into(), place: self.0.place.clone() }
     }
 
+    pub(super) fn misplaced_unnest(&self) -> QueryError {
+        self.invalid("unnest can only be a whole part of a key, as in --by \"unnest(words(text))\"")
+    }
+
     pub(crate) fn as_aggregate(&self) -> Option<AggregateCall<'_>> {
         let Op::Aggregate(name) = self.0.op else { return None };
         let (filter, args) = self.0.args.split_last()?;
@@ -147,6 +155,11 @@ impl Expr {
             inner = &inner.0.args[0];
         }
         inner
+    }
+
+    /// Whether it computes a list.
+    pub(super) fn gives_list(&self) -> bool {
+        matches!(self.0.op, Op::Split | Op::Words)
     }
 
     /// Whether it is `-x`.

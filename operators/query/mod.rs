@@ -3,6 +3,7 @@
 //! `sql` reads text into an `expr`. What stands inside aggregates is compiled by `rows`, into a program that gives
 //! each row's terms and items. What stands outside is compiled by `compile`, into a model of their totals. `functions`
 //! says what each name means, `scalars` computes those of single rows, and a `plan` holds the result for all of a job's rules.
+//! `keys` does the same for its key expressions.
 
 mod advice;
 mod builder;
@@ -14,6 +15,7 @@ mod expr;
 mod feed;
 mod functions;
 mod kernel;
+mod keys;
 mod names;
 mod plan;
 mod rows;
@@ -29,6 +31,7 @@ pub use datum::{Datum, Datums};
 pub use error::{Place, QueryError};
 pub use expr::Expr;
 pub(crate) use feed::{Feed, NO_ITEM, Sketching};
+pub(crate) use keys::{KeyProgram, KeySyntax};
 pub(crate) use plan::{LARGEST, Plan, Prepared, RowFault, are_small_integers};
 pub use rule::Rule;
 pub(crate) use rule_plan::{Purpose, RulePlan};

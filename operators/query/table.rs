@@ -77,9 +77,38 @@ impl Lists {
     /// Appends a row.
     pub fn push<S: AsRef<str>>(&mut self, items: impl IntoIterator<Item = S>) {
         for item in items {
-            self.items.push(item.as_ref());
+            self.push_item(item.as_ref());
         }
+        self.end_row();
+    }
+
+    /// Appends an item to the row that [`Self::end_row`] will complete.
+    #[inline]
+    pub(super) fn push_item(&mut self, item: &str) {
+        self.items.push(item);
+    }
+
+    #[inline]
+    pub(super) fn end_row(&mut self) {
         self.ends.push(self.items.ends.len());
+    }
+
+    pub(crate) fn rows(&self) -> usize {
+        self.ends.len()
+    }
+
+    pub(super) fn truncate(&mut self, rows: usize) {
+        self.ends.truncate(rows);
+        self.items.truncate(self.ends.last().copied().unwrap_or(0));
+    }
+
+    /// Some of its rows.
+    pub(crate) fn pick(&self, rows: &[usize]) -> Self {
+        let mut picked = Self::default();
+        for &row in rows {
+            picked.push(self.get(row));
+        }
+        picked
     }
 
     /// The items of a row, or none past the last.
@@ -130,7 +159,7 @@ impl Column {
         match self {
             Self::Number(numbers) => numbers.len(),
             Self::Text(texts) => texts.ends.len(),
-            Self::List(lists) => lists.ends.len(),
+            Self::List(lists) => lists.rows(),
             Self::Datums(datums) => datums.iter().len(),
         }
     }
@@ -141,10 +170,7 @@ impl Column {
             Self::Number(numbers) => numbers.truncate(rows),
             Self::Text(texts) => texts.truncate(rows),
             Self::Datums(datums) => datums.truncate(rows),
-            Self::List(lists) => {
-                lists.ends.truncate(rows);
-                lists.items.truncate(lists.ends.last().copied().unwrap_or(0));
-            }
+            Self::List(lists) => lists.truncate(rows),
         }
     }
 
@@ -154,13 +180,7 @@ impl Column {
             Self::Number(numbers) => Self::Number(rows.iter().map(|&row| numbers[row]).collect()),
             Self::Text(texts) => Self::Text(rows.iter().map(|&row| texts.get(row)).collect()),
             Self::Datums(datums) => Self::Datums(rows.iter().map(|&row| datums.get(row)).collect()),
-            Self::List(lists) => {
-                let mut picked = Lists::default();
-                for &row in rows {
-                    picked.push(lists.get(row));
-                }
-                Self::List(picked)
-            }
+            Self::List(lists) => Self::List(lists.pick(rows)),
         }
     }
 

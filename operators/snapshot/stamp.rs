@@ -6,7 +6,7 @@ use xxhash_rust::xxh3::Xxh3;
 use crate::Tick;
 use crate::geometry::Tolerance;
 use crate::job::Settings;
-use crate::query::{Feed, Rule, RulePlan};
+use crate::query::{Expr, Feed, Rule, RulePlan};
 use crate::synopses::Window;
 
 const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("GEOMON_SOURCE_HASH"));
@@ -56,6 +56,8 @@ impl JobStamp {
         stamp.fix("the window", window);
         stamp.fix("keying", settings.keyed.then_some("set"));
         stamp.fix("grouping", settings.grouped.then_some("set"));
+        let key_parts: Vec<String> = settings.key_parts.iter().map(Expr::canonical).collect();
+        stamp.fix("the key", (!key_parts.is_empty()).then(|| key_parts.join(", ")));
         stamp.fix(TYPING, settings.typing.by_cells.then_some("set"));
         stamp.fix("the time zone", settings.typing.zone_name.as_ref());
         stamp.fix("the filter", filter);

@@ -85,7 +85,8 @@ impl<'scope, D: Clone + 'static> MonitorCollection<'scope, D> for VecCollection<
         monitor: &Monitor,
         mut row: impl FnMut(D) -> Row<S, V, K> + 'static,
     ) -> (VecCollection<'scope, Tick, Firing>, Stream<'scope, Tick, Vec<MonitorError>>) {
-        let job = monitor.job.clone();
+        let job = &monitor.job;
+        let columns = monitor.columns().to_vec();
         let worker = self.scope().index();
         let retracts = job.settings.window == Window::All
             && job.plan.rules.iter().flat_map(|rule| &rule.feeds).all(|feed| feed.is_linear());
@@ -96,7 +97,7 @@ impl<'scope, D: Clone + 'static> MonitorCollection<'scope, D> for VecCollection<
                     let rows = updates
                         .drain(..)
                         .map(|(record, time, _)| row(record).at(time).map_site(|site| Shard(site, worker)));
-                    let mut rows = batch(&job.plan.columns, rows, 0);
+                    let mut rows = batch(&columns, rows, 0);
                     rows.weights = weights;
                     output.session(&capability).give(rows);
                 });

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crate::baselines;
 use crate::dataflow::error::BuildError;
+use crate::dataflow::keying::Keying;
 use crate::dataflow::resume::Resume;
 use crate::job::{Amendment, Answer, Batch, Cost, MonitorError, Snapshot, SnapshotError};
 use crate::protocol::{MonitorJob, Simulator};
@@ -31,6 +32,7 @@ const MOST_EPOCH_BITS: u64 = 14;
 #[derive(Clone)]
 pub struct Monitor {
     pub(crate) job: Arc<MonitorJob>,
+    pub(in crate::dataflow) keying: Keying,
     pub(super) verified: bool,
     pub(crate) resumption: Option<Arc<Resumption>>,
     amendments: Arc<[Amendment]>,
@@ -46,8 +48,8 @@ impl fmt::Debug for Monitor {
 }
 
 impl Monitor {
-    pub(in crate::dataflow) fn new(job: MonitorJob, verified: bool) -> Self {
-        Self { job: Arc::new(job), verified, resumption: None, amendments: Arc::default() }
+    pub(in crate::dataflow) fn new(job: MonitorJob, keying: Keying, verified: bool) -> Self {
+        Self { job: Arc::new(job), keying, verified, resumption: None, amendments: Arc::default() }
     }
 
     /// The columns that rows must give, in an order that is the same in every release. A column that is read in two
@@ -55,9 +57,10 @@ impl Monitor {
     ///
     /// The rules' come before the filter's, and mostly as they are first named. But a `CASE` gives the columns of its
     /// results before those of its condition, `coalesce` gives its last argument's first, and `list_contains` gives the
-    /// item's before the list's. So look each one up by its name.
+    /// item's before the list's. So look each one up by its name. Those that only
+    /// [key expressions](crate::MonitorBuilder::keyed_by) read come last.
     pub fn columns(&self) -> &[(String, Kind)] {
-        &self.job.plan.columns
+        self.keying.columns(&self.job.plan.columns)
     }
 
     /// The constants that a rule compares the value in its answers with.
@@ -74,22 +77,25 @@ impl Monitor {
         let mut random = Random::new(seed);
         let workers = 1 + (seed % MOST_SIMULATED_WORKERS) as usize;
         let simulator = Simulator::new(&self.job, self.resumption.as_deref(), workers)?;
-        simulator.run(rows, || 1 << (random.bits() % (MOST_EPOCH_BITS + 1)))
+        simulator.run(&self.keying.apply_to_all(rows)?, || 1 << (random.bits() % (MOST_EPOCH_BITS + 1)))
     }
 
     /// What the paper's theoretic optimum would cost, for a monitor of one condition on sums: a synchronization of
     /// all sites just when the convex hull of their drift vectors has two colours. No real protocol can know when.
     pub fn hull_optimum(&self, rows: &[Batch]) -> Result<Cost, MonitorError> {
-        baselines::hull(self.unresumed_job()?, rows)
+        baselines::hull(self.baseline_job()?, &self.keying.apply_to_all(rows)?)
     }
 
     /// For a monitor of one condition: the cost of sites reporting in turn, `messages` times in all, and the number
     /// of ticks at which their reports give the wrong state.
     pub fn periodic_reporting(&self, rows: &[Batch], messages: u64) -> Result<(Cost, u64), MonitorError> {
-        baselines::periodic(self.unresumed_job()?, rows, messages)
+        baselines::periodic(self.baseline_job()?, &self.keying.apply_to_all(rows)?, messages)
     }
 
-    fn unresumed_job(&self) -> Result<&Arc<MonitorJob>, MonitorError> {
+    fn baseline_job(&self) -> Result<&Arc<MonitorJob>, MonitorError> {
+        if self.job.settings.grouped {
+            return Err(MonitorError::mismatch("a baseline knows no groups"));
+        }
         match self.resumption {
             Some(_) => Err(MonitorError::mismatch("a baseline needs every row, so it cannot resume from a snapshot")),
             None => Ok(&self.job),

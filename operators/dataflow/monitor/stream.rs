@@ -86,7 +86,8 @@ impl<'scope, D: 'static> MonitorStream<'scope, D> for Stream<'scope, Tick, Vec<D
             return batches.monitor_batches(monitor);
         }
         // Whatever the rules, the dataflow has one shape, so workers with different rules can still tell each other.
-        let is_plain = monitor.job.plan.is_plain;
+        let keying = monitor.keying.clone();
+        let is_plain = monitor.job.plan.is_plain && keying.program().is_none();
         in_rounds(self, &monitor.job, monitor.resumption.clone(), move |host, timestamp, records| {
             let table = &mut host.table;
             if is_plain {
@@ -95,7 +96,8 @@ impl<'scope, D: 'static> MonitorStream<'scope, D> for Stream<'scope, Tick, Vec<D
                     row(record).enter_plain(table, columns.len(), timestamp, floor)?;
                 }
             } else {
-                table.enter(&batch(&columns, records.drain(..).map(&mut row), timestamp), timestamp)?;
+                let rows = batch(&columns, records.drain(..).map(&mut row), timestamp);
+                table.enter(&*keying.apply(&rows)?, timestamp)?;
             }
             Ok(false)
         })
@@ -106,16 +108,17 @@ impl<'scope, D: 'static> MonitorStream<'scope, D> for Stream<'scope, Tick, Vec<D
         D: Borrow<Batch> + Clone,
     {
         let copy = monitor.verified.then(|| self.clone());
-        let events = in_rounds(self, &monitor.job, monitor.resumption.clone(), |host, timestamp, batches| {
+        let keying = monitor.keying.clone();
+        let events = in_rounds(self, &monitor.job, monitor.resumption.clone(), move |host, timestamp, batches| {
             let mut halts = false;
             for batch in batches.drain(..) {
-                host.table.enter(batch.borrow(), timestamp)?;
+                host.table.enter(&*keying.apply(batch.borrow())?, timestamp)?;
                 halts |= batch.borrow().halts;
             }
             Ok(halts)
         });
         match copy {
-            Some(batches) => verify::check(events, batches, &monitor.job),
+            Some(batches) => verify::check(events, batches, monitor),
             None => events,
         }
     }

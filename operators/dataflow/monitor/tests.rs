@@ -268,7 +268,7 @@ fn verification_notices_a_missing_a_late_and_a_wrong_answer() {
             });
             let tick =
                 |event| if let Event::Failed(MonitorError::Disproved { tick, .. }) = event { Some(tick) } else { None };
-            verify::check(events, batches, &monitor.job).flat_map(tick).capture()
+            verify::check(events, batches, &monitor).flat_map(tick).capture()
         });
         failures.extract().into_iter().flat_map(|(_, ticks)| ticks).next()
     };

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::dataflow::error::BuildError;
+use crate::dataflow::keying::Keying;
 use crate::dataflow::resume::Resume;
 use crate::job::{Resource, Settings, Snapshot, SnapshotError};
 use crate::protocol::sketch::{Feature, FunctionCall, SketchJob, Wording};
@@ -79,6 +80,7 @@ impl Question {
 #[derive(Clone)]
 pub struct Sketch {
     pub(in crate::dataflow) job: Arc<SketchJob>,
+    pub(in crate::dataflow) keying: Keying,
     pub(super) resumption: Option<Arc<Resumption>>,
 }
 
@@ -100,12 +102,13 @@ impl Sketch {
         }
         let job = SketchJob::new(&question.0, filter, settings)?;
         job.settings.within(Resource::VectorSize, job.fixed_size())?;
-        Ok(Self { job: Arc::new(job), resumption: None })
+        let keying = Keying::new(&job.settings, filter, &job.call.columns)?;
+        Ok(Self { job: Arc::new(job), keying, resumption: None })
     }
 
     /// The columns that rows must give, as for a [monitor](crate::Monitor::columns).
     pub fn columns(&self) -> &[(String, Kind)] {
-        &self.job.call.columns
+        self.keying.columns(&self.job.call.columns)
     }
 
     /// Whether its answers are lists, and not estimates with bounds.
@@ -128,6 +131,6 @@ impl Sketch {
             Err(SnapshotError::OtherJob { .. }) => open(Resume::new(Vec::new(), |_| 0))?,
             opened => opened?,
         };
-        Ok(Self { job: self.job.clone(), resumption: Some(Arc::new(resumption)) })
+        Ok(Self { resumption: Some(Arc::new(resumption)), ..self.clone() })
     }
 }

@@ -87,9 +87,10 @@ impl<'scope, D: 'static> SketchStream<'scope, D> for StreamVec<'scope, Tick, D> 
         mut row: impl FnMut(D) -> Row<S, V, K> + 'static,
     ) -> StreamVec<'scope, Tick, Event> {
         let columns = sketch.columns().to_vec();
+        let keying = sketch.keying.clone();
         in_rounds(self, &sketch.job, sketch.resumption.clone(), move |host, timestamp, records| {
             let rows = batch(&columns, records.drain(..).map(&mut row), timestamp);
-            host.enter(Arc::new(rows), timestamp).map(|()| false)
+            host.enter(keying.apply_to_shared(Arc::new(rows))?, timestamp).map(|()| false)
         })
     }
 
@@ -97,11 +98,12 @@ impl<'scope, D: 'static> SketchStream<'scope, D> for StreamVec<'scope, Tick, D> 
     where
         D: Into<Arc<Batch>>,
     {
-        in_rounds(self, &sketch.job, sketch.resumption.clone(), |host, timestamp, batches| {
+        let keying = sketch.keying.clone();
+        in_rounds(self, &sketch.job, sketch.resumption.clone(), move |host, timestamp, batches| {
             let mut halts = false;
             for batch in batches.drain(..).map(Into::into) {
                 halts |= batch.halts;
-                host.enter(batch, timestamp)?;
+                host.enter(keying.apply_to_shared(batch)?, timestamp)?;
             }
             Ok(halts)
         })

@@ -19,6 +19,9 @@ impl SiteTable {
             self.census.reach(check_tick(last, timestamp)?);
         }
         self.census.assume(batch.assumed);
+        if batch.has_key_sets() {
+            return batch.for_each_spread(|copies| self.enter(copies, timestamp));
+        }
 
         let job = self.run.job.clone();
         let (width, slots) = job.plan.widths();

@@ -140,18 +140,19 @@ impl SketchHost {
                 return Err(Failure { tick, error: MonitorError::bad_row(tick, batch.sites.get(row), problem) });
             }
             let Some(arguments) = evaluated.row(index) else { continue };
-            self.census.count_rows(1);
             let tick = batch.ticks()[row];
             let name = batch.sites.get(row);
-            let key = batch.key(row);
-            let site = match self.find(key.map_or(0, |key| key.id()), name.id()) {
-                Some(site) => site,
-                None => self.admit(tick, name, key).map_err(|error| Failure { tick, error })?,
-            };
-            let row = Row { tick, arguments, site: site.name.id, number: site.rows };
-            site.kept.add(row).map_err(|error| site.blame(tick, error))?;
-            site.rows += 1;
-            site.last_row = tick;
+            for key in batch.window_keys(row) {
+                self.census.count_rows(1);
+                let site = match self.find(key.map_or(0, |key| key.id()), name.id()) {
+                    Some(site) => site,
+                    None => self.admit(tick, name, key).map_err(|error| Failure { tick, error })?,
+                };
+                let row = Row { tick, arguments, site: site.name.id, number: site.rows };
+                site.kept.add(row).map_err(|error| site.blame(tick, error))?;
+                site.rows += 1;
+                site.last_row = tick;
+            }
         }
         Ok(())
     }

@@ -49,6 +49,8 @@ static FUNCTIONS: &[Function] = &[
     scalar("array_length", Unary(|list| Expr::new(Op::ListLength, [list.clone()]))),
     scalar("string_split", Binary(|text, separator| text.with(Op::Split, separator))),
     scalar("has_word", Binary(|text, word| text.with(Op::HasWord, word))),
+    scalar("words", Unary(|text| Expr::new(Op::Words, [text.clone()]))),
+    scalar("unnest", Unary(|list| Expr::new(Op::Unnest, [list.clone()]))),
     scalar("overall", Unary(Expr::overall)),
     counter("count", &[Natural], Sums(moments::count)),
     aggregate("sum", &[NUMBER], Sums(moments::sum)),

@@ -73,6 +73,8 @@ impl Written {
             Op::OnRows(function) | Op::Cast(function) => call(function.name),
             Op::Like => infix("LIKE", Binding::Test),
             Op::Split => call("string_split"),
+            Op::Words => call("words"),
+            Op::Unnest => call("unnest"),
             Op::ListLength => call("array_length"),
             Op::ListItem => call("list_extract"),
             Op::ListContains => call("list_contains"),

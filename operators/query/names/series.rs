@@ -147,6 +147,7 @@ impl<'a> Namer<'a> {
             Step::HasWord(text, word) => Phrase::call("has_word", [value(text), value(word)]),
             Step::ListContains { list, item } => Phrase::call("list_contains", [value(list), value(item)]),
             Step::Split(text, separator) => Phrase::call("string_split", [value(text), value(separator)]),
+            Step::Words(text) => Phrase::call("words", [value(text)]),
             Step::ListLength(list) => Phrase::call("array_length", [value(list)]),
             Step::ListItem { list, place } => Phrase::call("list_extract", [value(list), value(place)]),
         }

@@ -9,10 +9,10 @@ use super::step::{Program, Register, Step};
 use crate::geometry::{Node, Relation, and, finite_or_null};
 use crate::query::datum::{Datum, Datums};
 use crate::query::kernel::{Compute, Kernel, Operands, Output};
-use crate::query::scalars::patterns::{has_word, like};
+use crate::query::scalars::patterns::{has_word, like, lower_into, words};
 use crate::query::scalars::texts::{item_at, split};
 use crate::query::scalars::values::{EXACT_IN_A_DOUBLE, holds, rounded};
-use crate::query::table::{Column, Texts};
+use crate::query::table::{Column, Lists, Texts};
 
 /// A program's results for some rows of a table. Rows count from the first of those last run.
 pub(crate) struct Registers<'a> {
@@ -25,11 +25,12 @@ pub(crate) struct Registers<'a> {
     pub(super) faults: BTreeMap<usize, Vec<(Register, String)>>,
 }
 
-/// A step fills at most one of the first two.
+/// A step fills at most one of the first three.
 #[derive(Clone, Default)]
 struct Results {
     numbers: Vec<f64>,
     datums: Datums,
+    lists: Lists,
     faults: Vec<(usize, String)>,
 }
 
@@ -150,6 +151,7 @@ impl<'a> Registers<'a> {
             Step::CompareDatums(relation, a, b) => self.compare(relation, a, b, results),
             Step::Like(text, pattern) => self.tests(text, pattern, numbers, |text, pattern| like(text, pattern, None)),
             Step::HasWord(text, word) => self.tests(text, word, numbers, has_word),
+            Step::Words(text) => self.words(text, &mut results.lists),
             Step::ListContains { list, item } => self.list_contains(list, item, numbers),
             Step::ListLength(list) => {
                 let length = |row| self.items(list, row).map_or(f64::NAN, |items| items.count() as f64);
@@ -236,6 +238,19 @@ impl<'a> Registers<'a> {
         }
     }
 
+    fn words(&self, text: Register, results: &mut Lists) {
+        results.truncate(0);
+        let mut lowered = String::new();
+        for datum in self.datums(text) {
+            let text = if let Datum::Text(text) = datum { text } else { "" };
+            for word in words(text) {
+                lower_into(word, &mut lowered);
+                results.push_item(&lowered);
+            }
+            results.end_row();
+        }
+    }
+
     fn list_contains(&self, list: Register, item: Register, results: &mut Vec<f64>) {
         results.extend(self.datums(item).enumerate().map(|(row, item)| match (self.items(list, row), item) {
             (Some(mut items), Datum::Text(wanted)) => f64::from(items.any(|found| found == wanted)),
@@ -245,11 +260,14 @@ impl<'a> Registers<'a> {
 
     /// A row's list, unless it is NULL.
     #[inline]
-    fn items(&self, list: Register, row: usize) -> Option<impl Iterator<Item = &str>> {
+    pub(in crate::query) fn items(&self, list: Register, row: usize) -> Option<impl Iterator<Item = &str>> {
         // One of the two is empty. Chained, they are one type.
         let (stored, parts) = match self.program.steps[list] {
             Step::Input(column) if let Column::List(lists) = &self.table[column] => {
                 (Some(lists.get(self.rows.start + row)), None)
+            }
+            Step::Words(text) if self.datum(text, row) != Datum::Null => {
+                (Some(self.results[list].lists.get(row)), None)
             }
             Step::Split(text, separator) => match (self.datum(text, row), self.datum(separator, row)) {
                 (Datum::Text(text), Datum::Text(separator)) => (None, Some(split(text, separator))),

@@ -48,8 +48,9 @@ pub(crate) enum Step {
     CompareDatums(Relation, Register, Register),
     Like(Register, Register),
     HasWord(Register, Register),
-    /// A list, which like a column of lists is read only by the three steps below.
+    /// These two give lists, which like a column of lists are read only by keys and by the three steps below.
     Split(Register, Register),
+    Words(Register),
     ListContains {
         list: Register,
         item: Register,
@@ -90,7 +91,7 @@ impl Step {
             Self::Input(_) | Self::Text(_) | Self::Integer(_) | Self::Time(_) | Self::Null => smallvec![],
             Self::Number(node) => node.operands(),
             Self::Apply { ref args, .. } => SmallVec::from_slice(args),
-            Self::Log(_, a) | Self::Round(a) | Self::IsNull(a) | Self::ListLength(a) => smallvec![a],
+            Self::Log(_, a) | Self::Round(a) | Self::IsNull(a) | Self::Words(a) | Self::ListLength(a) => smallvec![a],
             Self::Split(a, b) | Self::ListContains { list: a, item: b } | Self::ListItem { list: a, place: b } => {
                 smallvec![a, b]
             }
@@ -121,6 +122,15 @@ impl Program {
             }
             _ => false,
         }
+    }
+
+    /// Whether a register's value rests on some column of the table.
+    pub(in crate::query) fn reads_a_column(&self, register: Register) -> bool {
+        let mut reads = Vec::new();
+        for step in &self.steps[..=register] {
+            reads.push(matches!(step, Step::Input(_)) || step.operands().iter().any(|&operand| reads[operand]));
+        }
+        reads[register]
     }
 
     /// Whether some step may find a row that it cannot compute from.

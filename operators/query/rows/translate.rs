@@ -34,8 +34,8 @@ impl RowCompiler {
     fn convert(&mut self, expr: &Expr, wanted: Type) -> Compiled {
         use Type::{Any, Condition, Exact, List, Number, Text, Time};
         let problem = match (self.types.infer(expr), wanted) {
-            (_, List) if matches!(expr.0.op, Op::Column(_) | Op::Split) => return self.translate(expr, List),
-            (_, List) => "a list is needed here: a column of lists, or string_split(x, ',')",
+            (_, List) if expr.gives_list() || matches!(expr.0.op, Op::Column(_)) => return self.translate(expr, List),
+            (_, List) => "a list is needed here: a column of lists, string_split(x, ',') or words(x)",
             (Some(List), _) => "this is a list; list_contains, array_length and a place such as [1] read one",
             (None, _) => return self.translate(expr, wanted),
             (Some(Number), Exact | Any) if self.types.is_wide(expr) => return self.translate(expr, Exact),
@@ -114,7 +114,7 @@ impl RowCompiler {
             Op::OnRows(_) if expr.is_epoch_ms() && !matches!(read_as, Type::Number | Type::Exact) => {
                 Err(expr.invalid("epoch_ms takes a time or a number: say which, as in x::TIMESTAMP or x::BIGINT"))
             }
-            Op::OnRows(function) if function.name == "length" && args[0].0.op == Op::Split => {
+            Op::OnRows(function) if function.name == "length" && args[0].gives_list() => {
                 self.compile(&args[0], Type::List).map(|list| self.step(Step::ListLength(list)))
             }
             Op::OnRows(function) => self.apply(function, args, read_as),
@@ -122,11 +122,13 @@ impl RowCompiler {
             Op::Like => self.pair(args, Type::Text).map(|(text, pattern)| self.step(Step::Like(text, pattern))),
             Op::HasWord => self.has_word(&args[0], &args[1]),
             Op::Split => self.pair(args, Type::Text).map(|(text, separator)| self.step(Step::Split(text, separator))),
+            Op::Words => self.compile(&args[0], Type::Text).map(|text| self.step(Step::Words(text))),
+            Op::Unnest => Err(expr.misplaced_unnest()),
             Op::ListContains => self.list_contains(&args[0], &args[1]),
             Op::ListLength => self.compile(&args[0], Type::List).map(|list| self.step(Step::ListLength(list))),
             Op::ListItem => self.list_item(&args[0], &args[1]),
             Op::Aggregate(_) | Op::Overall | Op::JointMean { .. } => {
-                Err(expr.invalid("an aggregate cannot stand inside another, or in a filter on rows"))
+                Err(expr.invalid("an aggregate cannot stand inside another, in a key, or in a filter on rows"))
             }
         }
     }
@@ -257,7 +259,7 @@ impl RowCompiler {
     }
 
     /// A value of any type as text. A bare column is as it was written.
-    fn spelled(&mut self, expr: &Expr) -> Compiled {
+    pub(in crate::query) fn spelled(&mut self, expr: &Expr) -> Compiled {
         match self.types.infer(expr) {
             None | Some(Type::Text) => self.compile(expr, Type::Text),
             Some(Type::Condition) => {

@@ -39,12 +39,12 @@ impl Types {
             return known;
         }
         let inferred = match &expr.0.op {
-            Op::Column(_) => None,
+            Op::Column(_) | Op::Unnest => None,
             Op::Number(number) if number.is_nan() => None,
             Op::If => self.common(&expr.0.args[1..]),
             Op::Overall => self.infer(&expr.0.args[0]),
             Op::Text(_) | Op::ListItem => Some(Type::Text),
-            Op::Split => Some(Type::List),
+            Op::Split | Op::Words => Some(Type::List),
             Op::ListLength => Some(Type::Number),
             Op::OnRows(_) if expr.is_epoch_ms() => {
                 self.infer(&expr.0.args[0]).map(|from| if from == Type::Number { Type::Time } else { Type::Number })

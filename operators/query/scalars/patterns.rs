@@ -56,11 +56,30 @@ fn like_with_escape<'a>(x: &Operands<'a>) -> Computed<'a> {
     give(like(x.text(0), x.text(1), escape))
 }
 
-/// Words are runs of letters and digits. `word` is in lower case.
+/// The runs of letters and digits.
+pub(in crate::query) fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
+}
+
+/// Makes `lowered` what `word.to_lowercase()` would give, nearly always without allocating.
+pub(in crate::query) fn lower_into(word: &str, lowered: &mut String) {
+    lowered.clear();
+    if word.is_ascii() {
+        lowered.push_str(word);
+        lowered.make_ascii_lowercase();
+    } else if word.contains('Σ') {
+        // The one letter whose lower case depends on its place in the word.
+        lowered.push_str(&word.to_lowercase());
+    } else {
+        lowered.extend(word.chars().flat_map(char::to_lowercase));
+    }
+}
+
+/// `word` is in lower case.
 pub(in crate::query) fn has_word(text: &str, word: &str) -> bool {
     let same =
         |found: &str| if found.is_ascii() { found.eq_ignore_ascii_case(word) } else { found.to_lowercase() == word };
-    !word.is_empty() && text.split(|c: char| !c.is_alphanumeric()).any(same)
+    words(text).any(same)
 }
 
 /// `options` are DuckDB's letters.

@@ -28,7 +28,27 @@ impl Expr {
 
     /// Reads a SQL expression that may nest `max_depth` levels deep.
     pub fn parse_with_max_depth(sql: &str, max_depth: usize) -> Result<Self, QueryError> {
-        Reader { source: sql.into(), max_depth }.parse()
+        let reader = Reader { source: sql.into(), max_depth };
+        reader.parse(|parser| parser.parse_expr(), |sql| reader.convert(sql))
+    }
+
+    /// Reads one or more SQL expressions with commas between them, as after `GROUP BY`.
+    ///
+    /// ```
+    /// assert_eq!(geomon::Expr::parse_list("origin, substring(dest, 1, 1)")?.len(), 2);
+    /// # Ok::<(), geomon::QueryError>(())
+    /// ```
+    pub fn parse_list(sql: &str) -> Result<Vec<Self>, QueryError> {
+        Self::parse_list_with_max_depth(sql, Self::DEFAULT_MAX_DEPTH)
+    }
+
+    /// As [`Self::parse_list`], for expressions that may nest `max_depth` levels deep.
+    pub fn parse_list_with_max_depth(sql: &str, max_depth: usize) -> Result<Vec<Self>, QueryError> {
+        let reader = Reader { source: sql.into(), max_depth };
+        reader.parse(
+            |parser| parser.parse_comma_separated(Parser::parse_expr),
+            |list| list.iter().map(|sql| reader.convert(sql)).collect(),
+        )
     }
 }
 
@@ -38,7 +58,12 @@ pub(super) struct Reader {
 }
 
 impl Reader {
-    fn parse(&self) -> Result<Expr, QueryError> {
+    /// `read` must take the whole text.
+    fn parse<Sql, Converted: Send>(
+        &self,
+        read: fn(&mut Parser) -> Result<Sql, ParserError>,
+        convert: impl FnOnce(&Sql) -> Result<Converted, QueryError> + Send,
+    ) -> Result<Converted, QueryError> {
         let tokens = Tokenizer::new(&GenericDialect, &self.source)
             .tokenize_with_location()
             .map_err(|error| QueryError::Syntax { problem: error.message, place: self.place(error.location) })?;
@@ -50,9 +75,9 @@ impl Reader {
             let mut parser = Parser::new(&GenericDialect)
                 .with_recursion_limit(self.max_depth.saturating_add(PARSER_EXTRA_DEPTH))
                 .with_tokens_with_locations(respell(tokens));
-            let sql = parser.parse_expr().map_err(|error| self.syntax_error(error, end))?;
+            let sql = read(&mut parser).map_err(|error| self.syntax_error(error, end))?;
             parser.expect_token(&Token::EOF).map_err(|error| self.syntax_error(error, end))?;
-            self.convert(&sql)
+            convert(&sql)
         })
     }
 

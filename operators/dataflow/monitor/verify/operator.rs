@@ -1,8 +1,7 @@
 //! Holds a monitor's events back until the central totals have confirmed them.
 
-use std::borrow::Borrow;
+use std::borrow::{Borrow, Cow};
 use std::collections::VecDeque;
-use std::sync::Arc;
 
 use differential_dataflow::operators::CountTotal;
 use timely::dataflow::Stream;
@@ -13,16 +12,20 @@ use timely::dataflow::operators::{Capability, Operator};
 use super::judge::Judge;
 use super::windows;
 use crate::Tick;
+use crate::dataflow::monitor::config::Monitor;
 use crate::job::{Batch, Event};
-use crate::protocol::MonitorJob;
 
 /// Passes the events on once they are confirmed, and fails at the first that is not.
 pub(in crate::dataflow) fn check<'scope, D: Borrow<Batch> + 'static>(
     events: Stream<'scope, Tick, Vec<Event>>,
     batches: Stream<'scope, Tick, Vec<D>>,
-    job: &Arc<MonitorJob>,
+    monitor: &Monitor,
 ) -> Stream<'scope, Tick, Vec<Event>> {
-    let totals = windows::updates(batches.map(|batch| batch.borrow().clone()), job.clone()).count_total().inner;
+    let job = &monitor.job;
+    let keying = monitor.keying.clone();
+    // A row that the monitor refuses stops it, so no error needs a second report here.
+    let keyed = batches.flat_map(move |batch| keying.apply(batch.borrow()).ok().map(Cow::into_owned));
+    let totals = windows::updates(keyed, job.clone()).count_total().inner;
     let mut judge = Judge::new(job.clone());
     let mut has_failed = false;
     let mut waiting: VecDeque<(Capability<Tick>, Vec<Event>)> = VecDeque::new();

@@ -92,19 +92,21 @@ fn quantities(rule: &RulePlan, terms: &[f64], items: &[u64], mut visit: impl FnM
 impl Windows {
     fn add(&mut self, job: &MonitorJob, batch: &Batch) {
         let _ = batch.for_each(&job.plan, |row| {
-            let key = row.key.map_or(0, |key| key.id());
-            let mut amounts = Amounts::new();
-            for (rule, plan) in job.plan.rules.iter().enumerate() {
-                quantities(plan, row.terms, row.items, |quantity, amount| {
-                    amounts.push((Counter { key, rule, quantity }, amount * i128::from(row.weight)));
+            for key in batch.window_keys(row.row) {
+                let key = key.map_or(0, |key| key.id());
+                let mut amounts = Amounts::new();
+                for (rule, plan) in job.plan.rules.iter().enumerate() {
+                    quantities(plan, row.terms, row.items, |quantity, amount| {
+                        amounts.push((Counter { key, rule, quantity }, amount * i128::from(row.weight)));
+                    });
+                }
+                self.waiting.entry(row.tick).or_default().push(Row {
+                    key,
+                    site: row.site.id(),
+                    amounts,
+                    items: row.items.to_vec(),
                 });
             }
-            self.waiting.entry(row.tick).or_default().push(Row {
-                key,
-                site: row.site.id(),
-                amounts,
-                items: row.items.to_vec(),
-            });
         });
     }
 
