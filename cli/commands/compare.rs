@@ -34,6 +34,9 @@ pub(crate) struct CompareArgs {
     /// Which to run [default: all]. `hull` is the paper's optimum, and `periodic` has sites report in turn as often as `auto` sends
     #[arg(long, value_delimiter = ',', value_parser = clap::builder::PossibleValuesParser::new(schemes()))]
     strategies: Vec<String>,
+    /// Only to be refused with the reason.
+    #[arg(long, hide = true, allow_hyphen_values = true)]
+    having: Vec<String>,
     #[command(flatten)]
     query: QueryArgs,
     #[command(flatten)]
@@ -135,6 +138,11 @@ fn shown(threshold: f64) -> Result<serde_json::Number, Failure> {
 }
 
 pub(crate) fn run(args: &CompareArgs) -> Result<(), Failure> {
+    if !args.having.is_empty() {
+        let problem = "compare takes no --having, since the paper's strategies know no groups\n\
+                       The summary of watch gives a grouped job's cost beside that of shipping every row.";
+        return Err(Failure::Invalid(problem.into()));
+    }
     let (query, input) = args.query.check()?;
     if input.follow {
         return Err(Failure::Invalid("compare needs its input to end, so it cannot --follow".into()));

@@ -166,6 +166,7 @@ impl InputArgs {
             log_format: self.log_format,
             null_words: self.null,
             row_check: None,
+            hint: None,
         })
     }
 

@@ -2,6 +2,7 @@
 //!
 //! Only this folder and `commands` know of clap.
 
+mod by;
 mod choices;
 mod cluster;
 mod input;

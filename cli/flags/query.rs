@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use geomon::synopses::Accuracy;
 use geomon::{Expr, Resource, Window};
 
+use super::by::By;
 use super::input::InputArgs;
 use crate::failure::Failure;
 use crate::input::{InputOptions, Labelling, Siting, Timing};
@@ -31,8 +32,8 @@ pub(crate) struct QueryArgs {
     /// The first tick that is evaluated; earlier rows only fill the windows
     #[arg(long, value_name = "TICK", allow_hyphen_values = true, help_heading = SITES)]
     from: Option<String>,
-    /// Give an independent answer for each value of this column
-    #[arg(long, value_name = "COL", help_heading = SITES)]
+    /// Answer for each key: a column, or SQL expressions such as "origin, dest" or "unnest(words(text))"
+    #[arg(long, value_name = "COL|EXPRESSIONS", help_heading = SITES)]
     by: Option<String>,
     /// Drop other rows before they reach a window
     #[arg(long = "where", value_name = "CONDITION", allow_hyphen_values = true, help_heading = SITES)]
@@ -88,14 +89,16 @@ fn parse_window(text: &str, timing: &Timing) -> Result<Window, Failure> {
 
 impl QueryArgs {
     pub(crate) fn check(&self) -> Result<(Query, InputOptions), Failure> {
-        let input = self.input.clone().check()?;
+        let mut input = self.input.clone().check()?;
         let siting = match (&self.site, self.sites) {
             (Some(column), _) => Siting::Column(column.clone()),
             (None, Some(sites)) => Siting::InTurn(sites.into()),
             (None, None) => Siting::Inputs,
         };
-        let query = Query {
-            labelling: Labelling { siting, by: self.by.clone() },
+        let mut query = Query {
+            labelling: Labelling { siting, by: None },
+            key_parts: Vec::new(),
+            is_grouped: false,
             window: self.window.as_deref().map_or(Ok(Window::All), |text| parse_window(text, &input.timing))?,
             first_tick: self.from.as_deref().map(|text| input.tick("--from", text)).transpose()?,
             filter: self.filter.as_deref().map(|sql| parse_expr("--where", sql, self.max_depth)).transpose()?,
@@ -111,6 +114,14 @@ impl QueryArgs {
             time_zone: input.timing.zone.clone(),
             settings: self.settings(&input.timing),
         };
+        if let Some(text) = &self.by {
+            let (by, hint) = By::read(text, &input, self.max_depth);
+            input.hint = hint;
+            match by {
+                By::Column(name) => query.labelling.by = Some(name),
+                By::Expressions(parts) => query.key_parts = parts,
+            }
+        }
         Ok((query, input))
     }
 

@@ -3,7 +3,7 @@
 //! Each input is a `source`. For text, `bytes` opens and unpacks it; `format` finds its records; `values`
 //! reads their cells; and `intake` accepts or rejects each row. The `roster` finds the inputs, the `lineup` pairs
 //! them with a checkpoint's, the `reader` merges or sorts their rows with `order`, and `sited` gives each row its site
-//! and key. `backlog` takes such rows into a checkpoint and out again.
+//! and key. `backlog` takes such rows into a checkpoint and out again. `probe` looks for a column before the job starts.
 
 pub(crate) mod backlog;
 mod bytes;
@@ -16,6 +16,7 @@ mod names;
 mod options;
 mod order;
 mod pattern;
+mod probe;
 mod reader;
 mod request;
 mod roster;
@@ -33,8 +34,9 @@ mod verdicts;
 pub(crate) use clock::{Clock, TimeUnit, parse_duration};
 pub(crate) use lineup::{InputChange, Lineup};
 pub(crate) use names::quoted;
-pub(crate) use options::{Embedded, InputFormat, InputOptions, OnBadRow, RowCheck};
+pub(crate) use options::{Embedded, Hint, InputFormat, InputOptions, OnBadRow, RowCheck};
 pub(crate) use pattern::FilePattern;
+pub(crate) use probe::{Search, has_column};
 pub(crate) use reader::Reader;
 pub(crate) use sited::{Labelling, SitedRows, Siting};
 pub(crate) use stopper::Stopper;

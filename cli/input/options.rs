@@ -7,7 +7,7 @@ use std::time::Duration;
 use encoding_rs::Encoding;
 use geomon::{Column, Tick};
 
-use super::names::quoted;
+use super::names::{quoted, unknown};
 use super::timing::Timing;
 use super::values::habits::Decimal;
 use super::values::time::TimeReader;
@@ -50,6 +50,14 @@ pub(crate) struct InputOptions {
     pub null_words: Vec<String>,
     /// `None` if the job can compute from every row that can be read.
     pub row_check: Option<RowCheck>,
+    pub hint: Option<Hint>,
+}
+
+/// What to add to the message that one of some columns is missing.
+#[derive(Clone)]
+pub(crate) struct Hint {
+    pub names: Vec<String>,
+    pub advice: String,
 }
 
 /// Gives the rows of a table from which the job cannot compute, in order, each with the reason.
@@ -78,6 +86,15 @@ pub(crate) enum InputFormat {
 }
 
 impl InputOptions {
+    /// Says that there is no such column, which there are, and what may have been meant.
+    pub(super) fn unknown_column<'a>(&self, name: &str, known: impl IntoIterator<Item = &'a String>) -> String {
+        let message = unknown(name, known);
+        match self.hint.as_ref().filter(|hint| hint.names.iter().any(|hinted| hinted == name)) {
+            Some(hint) => format!("{message}\n{}", hint.advice),
+            None => message,
+        }
+    }
+
     /// Reads the value of `flag` as a point: a row number, a number or a date-time.
     pub(crate) fn tick(&self, flag: &str, text: &str) -> Result<Tick, Failure> {
         let tick = match self.timing.is_timed() {

@@ -13,7 +13,7 @@ use geomon::{Table, Tick};
 
 use super::clock::Clock;
 use super::lineup::{InputSite, Lineup};
-use super::names::{printable, unknown};
+use super::names::printable;
 use super::order::idle::IdleClock;
 use super::order::merge::{Limit, Merge, UNLIMITED};
 use super::order::rows::Rows;
@@ -153,7 +153,7 @@ impl Reader {
         let known = self.inputs.iter().filter_map(|input| input.source.fields_seen()).flatten();
         let fields: BTreeSet<_> = known.chain(more_fields).collect();
         let place = if let [only] = &self.inputs[..] { &only.name } else { "in all the inputs" };
-        (!fields.is_empty()).then(|| format!("{place}: {}", unknown(name, fields)))
+        (!fields.is_empty()).then(|| format!("{place}: {}", self.request.options.unknown_column(name, fields)))
     }
 
     /// Blocks until there are rows or the frontier has moved. `None` at the end of all inputs, or after a stop.

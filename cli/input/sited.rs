@@ -22,7 +22,7 @@ pub(crate) enum Siting {
 #[derive(Clone, Debug)]
 pub(crate) struct Labelling {
     pub siting: Siting,
-    /// The column of keys.
+    /// The column of keys, unless the job has none or computes them.
     pub by: Option<String>,
 }
 

@@ -90,13 +90,13 @@ impl Alert {
     }
 
     /// A setting for each of the rules' flags, with all its values.
-    pub(crate) fn settings(alerts: &[Self]) -> Settings {
+    pub(crate) fn settings(alerts: &[Self], condition_flag: &'static str) -> Settings {
         let listed = |flag, part: fn(&Self) -> Option<&str>| {
             let values: Vec<&str> = alerts.iter().map(|alert| part(alert).unwrap_or_default()).collect();
             setting(flag, values.iter().any(|value| !value.is_empty()).then(|| values.join("; ")))
         };
         vec![
-            listed("--when", |alert| Some(&alert.when)),
+            listed(condition_flag, |alert| Some(&alert.when)),
             listed("--name", |alert| alert.name.as_deref()),
             listed("--for", |alert| alert.hold.as_deref()),
             listed("--clear-when", |alert| alert.clear_when.as_deref()),

@@ -81,6 +81,7 @@ impl Job {
         let mut settings = self.ask.settings();
         settings.push(setting("--strategy", self.strategy));
         settings.push(setting("--verify", self.verify.then_some("set")));
+        settings.push(setting("grouping by --having", self.query.is_grouped.then_some("set")));
         settings.extend(self.query.settings.iter().cloned());
         settings
     }
@@ -88,7 +89,7 @@ impl Job {
     /// What all the processes of a cluster must share.
     pub(crate) fn shared_settings(&self) -> Settings {
         let mut settings = self.settings();
-        settings.extend(Alert::settings(self.ask.alerts()));
+        settings.extend(Alert::settings(self.ask.alerts(), self.query.condition_flag()));
         settings.push(setting("--checkpoint-every", self.saving.as_ref().map(|saving| saving.pace)));
         settings
     }

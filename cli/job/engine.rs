@@ -84,7 +84,7 @@ fn builder(job: &Job) -> MonitorBuilder {
 }
 
 fn rule(alert: &Alert, job: &Job) -> Result<Rule, Failure> {
-    let mut rule = Rule::new(job.query.expr("--when", &alert.when)?);
+    let mut rule = Rule::new(job.query.expr(job.query.condition_flag(), &alert.when)?);
     if let Some(name) = &alert.name {
         rule = rule.named(name);
     }

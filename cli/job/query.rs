@@ -10,6 +10,10 @@ use crate::input::Labelling;
 #[derive(Clone)]
 pub(crate) struct Query {
     pub labelling: Labelling,
+    /// What computes each row's key. Empty if there is none, or if `labelling` reads it from a column.
+    pub key_parts: Vec<Expr>,
+    /// Whether all keys share each site's window. Only a job with keys is grouped.
+    pub is_grouped: bool,
     pub window: Window,
     pub first_tick: Option<Tick>,
     pub filter: Option<Expr>,
@@ -33,6 +37,15 @@ pub(crate) fn parse_expr(flag: &str, sql: &str, max_depth: usize) -> Result<Expr
 }
 
 impl Query {
+    pub(crate) fn is_keyed(&self) -> bool {
+        self.labelling.by.is_some() || !self.key_parts.is_empty()
+    }
+
+    /// The flag that gives the conditions of `watch`.
+    pub(crate) fn condition_flag(&self) -> &'static str {
+        if self.is_grouped { "--having" } else { "--when" }
+    }
+
     pub(crate) fn expr(&self, flag: &str, sql: &str) -> Result<Expr, Failure> {
         parse_expr(flag, sql, self.max_depth)
     }
@@ -58,8 +71,11 @@ impl Query {
         if let Some(zone) = &self.time_zone {
             builder = builder.time_zone(zone);
         }
-        if self.labelling.by.is_some() {
-            builder = builder.keyed();
+        if self.is_keyed() {
+            builder = builder.keyed_by(self.key_parts.clone());
+        }
+        if self.is_grouped {
+            builder = builder.grouped();
         }
         builder
     }

@@ -24,7 +24,7 @@ impl Layout {
         Self {
             labels: job.ask.labels(),
             names_rules: named_rules_before || job.ask.names_rules(),
-            is_keyed: job.query.labelling.by.is_some(),
+            is_keyed: job.query.is_keyed(),
             watches: matches!(job.ask, Ask::Watch(_)),
             has_bounds: matches!(engine, Engine::Sketch(sketch) if !sketch.gives_lists()),
             may_be_partial: job.input.idle_timeout.is_some(),

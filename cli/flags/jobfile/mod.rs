@@ -18,7 +18,9 @@ use typed::Typed;
 type Key<'a> = Spanned<DeString<'a>>;
 type Value<'a> = Spanned<DeValue<'a>>;
 
-const RULE_KEYS: [&str; 4] = ["when", "name", "for", "clear-when"];
+const RULE_KEYS: [&str; 5] = ["when", "having", "name", "for", "clear-when"];
+/// All of a job's rules give their conditions by the same one of these.
+const CONDITION_KEYS: [&str; 2] = ["when", "having"];
 const NOT_SETTINGS: [&str; 3] = ["help", "version", "job"];
 
 /// Replaces `--job FILE` among a program's arguments by the flags that the file stands for.
@@ -63,7 +65,7 @@ impl JobFile<'_> {
 
         let mut flags = Vec::new();
         let mut files = Vec::new();
-        let rules_are_typed = !self.typed.values("when").is_empty();
+        let rules_are_typed = CONDITION_KEYS.iter().any(|key| !self.typed.values(key).is_empty());
         for (key, value) in table {
             let name: &str = key.get_ref();
             match name {
@@ -73,7 +75,7 @@ impl JobFile<'_> {
                 "rule" => {
                     flags.extend(Some(self.rules(value, table)?).filter(|_| !rules_are_typed).unwrap_or_default())
                 }
-                "when" | "name" if table.contains_key("rule") => {
+                "when" | "having" | "name" if table.contains_key("rule") => {
                     return Err(self.error(key.span(), format!("with [[rule]] tables, {name} belongs in each of them")));
                 }
                 "name" if rules_are_typed => {}
@@ -133,12 +135,17 @@ impl JobFile<'_> {
         let misshapen = |span| self.error(span, "write each rule as a [[rule]] table");
         let mut flags = Vec::new();
         let mut names = Vec::new();
+        let mut first_condition_key = None;
         for (index, rule) in rules.get_ref().as_array().ok_or_else(|| misshapen(rules.span()))?.iter().enumerate() {
             let table = rule.get_ref().as_table().ok_or_else(|| misshapen(rule.span()))?;
             self.refuse_unknown(table, &RULE_KEYS)?;
-            let (Some(name), true) = (table.get("name"), table.contains_key("when")) else {
-                return Err(self.error(rule.span(), "a rule needs both name and when"));
+            let mut condition_keys = CONDITION_KEYS.into_iter().filter(|&key| table.contains_key(key));
+            let (Some(name), Some(condition_key)) = (table.get("name"), condition_keys.next()) else {
+                return Err(self.error(rule.span(), "a rule needs both name and when, or name and having"));
             };
+            if condition_keys.next().is_some() || *first_condition_key.get_or_insert(condition_key) != condition_key {
+                return Err(self.error(rule.span(), "a job's rules have either when or having, and cannot mix them"));
+            }
             let text = self.scalar(name)?;
             if names.contains(&text) {
                 return Err(self.error(name.span(), format!("two rules are named {text:?}")));
@@ -147,6 +154,7 @@ impl JobFile<'_> {
             for (key, flag) in RULE_KEYS.into_iter().filter_map(|key| Some((key, self.flag(key)?))) {
                 match (&self.typed.values(key)[..], table.get(key).or_else(|| top.get(key))) {
                     ([], Some(value)) => flags.push(self.checked(flag, &self.scalar(value)?, value.span())?),
+                    ([], None) if CONDITION_KEYS.contains(&key) => {}
                     ([], None) => flags.push(with_value(key, "")),
                     // One typed value stands for every rule, and is itself the last rule's.
                     ([typed], _) if index > 0 && key != "name" => flags.push(with_value(key, typed)),

@@ -15,7 +15,7 @@ const KNOWN_ROWS: u32 = 1000;
 pub(super) fn resolve(names: &[String], hint: &str, intake: &mut Intake) -> Flow<Vec<usize>> {
     let place = |name: &String| match places(name, names)[..] {
         [place] => Ok(place),
-        [] => Err(refusal(intake, &format!("{}\n{hint}", unknown(name, names)))),
+        [] => Err(refusal(intake, &format!("{}\n{hint}", intake.request.options.unknown_column(name, names)))),
         [first, second, ..] => Err(refusal(
             intake,
             &format!(

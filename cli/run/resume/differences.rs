@@ -82,7 +82,8 @@ fn in_settings(saved: &Identity, job: &Job) -> Vec<Difference> {
 
 fn in_alerts(saved: &Identity, job: &Job) -> Vec<Difference> {
     let before: Vec<Alert> = saved.alerts.iter().cloned().map(Into::into).collect();
-    let pairs = Alert::settings(&before).into_iter().zip(Alert::settings(job.ask.alerts()));
+    let flag = job.query.condition_flag();
+    let pairs = Alert::settings(&before, flag).into_iter().zip(Alert::settings(job.ask.alerts(), flag));
     pairs.filter(|(was, is)| was != is).map(|((flag, was), (_, is))| Difference { flag, was, is }).collect()
 }
 
