@@ -6,8 +6,8 @@ use crate::protocol::sketch::kept::{Kept, Kind, Row, restore_one, store_one};
 use crate::protocol::sketch::recipe::Recipe;
 use crate::snapshot::{Content, StoredSite};
 use crate::synopses::{
-    CountingSample, DistinctSum, FlajoletMartin, Fuse, HighestBit, Merge, Synopsis, SynopsisError, UniformSample,
-    whole_number,
+    CountingSample, DistinctSum, Estimate, FlajoletMartin, Fuse, HighestBit, Item, Merge, Synopsis, SynopsisError,
+    UniformSample, whole_number,
 };
 
 /// Items near the end of a full sample are there by luck, so it holds this many times a hot list's length.
@@ -26,35 +26,40 @@ struct Whole<S> {
 }
 
 pub(in crate::protocol::sketch) fn flajolet_martin(recipe: &Recipe) -> Result<Box<dyn Kept>, SynopsisError> {
-    Ok(Box::new(Whole {
-        synopsis: FlajoletMartin::new(recipe.accuracy)?,
-        add: |seen, row| {
-            if let Some(item) = row.arguments.item(0) {
-                seen.update(item);
-            }
-            Ok(())
-        },
-        combine: Fuse::fuse,
-        answer: |seen, _| SketchValue::Estimate(seen.estimate()),
-        length: 1,
-        amount: None,
-    }))
+    Ok(distinct_count(FlajoletMartin::new(recipe.accuracy)?))
 }
 
 pub(in crate::protocol::sketch) fn highest_bit(recipe: &Recipe) -> Result<Box<dyn Kept>, SynopsisError> {
-    Ok(Box::new(Whole {
-        synopsis: HighestBit::new(recipe.accuracy)?,
+    Ok(distinct_count(HighestBit::new(recipe.accuracy)?))
+}
+
+/// A synopsis that counts the distinct items that it sees.
+trait DistinctCounter: Synopsis + Fuse<Answer = Estimate> + Send + Sync + 'static {
+    const SEE: fn(&mut Self, Item);
+}
+
+impl DistinctCounter for FlajoletMartin {
+    const SEE: fn(&mut Self, Item) = Self::update;
+}
+
+impl DistinctCounter for HighestBit {
+    const SEE: fn(&mut Self, Item) = Self::update;
+}
+
+fn distinct_count<S: DistinctCounter>(synopsis: S) -> Box<dyn Kept> {
+    Box::new(Whole {
+        synopsis,
         add: |seen, row| {
             if let Some(item) = row.arguments.item(0) {
-                seen.update(item);
+                S::SEE(seen, item);
             }
             Ok(())
         },
         combine: Fuse::fuse,
-        answer: |seen, _| SketchValue::Estimate(seen.estimate()),
+        answer: |seen, _| SketchValue::Estimate(seen.evaluate()),
         length: 1,
         amount: None,
-    }))
+    })
 }
 
 pub(in crate::protocol::sketch) fn distinct_sum(recipe: &Recipe) -> Result<Box<dyn Kept>, SynopsisError> {
