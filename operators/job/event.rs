@@ -142,3 +142,29 @@ crate::synopses::plain_data::abomonate!(Cost {
     shipping_bytes: u64,
     uncompared_bytes: u64
 });
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const RELEASED_ANSWER: &str =
+        r#"{"tick":7,"rule":0,"key":null,"key_id":0,"state":"Firing","value":2.5,"sites":["a"],"partial":false}"#;
+
+    #[test]
+    fn the_json_of_the_first_release_still_deserializes() {
+        let cost: Cost = serde_json::from_str(r#"{"rows":9,"sites":2,"messages":3,"payload_bytes":40}"#).unwrap();
+        assert_eq!(cost, Cost { rows: 9, sites: 2, messages: 3, payload_bytes: 40, ..Cost::default() });
+        let answer: Answer = serde_json::from_str(RELEASED_ANSWER).unwrap();
+        assert_eq!((answer.value, answer.range), (Some(2.5), None));
+    }
+
+    #[test]
+    fn an_answer_survives_a_round_trip_even_with_an_infinite_range() {
+        let released: Answer = serde_json::from_str(RELEASED_ANSWER).unwrap();
+        for range in [None, Some((2.0, 3.0)), Some((2.0, f64::INFINITY)), Some((f64::NEG_INFINITY, f64::INFINITY))] {
+            let answer = Answer { range, ..released.clone() };
+            assert_eq!(serde_json::from_str::<Answer>(&serde_json::to_string(&answer).unwrap()).unwrap(), answer);
+            assert_eq!(bincode::deserialize::<Answer>(&bincode::serialize(&answer).unwrap()).unwrap(), answer);
+        }
+    }
+}
