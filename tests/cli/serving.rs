@@ -95,3 +95,18 @@ fn a_line_that_the_webhook_refuses_is_told_of() {
     serve_one(&listener, "404 Not Found");
     job.finish().says(0, &["missed 1", "404"]);
 }
+
+#[test]
+fn a_failing_webhook_is_warned_of_once_and_while_the_job_runs() {
+    let scratch = Scratch::new();
+    let (listener, mut job) = start_posting(&scratch);
+    job.send("x\n9\n");
+    serve_one(&listener, "503 Service Unavailable");
+    let warning = "warning: --webhook is failing to deliver: the server answered 503";
+    eventually("the warning", || job.said().contains(warning).then_some(()));
+    serve_one(&listener, "503 Service Unavailable");
+    serve_one(&listener, "200 OK");
+    let said = job.finish().says(0, &[]).stderr;
+    assert_eq!(said.matches(warning).count(), 1, "{said}");
+    assert!(!said.contains("missed") && !said.contains("/alerts"), "{said}");
+}
