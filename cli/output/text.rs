@@ -29,6 +29,15 @@ pub(crate) fn plain_line(text: &str) -> String {
     safe
 }
 
+/// [Plain](plain_line) text of at most so many characters. It cuts the middle, since names often differ at the end.
+pub(crate) fn shortened(text: &str, longest: usize) -> String {
+    let mut chars: Vec<_> = plain_line(text).chars().collect();
+    if chars.len() > longest {
+        chars.splice(longest / 2 - 1..chars.len() - longest / 2, ['…']);
+    }
+    chars.into_iter().collect()
+}
+
 /// Six significant digits, or all the digits of the whole part, in groups of three.
 pub(crate) fn number(value: f64) -> String {
     let size = value.abs();

@@ -2,13 +2,18 @@
 
 pub(crate) mod compare;
 pub(crate) mod diffuse;
+pub(crate) mod history;
+mod keys;
+mod overview;
 mod page;
 mod plot;
 pub(crate) mod recorder;
 mod run;
 mod scale;
+mod section;
 #[cfg(test)]
 mod tests;
+mod timeline;
 
 use std::path::Path;
 

@@ -30,8 +30,24 @@ impl Page {
         self.0 += &tag("h2", title);
     }
 
+    /// A section that a [table](Self::linked_table) can link to by its number.
+    pub(super) fn numbered_section(&mut self, number: usize, title: &str) {
+        self.0 += &format!("<h2 id=\"section-{number}\">{}</h2>\n", escape(title));
+    }
+
+    /// Each name, with its value set as code.
+    pub(super) fn clauses(&mut self, clauses: &Facts) {
+        for (name, value) in clauses {
+            self.0 += &format!("<p>{} <code>{}</code></p>\n", escape(name), escape(value));
+        }
+    }
+
     pub(super) fn caption(&mut self, text: &str) {
         self.0 += &tag("h3", text);
+    }
+
+    pub(super) fn subcaption(&mut self, text: &str) {
+        self.0 += &tag("h4", text);
     }
 
     pub(super) fn note(&mut self, text: &str) {
@@ -52,6 +68,18 @@ impl Page {
 
     /// Has a column for each field that any line has.
     pub(super) fn table(&mut self, lines: &[Line]) {
+        self.linked_table(lines, &[]);
+    }
+
+    /// A table that shows only once its title is clicked.
+    pub(super) fn folded_table(&mut self, title: &str, lines: &[Line]) {
+        self.0 += &format!("<details>{}", tag("summary", title));
+        self.table(lines);
+        self.0 += "</details>\n";
+    }
+
+    /// A table whose first lines start with a link to the numbered sections in `targets`.
+    pub(super) fn linked_table(&mut self, lines: &[Line], targets: &[usize]) {
         let mut columns: Vec<(&String, &str)> = Vec::new();
         for (name, value) in lines.iter().flatten() {
             if columns.iter().all(|(known, _)| *known != name) {
@@ -62,10 +90,15 @@ impl Page {
         for (name, class) in &columns {
             self.0 += &format!("<th class=\"{class}\">{}", escape(&name.replace('_', " ")));
         }
-        for line in lines {
+        for (place, line) in lines.iter().enumerate() {
             self.0 += "\n<tr>";
+            let mut target = targets.get(place);
             for &(name, class) in &columns {
-                self.0 += &format!("<td class=\"{class}\">{}", escape(&line.get(name).map(cell).unwrap_or_default()));
+                let mut content = escape(&line.get(name).map(cell).unwrap_or_default());
+                if let Some(number) = target.take() {
+                    content = format!("<a href=\"#section-{number}\">{content}</a>");
+                }
+                self.0 += &format!("<td class=\"{class}\">{content}");
             }
         }
         self.0 += "\n</table></div>\n";
@@ -74,6 +107,11 @@ impl Page {
     pub(super) fn finish(self) -> String {
         self.0 + "</html>\n"
     }
+}
+
+/// A line of a table, from each column's name and value.
+pub(super) fn row<const N: usize>(fields: [(&str, Value); N]) -> Line {
+    fields.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
 }
 
 fn tag(name: &str, text: &str) -> String {

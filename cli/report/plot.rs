@@ -4,7 +4,7 @@ use plotters::prelude::*;
 
 use super::page::{Page, Svg};
 use super::scale::Scale;
-use crate::output::text::plain_line;
+use crate::output::text::shortened;
 
 pub(super) const WIDTH: u32 = 960;
 pub(super) const LEFT_MARGIN: u32 = 110;
@@ -86,17 +86,14 @@ impl Frame<'_> {
     }
 }
 
-/// An axis of named rows, from the top down. Row `i` lies at `-i`.
-pub(super) fn rows(names: impl Iterator<Item = impl AsRef<str>>) -> Scale {
-    let marks: Vec<_> = names.enumerate().map(|(row, name)| (-(row as f64), shortened(name.as_ref()))).collect();
-    Scale::new(0.4 - marks.len() as f64..0.6, marks)
+/// The height of a figure with so many [`rows`].
+pub(super) fn height_of_rows(rows: usize) -> u32 {
+    42 + 20 * rows as u32
 }
 
-/// Cuts the middle, since paths and keys often differ at the end.
-fn shortened(name: &str) -> String {
-    let mut chars: Vec<_> = plain_line(name).chars().collect();
-    if chars.len() > LONGEST_LABEL {
-        chars.splice(LONGEST_LABEL / 2 - 1..chars.len() - LONGEST_LABEL / 2, ['…']);
-    }
-    chars.into_iter().collect()
+/// An axis of named rows, from the top down. Row `i` lies at `-i`.
+pub(super) fn rows(names: impl Iterator<Item = impl AsRef<str>>) -> Scale {
+    let marks: Vec<_> =
+        names.enumerate().map(|(row, name)| (-(row as f64), shortened(name.as_ref(), LONGEST_LABEL))).collect();
+    Scale::new(0.4 - marks.len() as f64..0.6, marks)
 }

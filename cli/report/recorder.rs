@@ -5,22 +5,13 @@ use std::ops::Range;
 
 use geomon::Tick;
 
-/// A history is thinned to a few points in each of this many slices of time, about two pixels each.
-const SLICES: u64 = 400;
-pub(super) const MAX_POINTS: usize = 2000;
-pub(super) const MAX_SERIES: usize = 1000;
+use super::history::{Reading, State};
+use super::keys::Keys;
+
 pub(super) const MAX_SITES: usize = 10_000;
 pub(super) const MAX_TRAFFIC_BINS: usize = 8192;
 /// The table lists this many of the first changes, and as many of the last.
 pub(super) const LISTED_CHANGES: usize = 100;
-
-/// In rising order of what must not be lost in thinning.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum State {
-    Ok,
-    Undefined,
-    Firing,
-}
 
 /// What is drawn beside a rule's estimate.
 #[derive(Clone, Debug)]
@@ -31,19 +22,51 @@ pub(crate) enum Guide {
     RelativeError(f64),
 }
 
-pub(super) struct Rule {
-    pub(super) name: String,
-    pub(super) guide: Guide,
-    /// By key, which is empty without `--by`.
-    pub(super) series: BTreeMap<String, Series>,
+impl Guide {
+    pub(super) fn thresholds(&self) -> &[f64] {
+        if let Self::Thresholds(levels) = self { levels } else { &[] }
+    }
 }
 
-#[derive(Default)]
-pub(super) struct Series {
-    /// Each holds until the next. NaN is undefined.
-    pub(super) estimates: Vec<(Tick, f64)>,
-    pub(super) states: Vec<(Tick, State)>,
-    pub(super) firings: u64,
+/// A rule, as the page presents it.
+#[derive(Clone, Debug)]
+pub(crate) struct Outline {
+    /// Its name, else its text.
+    pub(crate) label: String,
+    /// What the label leaves unsaid: each flag with its value.
+    pub(crate) clauses: Vec<(String, String)>,
+    pub(crate) guide: Guide,
+}
+
+/// What kind of run it is.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Setting {
+    pub(crate) is_date_time: bool,
+    pub(crate) is_keyed: bool,
+    /// An earlier run has answered some ticks.
+    pub(crate) resumes: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Spent {
+    pub(crate) messages: u64,
+    pub(crate) bytes: u64,
+}
+
+/// What the job cost, which is known at its end.
+#[derive(Debug, Default)]
+pub(crate) struct Bill {
+    /// Sentences that put it beside shipping every row.
+    pub(crate) verdict: Vec<String>,
+    /// Each rule's part, in order.
+    pub(crate) rules: Vec<Spent>,
+    /// What is in no rule's part.
+    pub(crate) shared: Spent,
+}
+
+pub(super) struct Rule {
+    pub(super) outline: Outline,
+    pub(super) keys: Keys,
 }
 
 pub(super) struct Change {
@@ -65,10 +88,9 @@ pub(super) struct Traffic {
 
 /// Estimates and changes must come in order of tick for each rule and key. Messages may come in any order.
 pub(crate) struct Recorder {
-    pub(super) is_date_time: bool,
+    pub(super) setting: Setting,
     pub(super) label: Box<dyn Fn(Tick) -> String + Send>,
     pub(super) rules: Vec<Rule>,
-    pub(super) has_more_keys: bool,
     pub(super) changes: VecDeque<Change>,
     pub(super) unlisted_changes: u64,
     pub(super) traffic: Traffic,
@@ -78,12 +100,11 @@ pub(crate) struct Recorder {
 
 impl Recorder {
     /// `label` writes a tick as the output does.
-    pub(crate) fn new(is_date_time: bool, label: impl Fn(Tick) -> String + Send + 'static) -> Self {
+    pub(crate) fn new(setting: Setting, label: impl Fn(Tick) -> String + Send + 'static) -> Self {
         Self {
-            is_date_time,
+            setting,
             label: Box::new(label),
             rules: Vec::new(),
-            has_more_keys: false,
             changes: VecDeque::new(),
             unlisted_changes: 0,
             traffic: Traffic::default(),
@@ -92,8 +113,8 @@ impl Recorder {
     }
 
     /// Rules are numbered from 0, in the order in which they are added.
-    pub(crate) fn add_rule(&mut self, name: &str, guide: Guide) {
-        self.rules.push(Rule { name: name.to_owned(), guide, series: BTreeMap::new() });
+    pub(crate) fn add_rule(&mut self, outline: Outline) {
+        self.rules.push(Rule { outline, keys: Keys::default() });
     }
 
     /// Extends the time axis, for example to the last row's tick.
@@ -102,31 +123,22 @@ impl Recorder {
         *ticks = ticks.start.min(tick)..ticks.end.max(tick);
     }
 
-    pub(crate) fn estimate(&mut self, rule: usize, key: Option<&str>, at: Tick, value: Option<f64>) {
-        self.reach(at);
-        let Some(series) = self.series(rule, key) else { return };
-        let value = value.filter(|value| value.is_finite()).unwrap_or(f64::NAN);
-        push_thinning(&mut series.estimates, (at, value), |slice| {
-            let defined = || (0..slice.len()).filter(|&i| !slice[i].1.is_nan());
-            let by_value = |a: &usize, b: &usize| slice[*a].1.total_cmp(&slice[*b].1);
-            [defined().min_by(by_value), defined().max_by(by_value)]
-        });
+    pub(crate) fn estimate(&mut self, rule: usize, key: Option<&str>, at: Tick, reading: Reading) {
+        // The coordinator may notice that it can let a key go only after the last tick.
+        if reading != Reading::Unfollowed {
+            self.reach(at);
+        }
+        let Rule { outline, keys } = &mut self.rules[rule];
+        keys.read(key.unwrap_or_default(), at, reading, outline.guide.thresholds());
     }
 
     /// Records a line of `watch`, with its estimate.
-    pub(crate) fn change(&mut self, rule: usize, key: Option<&str>, at: Tick, state: State, value: Option<f64>) {
-        self.estimate(rule, key, at, value);
-        let mut is_first = false;
-        if let Some(series) = self.series(rule, key) {
-            is_first = series.states.is_empty();
-            series.firings += u64::from(state == State::Firing);
-            push_thinning(&mut series.states, (at, state), |slice| {
-                [(0..slice.len()).max_by_key(|&i| slice[i].1), None]
-            });
-        }
-        // With many keys, their first lines would crowd out the real changes.
-        if !(is_first && key.is_some() && state == State::Ok) {
-            self.changes.push_back(Change { at, rule, key: key.map(str::to_owned), state, value });
+    pub(crate) fn change(&mut self, rule: usize, key: Option<&str>, at: Tick, state: State, reading: Reading) {
+        self.estimate(rule, key, at, reading);
+        let is_first = self.rules[rule].keys.change(key.unwrap_or_default(), at, state).is_none();
+        // With many keys, their first lines would crowd out the real changes. After a restart, a first line may be one.
+        if !(is_first && key.is_some() && state == State::Ok) || self.setting.resumes {
+            self.changes.push_back(Change { at, rule, key: key.map(str::to_owned), state, value: reading.value() });
         }
         if self.changes.len() > 2 * LISTED_CHANGES {
             self.changes.remove(LISTED_CHANGES);
@@ -152,39 +164,4 @@ impl Recorder {
             }
         }
     }
-
-    fn series(&mut self, rule: usize, key: Option<&str>) -> Option<&mut Series> {
-        let all = &mut self.rules.get_mut(rule)?.series;
-        let key = key.unwrap_or_default();
-        if !all.contains_key(key) {
-            if all.len() >= MAX_SERIES {
-                self.has_more_keys = true;
-                return None;
-            }
-            all.insert(key.to_owned(), Series::default());
-        }
-        all.get_mut(key)
-    }
-}
-
-/// When the history is full, keeps of each slice of time its first and last points and those that `notable` picks.
-fn push_thinning<T: Copy>(
-    history: &mut Vec<(Tick, T)>,
-    point: (Tick, T),
-    notable: impl Fn(&[(Tick, T)]) -> [Option<usize>; 2],
-) {
-    let latest = history.last().map_or(0, |last| last.0);
-    history.push((point.0.max(latest), point.1));
-    if history.len() < MAX_POINTS {
-        return;
-    }
-    let start = history[0].0;
-    let width = (point.0.max(latest) - start) / SLICES + 1;
-    let slices = history.chunk_by(|a, b| (a.0 - start) / width == (b.0 - start) / width);
-    let kept = slices.flat_map(|slice| {
-        let picks = notable(slice);
-        let is_kept = move |i: &usize| *i == 0 || *i == slice.len() - 1 || picks.contains(&Some(*i));
-        (0..slice.len()).filter(is_kept).map(|i| slice[i])
-    });
-    *history = kept.collect();
 }

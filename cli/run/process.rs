@@ -35,6 +35,8 @@ pub(super) struct Started {
     pub engine: Engine,
     pub saver: Option<Arc<Saver>>,
     pub is_live: bool,
+    /// An earlier run has answered some ticks.
+    pub resumes: bool,
     /// What the sinks go on from.
     pub sinks: stored::Sinks,
     /// A sentence for each way in which the job differs from its checkpoint.
@@ -94,7 +96,15 @@ impl Process {
             saver: saver.clone(),
         };
         let parcels = Mutex::new(feeder.spawn(outset.backlog).into_iter().map(Some).collect());
-        Ok(Started { engine: outset.engine, saver, is_live, sinks: outset.sinks, changes: outset.changes, parcels })
+        Ok(Started {
+            engine: outset.engine,
+            saver,
+            is_live,
+            resumes: outset.tick > 0,
+            sinks: outset.sinks,
+            changes: outset.changes,
+            parcels,
+        })
     }
 }
 

@@ -1,8 +1,9 @@
 //! What a job tells on standard error.
 
+use geomon::Strategy;
+
 use super::process::Process;
 use crate::input::Summary;
-use crate::job::Ask;
 use crate::output::tell;
 use crate::output::text::{counted, grouped, plain_line};
 use crate::sink::Stats;
@@ -48,12 +49,9 @@ pub(super) fn tell_of_job(process: &Process, stats: &Stats) {
     let rows = counted(stats.rows, "row");
     tell(&format!("Read {rows} at {}{}.", counted(stats.sites, "site"), rejected(stats.rejected_rows)));
     tell_of_reading(&process.gauges.read());
-    let sent = format!("{} ({})", counted(stats.messages, "message"), counted(stats.payload_bytes, "byte"));
-    tell(&match job.ask {
-        // A synopsis is far larger than a row, so a ratio of messages would flatter it.
-        Ask::Sketch(_) => format!("Sent synopses of {} in {sent}.", counted(stats.windowed_rows, "row")),
-        _ => format!("Sent {sent}, {}.", saving(stats)),
-    });
+    for line in stats.verdict(job.strategy == Some(Strategy::Central)).into_iter().chain(stats.dearest_rules()) {
+        tell(&line);
+    }
     if stats.socket_bytes > 0 {
         tell(&format!("{} crossed the network in all.", counted(stats.socket_bytes, "byte")));
     }
@@ -67,14 +65,4 @@ pub(super) fn tell_of_job(process: &Process, stats: &Stats) {
 
 fn rejected(rows: u64) -> String {
     if rows == 0 { String::new() } else { format!(", and rejected {}", grouped(rows)) }
-}
-
-fn saving(stats: &Stats) -> String {
-    let ratio = stats.windowed_rows as f64 / stats.messages.max(1) as f64;
-    let all = grouped(stats.windowed_rows);
-    match ratio {
-        10.0.. => format!("{} times fewer than the {all} of shipping every row", grouped(ratio.round() as u64)),
-        1.5.. => format!("{ratio:.1} times fewer than the {all} of shipping every row"),
-        _ => format!("against {all} for shipping every row"),
-    }
 }

@@ -3,13 +3,14 @@
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use geomon::timely::dataflow::channels::pact::Pipeline;
 use geomon::timely::dataflow::operators::{Operator, Probe};
 use geomon::timely::dataflow::{InputHandleVec, ProbeHandle};
 use geomon::timely::worker::Worker as Timely;
-use geomon::{Cost, Event, MonitorError, Snapshot, Tick};
+use geomon::{Cost, Event, MonitorError, RuleCost, Snapshot, Tick};
 
 use super::inlet::{Fed, Inlet};
 use super::notes::{Note, Notes, Totals};
@@ -25,6 +26,7 @@ use crate::sink::{Sinks, Surroundings};
 pub(super) struct Results {
     pub sinks: Sinks,
     pub cost: Cost,
+    pub rule_costs: Arc<[RuleCost]>,
     /// One for each process, at the end.
     pub totals: Vec<Totals>,
 }
@@ -178,8 +180,9 @@ impl<'a> Worker<'a> {
     fn publish(&mut self, event: &Event) -> Result<(), Failure> {
         let clock = self.clock();
         let Some(results) = &mut self.results else { return Ok(()) };
-        if let Event::Progress { cost, .. } = event {
+        if let Event::Progress { cost, rules, .. } = event {
             results.cost = *cost;
+            results.rule_costs = rules.clone();
         }
         results.sinks.take(event, clock)
     }
@@ -248,9 +251,14 @@ fn hear_what_is_held(
 
 fn open_results(process: &Process, started: &Started) -> Result<Results, Failure> {
     let gauges = &process.gauges;
-    let surroundings = Surroundings { saved: &started.sinks, metrics: gauges.metrics.as_ref(), bar: gauges.bar.get() };
+    let surroundings = Surroundings {
+        saved: &started.sinks,
+        resumes: started.resumes,
+        metrics: gauges.metrics.as_ref(),
+        bar: gauges.bar.get(),
+    };
     let sinks = Sinks::open(&process.job, &started.engine, &surroundings)?;
-    Ok(Results { sinks, cost: Cost::default(), totals: Vec::new() })
+    Ok(Results { sinks, cost: Cost::default(), rule_costs: Arc::default(), totals: Vec::new() })
 }
 
 /// Adds the tick, as the user would write it, to an error that has one.

@@ -9,8 +9,9 @@ mod report;
 mod set;
 mod stats;
 mod stats_file;
+mod verdict;
 mod webhook;
 
 pub(crate) use metrics::Metrics;
 pub(crate) use set::{Sinks, Surroundings};
-pub(crate) use stats::Stats;
+pub(crate) use stats::{RuleStats, Stats};

@@ -2,15 +2,16 @@
 
 use std::path::PathBuf;
 
-use geomon::{Event, Monitor, State, Tolerance};
+use geomon::{Event, Monitor, State, Strategy, Tolerance};
 
 use super::news::{News, Sink};
 use super::stats::Stats;
 use crate::failure::Failure;
 use crate::input::Clock;
-use crate::job::{Ask, Job, NOT_SET, Settings, Tracked};
+use crate::job::{Alert, Ask, Job, NOT_SET, Settings, Tracked};
 use crate::output::text::grouped;
-use crate::report::recorder::{self, Guide, Recorder};
+use crate::report::history::{self, Reading};
+use crate::report::recorder::{Bill, Guide, Outline, Recorder, Setting, Spent};
 
 /// The settings at the head of the page.
 const SHOWN_SETTINGS: [&str; 6] = ["--site", "--sites", "--window", "--by", "--where", "--strategy"];
@@ -19,19 +20,25 @@ pub(super) struct ReportSink {
     path: PathBuf,
     title: String,
     settings: Settings,
-    /// Each rule's label, and what its plot shows beside its value.
-    rules: Vec<(String, Guide)>,
+    rules: Vec<Outline>,
     watches: bool,
+    is_keyed: bool,
+    ships_rows: bool,
+    resumes: bool,
     /// Starts once the clock is known.
     recorder: Option<Recorder>,
 }
 
 impl ReportSink {
-    pub(super) fn new(path: PathBuf, job: &Job, monitor: &Monitor) -> Self {
+    pub(super) fn new(path: PathBuf, job: &Job, monitor: &Monitor, resumes: bool) -> Self {
         let guide = |rule| match job.ask {
             Ask::Track(Tracked { tolerance: Tolerance::Absolute(error), .. }) => Guide::AbsoluteError(error),
             Ask::Track(Tracked { tolerance: Tolerance::Relative(share), .. }) => Guide::RelativeError(share),
             _ => Guide::Thresholds(monitor.thresholds(rule)),
+        };
+        let outline = |(rule, label)| {
+            let clauses = job.ask.alerts().get(rule).map(clauses).unwrap_or_default();
+            Outline { label, clauses, guide: guide(rule) }
         };
         let mut settings = job.settings();
         settings.retain(|(name, value)| SHOWN_SETTINGS.contains(&name.as_str()) && value != NOT_SET);
@@ -39,17 +46,22 @@ impl ReportSink {
             path,
             title: format!("geomon {}", job.ask.command()),
             settings,
-            rules: job.ask.labels().into_iter().enumerate().map(|(rule, label)| (label, guide(rule))).collect(),
+            rules: job.ask.labels().into_iter().enumerate().map(outline).collect(),
             watches: matches!(job.ask, Ask::Watch(_)),
+            is_keyed: job.query.labelling.by.is_some(),
+            ships_rows: job.strategy == Some(Strategy::Central),
+            resumes,
             recorder: None,
         }
     }
 
     fn recorder(&mut self, clock: Clock) -> &mut Recorder {
         self.recorder.get_or_insert_with(|| {
-            let mut recorder = Recorder::new(clock == Clock::DateTime, move |tick| clock.text(tick));
-            for (label, guide) in &self.rules {
-                recorder.add_rule(label, guide.clone());
+            let is_date_time = clock == Clock::DateTime;
+            let setting = Setting { is_date_time, is_keyed: self.is_keyed, resumes: self.resumes };
+            let mut recorder = Recorder::new(setting, move |tick| clock.text(tick));
+            for outline in &self.rules {
+                recorder.add_rule(outline.clone());
             }
             recorder
         })
@@ -60,12 +72,27 @@ impl ReportSink {
             ("Rows", stats.rows),
             ("Sites", stats.sites),
             ("Messages", stats.messages),
-            ("Shipping every row", stats.windowed_rows),
-            ("Payload bytes", stats.payload_bytes),
+            ("Bytes", stats.payload_bytes),
         ];
         let figures = figures.into_iter().map(|(name, figure)| (name.to_owned(), grouped(figure)));
         figures.chain(self.settings.iter().cloned()).collect()
     }
+
+    fn bill(&self, stats: &Stats) -> Bill {
+        let rules = stats.rules.iter().map(|rule| Spent { messages: rule.messages, bytes: rule.payload_bytes });
+        let (messages, bytes) = stats.unattributed();
+        Bill { verdict: stats.verdict(self.ships_rows), rules: rules.collect(), shared: Spent { messages, bytes } }
+    }
+}
+
+/// All of an alert that its label does not say.
+fn clauses(alert: &Alert) -> Settings {
+    let clauses = [
+        ("Fires when", Some(&alert.when).filter(|&when| when != alert.label())),
+        ("Has to hold for", alert.hold.as_ref()),
+        ("Clears when", alert.clear_when.as_ref()),
+    ];
+    clauses.into_iter().filter_map(|(name, text)| Some((name.to_owned(), text?.clone()))).collect()
 }
 
 impl Sink for ReportSink {
@@ -74,14 +101,20 @@ impl Sink for ReportSink {
         let watches = self.watches;
         let recorder = self.recorder(clock);
         match news.event {
-            Event::Answer(answer) if watches => {
-                recorder.change(answer.rule, answer.key.as_deref(), answer.tick, recorded(answer.state), answer.value);
+            Event::Answer(answer) => {
+                let key = answer.key.as_deref();
+                let reading = Reading::new(answer.value, answer.range);
+                if watches {
+                    recorder.change(answer.rule, key, answer.tick, recorded(answer.state), reading);
+                } else {
+                    // A tracked value's answers are its plot.
+                    recorder.estimate(answer.rule, key, answer.tick, reading);
+                }
             }
-            // A tracked value's answers are its plot.
-            Event::Answer(answer) => recorder.estimate(answer.rule, answer.key.as_deref(), answer.tick, answer.value),
-            Event::Estimate { tick, rule, key, value, .. } if watches => {
-                recorder.estimate(*rule, key.as_deref(), *tick, *value);
+            Event::Estimate { tick, rule, key, value, range, .. } if watches => {
+                recorder.estimate(*rule, key.as_deref(), *tick, Reading::new(*value, *range));
             }
+            Event::Forgotten { tick, rule, key, .. } => recorder.estimate(*rule, Some(key), *tick, Reading::Unfollowed),
             Event::Message { tick, site, .. } => recorder.messages(*tick, site, 1),
             Event::Progress { until, .. } if *until > 0 => recorder.reach(until - 1),
             _ => {}
@@ -91,16 +124,17 @@ impl Sink for ReportSink {
 
     fn finish(mut self: Box<Self>, stats: &Stats) -> Result<(), Failure> {
         let facts = self.facts(stats);
+        let bill = self.bill(stats);
         let title = std::mem::take(&mut self.title);
-        let page = self.recorder(Clock::Rows).page(&title, &facts);
+        let page = self.recorder(Clock::Rows).page(&title, &facts, &bill);
         crate::report::save(&self.path, &page)
     }
 }
 
-fn recorded(state: State) -> recorder::State {
+fn recorded(state: State) -> history::State {
     match state {
-        State::Ok => recorder::State::Ok,
-        State::Firing => recorder::State::Firing,
-        State::Undefined => recorder::State::Undefined,
+        State::Ok => history::State::Ok,
+        State::Firing => history::State::Firing,
+        State::Undefined => history::State::Undefined,
     }
 }

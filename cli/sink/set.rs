@@ -20,6 +20,8 @@ use crate::output::Bar;
 pub(crate) struct Surroundings<'a> {
     /// The default, for a job that does not resume.
     pub saved: &'a stored::Sinks,
+    /// An earlier run has answered some ticks.
+    pub resumes: bool,
     pub metrics: Option<&'a Metrics>,
     pub bar: Option<&'a Bar>,
 }
@@ -33,7 +35,7 @@ pub(crate) struct Sinks {
 
 impl Sinks {
     pub(crate) fn open(job: &Job, engine: &Engine, surroundings: &Surroundings) -> Result<Self, Failure> {
-        let Surroundings { saved, metrics, bar } = *surroundings;
+        let Surroundings { saved, resumes, metrics, bar } = *surroundings;
         let destinations = &job.destinations;
         let layout = Layout::new(job, engine, saved.output.names_rules);
         let mut sinks: Vec<Box<dyn Sink>> = Vec::new();
@@ -41,13 +43,13 @@ impl Sinks {
             sinks.push(Box::new(Webhook::start(url)?));
         }
         if let Some(metrics) = metrics {
-            sinks.push(Box::new(MetricsSink::new(metrics.clone(), &job.ask, &saved.metrics)));
+            sinks.push(Box::new(MetricsSink::new(metrics.clone(), job, &saved.metrics)));
         }
         if let Some(path) = &destinations.stats {
             sinks.push(Box::new(StatsFile(path.clone())));
         }
         if let (Some(path), Engine::Monitor(monitor)) = (&destinations.report, engine) {
-            sinks.push(Box::new(ReportSink::new(path.clone(), job, monitor)));
+            sinks.push(Box::new(ReportSink::new(path.clone(), job, monitor, resumes)));
         }
         // Last, since it cuts its file short, which a job that is refused must not do.
         sinks.push(Box::new(OutputSink::open(&destinations.output, &layout, &saved.output, bar, job.input.follow)?));

@@ -5,6 +5,7 @@ mod cells;
 mod changing;
 mod cluster;
 mod commands;
+mod costs;
 mod docs;
 mod errors;
 mod fixture;

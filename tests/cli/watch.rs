@@ -19,7 +19,9 @@ fn every_strategy_gives_the_central_answer_on_any_number_of_workers() {
             let mut stats = scratch.json("stats.json");
             // Shipped rows count their ticks from the start of each epoch, and epochs depend on timing.
             if strategy == "central" {
-                stats["payload_bytes"].take();
+                for field in ["payload_bytes", "shipping_bytes", "rules"] {
+                    stats[field].take();
+                }
             }
             (lines, stats)
         });

@@ -1,0 +1,117 @@
+//! The readings, as a scrape gets them.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display, Write};
+use std::time::SystemTime;
+
+use super::readings::{FIRING, Outline, Readings, STATES};
+
+pub(super) struct Page {
+    pub readings: Readings,
+    pub socket_bytes: u64,
+}
+
+impl Display for Page {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.write_totals(out)?;
+        self.write_answers(out)?;
+        if let Some(outline) = &self.readings.outline {
+            self.write_rules(outline, out)?;
+        }
+        self.write_inputs(out)
+    }
+}
+
+impl Page {
+    fn write_totals(&self, out: &mut impl Write) -> fmt::Result {
+        let Readings { rows, rejected_rows, cost, outline, .. } = &self.readings;
+        counter(out, "rows_total", "Rows read.", *rows)?;
+        counter(out, "rejected_rows_total", "Rows skipped as bad or late.", *rejected_rows)?;
+        counter(out, "messages_total", "Transfers between a site and the coordinator.", cost.messages)?;
+        counter(out, "payload_bytes_total", "The encoded size of those messages.", cost.payload_bytes)?;
+        if outline.as_ref().is_some_and(|outline| outline.counts_shipping) {
+            counter(out, "shipping_messages_total", "The messages that shipping every row takes.", cost.rows)?;
+            counter(out, "shipping_bytes_total", "The bytes that shipping every row takes.", cost.shipping_bytes)?;
+        }
+        counter(out, "socket_bytes_total", "Bytes sent and received by this process.", self.socket_bytes)
+    }
+
+    fn write_answers(&self, out: &mut impl Write) -> fmt::Result {
+        let answers = self.readings.answers.iter().map(|((rule, key), answer)| {
+            let key = key.as_ref().map(|key| format!(",{}", label("key", key))).unwrap_or_default();
+            (label("rule", rule) + &key, answer)
+        });
+        let states = answers.clone().filter(|(_, answer)| answer.state.is_some()).flat_map(|(labels, answer)| {
+            STATES.map(|state| (format!("{labels},{}", label("state", state)), f64::from(answer.state == Some(state))))
+        });
+        gauge(out, "state", "1 for the state that a rule is in, and 0 for the others.", states)?;
+        let estimates = answers.map(|(labels, answer)| (labels, answer.estimate.unwrap_or(f64::NAN)));
+        gauge(out, "estimate", "The coordinator's estimate, or NaN while it is undefined.", estimates)
+    }
+
+    fn write_rules(&self, outline: &Outline, out: &mut impl Write) -> fmt::Result {
+        let parts = || outline.labels.iter().zip(self.readings.rule_costs.iter());
+        let messages = parts().map(|(rule, part)| (rule, part.messages));
+        by_rule(out, "rule_messages_total", "counter", "Messages on one rule's account.", messages)?;
+        let bytes = parts().map(|(rule, part)| (rule, part.payload_bytes));
+        by_rule(out, "rule_payload_bytes_total", "counter", "Bytes on one rule's account.", bytes)?;
+        if outline.watches && outline.is_keyed {
+            // A rule with no firing key may have no other series, and is to show 0.
+            let zeros = outline.labels.iter().map(|rule| (rule, 0));
+            let keys = self.readings.answers.iter();
+            let firing = keys.map(|((rule, _), answer)| (rule, u64::from(answer.state == Some(FIRING))));
+            by_rule(out, "firing_keys", "gauge", "How many of a rule's keys are firing.", zeros.chain(firing))?;
+        }
+        Ok(())
+    }
+
+    fn write_inputs(&self, out: &mut impl Write) -> fmt::Result {
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
+        let inputs = self.readings.inputs.iter().map(|(name, input)| (label("input", name), input));
+        let lags = inputs.clone().filter_map(|(labels, input)| Some((labels, now - input.event_time?)));
+        gauge(out, "input_lag_seconds", "How far the time of an input's latest row is behind the clock.", lags)?;
+        let silences = inputs.map(|(labels, input)| (labels, input.heard_at.elapsed().as_secs_f64()));
+        gauge(out, "input_silence_seconds", "How long ago an input last gave a row.", silences)
+    }
+}
+
+fn describe(out: &mut impl Write, name: &str, kind: &str, help: &str) -> fmt::Result {
+    writeln!(out, "# HELP geomon_{name} {help}\n# TYPE geomon_{name} {kind}")
+}
+
+fn counter(out: &mut impl Write, name: &str, help: &str, count: u64) -> fmt::Result {
+    describe(out, name, "counter", help)?;
+    writeln!(out, "geomon_{name} {count}")
+}
+
+/// Adds up the counts of each label. Two rules can have the same one, and a series may not be given twice.
+fn by_rule<'a>(
+    out: &mut impl Write,
+    name: &str,
+    kind: &str,
+    help: &str,
+    counts: impl Iterator<Item = (&'a String, u64)>,
+) -> fmt::Result {
+    let mut sums: BTreeMap<&str, u64> = BTreeMap::new();
+    for (rule, count) in counts {
+        *sums.entry(rule).or_default() += count;
+    }
+    describe(out, name, kind, help)?;
+    for (rule, sum) in sums {
+        writeln!(out, "geomon_{name}{{{}}} {sum}", label("rule", rule))?;
+    }
+    Ok(())
+}
+
+fn gauge(out: &mut impl Write, name: &str, help: &str, samples: impl Iterator<Item = (String, f64)>) -> fmt::Result {
+    describe(out, name, "gauge", help)?;
+    for (labels, value) in samples {
+        let value = if value == f64::INFINITY { "+Inf".to_owned() } else { value.to_string().replace("inf", "Inf") };
+        writeln!(out, "geomon_{name}{{{labels}}} {value}")?;
+    }
+    Ok(())
+}
+
+fn label(name: &str, value: &str) -> String {
+    format!("{name}=\"{}\"", value.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"))
+}

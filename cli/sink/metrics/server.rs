@@ -1,0 +1,100 @@
+//! Serves the readings, and lets the job's threads set them.
+
+use std::net::{SocketAddr, TcpListener};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Instant;
+
+use geomon::{Cost, RuleCost};
+
+use super::page::Page;
+use super::readings::{Answer, FIRING, Input, Readings, STATES};
+use crate::failure::Failure;
+use crate::sink::http;
+use crate::sync::lock;
+
+/// Every process serves its own, but only the one with the sinks has answers to show. The setters take a short lock.
+/// The text is made only when it is asked for.
+#[derive(Clone)]
+pub(crate) struct Metrics {
+    readings: Arc<Mutex<Readings>>,
+    address: SocketAddr,
+}
+
+impl Metrics {
+    /// Listens on `address` until the process ends. `socket_bytes` is asked at each scrape, as it grows even when idle.
+    pub(crate) fn serve(
+        address: &str,
+        socket_bytes: impl Fn() -> u64 + Send + Sync + 'static,
+    ) -> Result<Self, Failure> {
+        let failed = |error: std::io::Error| match error.kind() {
+            std::io::ErrorKind::InvalidInput => {
+                Failure::Invalid(format!("--metrics takes host:port, such as 127.0.0.1:9464, not {address:?}"))
+            }
+            _ => Failure::Io(format!("cannot serve --metrics on {address}: {error}")),
+        };
+        let listener = TcpListener::bind(address).map_err(failed)?;
+        let metrics = Self { readings: Arc::default(), address: listener.local_addr().map_err(failed)? };
+        let served = metrics.clone();
+        let page = move || {
+            let snapshot = served.readings().clone();
+            Page { readings: snapshot, socket_bytes: socket_bytes() }.to_string()
+        };
+        http::serve(listener, page).map_err(failed)?;
+        Ok(metrics)
+    }
+
+    /// With the port that the system chose, if it was given as 0.
+    pub(crate) fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// `state` is `firing`, `ok` or `undefined`, or `None` for a tracked value.
+    pub(super) fn set_answer(&self, rule: &str, key: Option<&str>, state: Option<&str>, estimate: Option<f64>) {
+        let state = STATES.into_iter().find(|&known| Some(known) == state);
+        let series = (rule.to_owned(), key.map(str::to_owned));
+        let answers = &mut self.readings().answers;
+        let was_forgotten = answers.remove(&series).is_some_and(|answer| answer.is_forgotten);
+        if !was_forgotten || state == Some(FIRING) {
+            answers.insert(series, Answer { state, estimate, is_forgotten: false });
+        }
+    }
+
+    /// A group has no answer until it fires, but its estimate shows it coming.
+    pub(super) fn set_estimate(&self, rule: &str, key: Option<&str>, estimate: Option<f64>) {
+        let mut readings = self.readings();
+        let answer = readings.answers.entry((rule.to_owned(), key.map(str::to_owned))).or_default();
+        answer.estimate = estimate;
+        answer.is_forgotten = false;
+    }
+
+    /// For a key that the monitor has let go. An alert does not vanish while it fires.
+    pub(super) fn forget(&self, rule: &str, key: &str) {
+        let series = (rule.to_owned(), Some(key.to_owned()));
+        let answers = &mut self.readings().answers;
+        match answers.get_mut(&series) {
+            Some(answer) if answer.state == Some(FIRING) => answer.is_forgotten = true,
+            _ => _ = answers.remove(&series),
+        }
+    }
+
+    pub(crate) fn set_rows(&self, rows: u64, rejected_rows: u64) {
+        let mut readings = self.readings();
+        readings.rows = rows;
+        readings.rejected_rows = rejected_rows;
+    }
+
+    pub(super) fn set_cost(&self, cost: Cost, rule_costs: Arc<[RuleCost]>) {
+        let mut readings = self.readings();
+        readings.cost = cost;
+        readings.rule_costs = rule_costs;
+    }
+
+    /// Notes that `input` has just opened or given rows, the latest at `event_time` (Unix seconds) if rows have times.
+    pub(crate) fn heard_from(&self, input: &str, event_time: Option<f64>) {
+        self.readings().inputs.insert(input.to_owned(), Input { heard_at: Instant::now(), event_time });
+    }
+
+    pub(super) fn readings(&self) -> MutexGuard<'_, Readings> {
+        lock(&self.readings)
+    }
+}

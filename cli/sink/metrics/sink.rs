@@ -1,0 +1,83 @@
+//! From a job's events to its readings.
+
+use std::sync::Arc;
+
+use geomon::Event;
+
+use super::readings::{Answer, FIRING, Outline};
+use super::server::Metrics;
+use crate::checkpoint::stored;
+use crate::failure::Failure;
+use crate::job::{Ask, Job};
+use crate::sink::news::{News, Sink};
+
+/// Shows the answers among the metrics.
+pub(in crate::sink) struct MetricsSink {
+    metrics: Metrics,
+    outline: Arc<Outline>,
+    is_grouped: bool,
+}
+
+impl MetricsSink {
+    pub(in crate::sink) fn new(metrics: Metrics, job: &Job, saved: &[stored::Metric]) -> Self {
+        let outline = Arc::new(Outline {
+            labels: job.ask.labels(),
+            watches: matches!(job.ask, Ask::Watch(_)),
+            is_keyed: job.query.labelling.by.is_some(),
+            counts_shipping: !matches!(job.ask, Ask::Sketch(_)),
+        });
+        metrics.readings().outline = Some(outline.clone());
+        for metric in saved {
+            metrics.set_answer(&metric.rule, metric.key.as_deref(), metric.state.as_deref(), metric.estimate);
+        }
+        Self { metrics, outline, is_grouped: job.query.is_grouped }
+    }
+
+    /// A resumed job may not follow the keys that this one does, and so would never drop a series that it took over.
+    fn outlasts_a_restart(&self, answer: &Answer) -> bool {
+        match answer.state {
+            Some(state) => state == FIRING || !self.is_grouped,
+            None => !self.outline.watches,
+        }
+    }
+}
+
+impl Sink for MetricsSink {
+    fn take(&mut self, news: &News) -> Result<(), Failure> {
+        let Outline { labels, watches, .. } = &*self.outline;
+        match news.event {
+            Event::Answer(answer) => {
+                let state = watches.then(|| answer.state.to_string());
+                self.metrics.set_answer(&labels[answer.rule], answer.key.as_deref(), state.as_deref(), answer.value);
+            }
+            Event::Sketch(answer) => {
+                if let Some(estimate) = answer.value.estimate() {
+                    self.metrics.set_answer(&labels[0], answer.key.as_deref(), None, Some(estimate.value));
+                }
+            }
+            // A tracked value's metric is its last answer.
+            Event::Estimate { rule, key, value, .. } if *watches => {
+                self.metrics.set_estimate(&labels[*rule], key.as_deref(), *value);
+            }
+            Event::Progress { cost, rules, .. } => self.metrics.set_cost(*cost, rules.clone()),
+            Event::Forgotten { rule, key, .. } => self.metrics.forget(&labels[*rule], key),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn save(&mut self, state: &mut stored::Sinks) -> Result<(), Failure> {
+        for ((rule, key), answer) in &self.metrics.readings().answers {
+            if !self.outlasts_a_restart(answer) {
+                continue;
+            }
+            state.metrics.push(stored::Metric {
+                rule: rule.clone(),
+                key: key.clone(),
+                state: answer.state.map(str::to_owned),
+                estimate: answer.estimate,
+            });
+        }
+        Ok(())
+    }
+}
