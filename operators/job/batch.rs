@@ -224,7 +224,6 @@ impl Batch {
 
     /// Visits a row's distinct keys in a grouped job, always in the same order. A NULL key is none.
     #[inline]
-    #[allow(dead_code)]
     pub(crate) fn for_each_key(&self, row: usize, mut visit: impl FnMut(RowLabel<'_>)) {
         for key in self.window_keys(row).flatten().filter(|key| !key.is_null()) {
             visit(key);

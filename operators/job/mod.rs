@@ -15,7 +15,7 @@ mod strategy;
 
 pub use amendment::Amendment;
 pub use batch::Batch;
-pub(crate) use batch::{ROWS_AT_ONCE, check_tick};
+pub(crate) use batch::{ROWS_AT_ONCE, ReadyRow, check_tick};
 pub use error::{MonitorError, SnapshotError};
 pub use event::{Answer, Cost, Event, RuleCost, State};
 pub use label::Label;

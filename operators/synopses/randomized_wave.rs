@@ -180,6 +180,11 @@ impl RandomizedWave {
         self.unwindowed.level
     }
 
+    /// The highest level that holds an item. All those below it do too.
+    pub(crate) fn level_of(&self, item: Item) -> usize {
+        self.unwindowed.level_of(item)
+    }
+
     /// The most items that a level may have and still be used for an answer.
     pub(crate) fn capacity(&self) -> usize {
         self.unwindowed.capacity

@@ -10,7 +10,7 @@ use timely::dataflow::operators::vec::Map;
 use timely::dataflow::operators::{Capability, Operator};
 
 use super::judge::Judge;
-use super::windows;
+use super::windows::{self, KeyNames};
 use crate::Tick;
 use crate::dataflow::monitor::config::Monitor;
 use crate::job::{Batch, Event};
@@ -25,8 +25,9 @@ pub(in crate::dataflow) fn check<'scope, D: Borrow<Batch> + 'static>(
     let keying = monitor.keying.clone();
     // A row that the monitor refuses stops it, so no error needs a second report here.
     let keyed = batches.flat_map(move |batch| keying.apply(batch.borrow()).ok().map(Cow::into_owned));
-    let totals = windows::updates(keyed, job.clone()).count_total().inner;
-    let mut judge = Judge::new(job.clone());
+    let names = KeyNames::default();
+    let totals = windows::updates(keyed, job.clone(), names.clone()).count_total().inner;
+    let mut judge = Judge::new(job.clone(), names);
     let mut has_failed = false;
     let mut waiting: VecDeque<(Capability<Tick>, Vec<Event>)> = VecDeque::new();
     events.binary_frontier(totals, Pipeline, Exchange::new(|_| 0), "Verify", move |_, _| {

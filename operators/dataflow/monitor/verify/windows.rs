@@ -1,64 +1,31 @@
 //! Every site's window as one differential collection, in which a row that leaves is retracted.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use differential_dataflow::{AsCollection, VecCollection};
-use serde::{Deserialize, Serialize};
 use timely::dataflow::Stream;
 use timely::dataflow::channels::pact::Exchange;
 use timely::dataflow::operators::Operator;
 
+use super::counter::{Counter, Quantity, quantities};
 use crate::Tick;
-use crate::geometry::{Cell, Term};
-use crate::job::{Batch, Label};
+use crate::job::{Batch, Label, ReadyRow};
 use crate::protocol::MonitorJob;
-use crate::query::RulePlan;
+use crate::query::{Feed, NO_ITEM};
 use crate::synopses::Window;
 use crate::window::{CellStep, Waves};
 
-/// A double can be neither a key nor a difference, so sums are counted in digits of so many bits.
-pub(super) const DIGIT_BITS: i32 = 32;
-/// The layout of a double.
-const FRACTION_BITS: u32 = 52;
-const EXPONENT_MASK: u64 = 0x7ff;
-const LEAST_POWER: i32 = -1074;
-
-/// Something that differential counts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub(super) struct Counter {
-    pub(super) key: u64,
-    pub(super) rule: usize,
-    pub(super) quantity: Quantity,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub(super) enum Quantity {
-    /// Rows ever, which makes each row's tick one to check.
-    Rows,
-    /// The digit of a sum that is worth `2^(DIGIT_BITS power)`.
-    Digit {
-        coordinate: usize,
-        power: i32,
-    },
-    Cell(Cell),
-}
-
-/// A double that is not zero as a power, and the number of digits of that power.
-fn digits(value: f64) -> (i32, i128) {
-    let biased = (value.to_bits() >> FRACTION_BITS & EXPONENT_MASK) as i32;
-    let fraction = i128::from(value.to_bits() & ((1 << FRACTION_BITS) - 1));
-    let mantissa = if biased == 0 { fraction } else { fraction | 1 << FRACTION_BITS };
-    let zeros = mantissa.trailing_zeros();
-    let exponent = LEAST_POWER + (biased - 1).max(0) + zeros as i32;
-    let size = (mantissa >> zeros) << exponent.rem_euclid(DIGIT_BITS);
-    (exponent.div_euclid(DIGIT_BITS), value.signum() as i128 * size)
-}
+/// A grouped job's keys by their ids. The windows and the judge are both on worker 0, and share them.
+pub(super) type KeyNames = Rc<RefCell<HashMap<u64, Arc<str>>>>;
 
 /// What one row adds to each counter.
 type Amounts = Vec<(Counter, i128)>;
 
 struct Row {
+    /// That of its window, of which a site has only one in a grouped job.
     key: u64,
     site: u64,
     amounts: Amounts,
@@ -72,40 +39,64 @@ struct Windows {
     /// By key and site: the rows in a window of rows, and the waves of each rule.
     last_rows: HashMap<(u64, u64), VecDeque<Amounts>>,
     waves: HashMap<(u64, u64), Vec<Waves>>,
+    names: KeyNames,
 }
 
-/// Visits what a row's terms and items add to a rule's quantities.
-fn quantities(rule: &RulePlan, terms: &[f64], items: &[u64], mut visit: impl FnMut(Quantity, i128)) {
-    let terms = &terms[rule.terms()];
-    for (coordinate, (&value, term)) in terms.iter().zip(&rule.model.terms).enumerate() {
-        let lost = if let Term::Product { a, b, .. } = *term { terms[a].mul_add(terms[b], -value) } else { 0.0 };
-        for (power, amount) in [value, lost].into_iter().filter(|&part| part != 0.0).map(digits) {
-            visit(Quantity::Digit { coordinate, power }, amount);
+/// What a row adds in the windows of one key.
+fn amounts(job: &MonitorJob, row: &ReadyRow, key: u64) -> Amounts {
+    let mut amounts = Amounts::new();
+    for (rule, plan) in job.plan.rules.iter().enumerate() {
+        quantities(plan, row.terms, row.items, |quantity, amount| {
+            amounts.push((Counter { key, rule, quantity }, amount * i128::from(row.weight)));
+        });
+    }
+    amounts
+}
+
+/// The ids of a row's keys in a grouped job.
+fn learn_keys(names: &KeyNames, batch: &Batch, row: usize) -> Vec<u64> {
+    let mut ids = Vec::new();
+    batch.for_each_key(row, |key| {
+        names.borrow_mut().entry(key.id()).or_insert_with(|| key.to_string().into());
+        ids.push(key.id());
+    });
+    ids
+}
+
+/// What a row of a grouped job adds overall, and for each of its keys.
+fn grouped_amounts(job: &MonitorJob, row: &ReadyRow, keys: &[u64]) -> Amounts {
+    let mut amounts = Amounts::new();
+    for (rule, plan) in job.plan.rules.iter().enumerate() {
+        let mut add = |quantity: Quantity, amount: i128| {
+            let keys = if quantity.is_overall(plan) { &[0] } else { keys };
+            amounts.extend(keys.iter().map(|&key| (Counter { key, rule, quantity }, amount * i128::from(row.weight))));
+        };
+        add(Quantity::Rows, 1);
+        quantities(plan, row.terms, row.items, &mut add);
+        for feed in &plan.feeds {
+            if let Feed::Distinct { slot, lane } = *feed
+                && row.items[slot] != NO_ITEM
+            {
+                add(Quantity::Item { lane, item: row.items[slot] }, 1);
+            }
         }
     }
-    for feed in &rule.feeds {
-        feed.cells(items, |cell, sign| visit(Quantity::Cell(cell), sign.into()));
-    }
+    amounts
 }
 
 // A row that the monitor refuses stops it, so no error needs a second report here.
 impl Windows {
     fn add(&mut self, job: &MonitorJob, batch: &Batch) {
         let _ = batch.for_each(&job.plan, |row| {
+            let waiting = self.waiting.entry(row.tick).or_default();
+            let site = row.site.id();
+            if job.settings.grouped {
+                let amounts = grouped_amounts(job, &row, &learn_keys(&self.names, batch, row.row));
+                return waiting.push(Row { key: 0, site, amounts, items: Vec::new() });
+            }
             for key in batch.window_keys(row.row) {
                 let key = key.map_or(0, |key| key.id());
-                let mut amounts = Amounts::new();
-                for (rule, plan) in job.plan.rules.iter().enumerate() {
-                    quantities(plan, row.terms, row.items, |quantity, amount| {
-                        amounts.push((Counter { key, rule, quantity }, amount * i128::from(row.weight)));
-                    });
-                }
-                self.waiting.entry(row.tick).or_default().push(Row {
-                    key,
-                    site: row.site.id(),
-                    amounts,
-                    items: row.items.to_vec(),
-                });
+                waiting.push(Row { key, site, amounts: amounts(job, &row, key), items: row.items.to_vec() });
             }
         });
     }
@@ -117,7 +108,12 @@ impl Windows {
             let (tick, rows) = next.remove_entry();
             reached = reached.max(tick + 1);
             for row in rows {
-                self.feed_waves(job, tick, &row);
+                if !job.settings.grouped {
+                    self.feed_waves(job, tick, &row);
+                    for rule in 0..job.plan.rules.len() {
+                        give(Counter { key: row.key, rule, quantity: Quantity::Rows }, tick, 1);
+                    }
+                }
                 self.insert(job, tick, row, &mut give);
             }
         }
@@ -145,9 +141,6 @@ impl Windows {
     /// Gives a row's arrival, and the departure that it brings about: its own later, or that of an older row now.
     fn insert(&mut self, job: &MonitorJob, tick: Tick, row: Row, give: &mut impl FnMut(Counter, Tick, i128)) {
         let Row { key, site, amounts, .. } = row;
-        for rule in 0..job.plan.rules.len() {
-            give(Counter { key, rule, quantity: Quantity::Rows }, tick, 1);
-        }
         for &(counter, amount) in &amounts {
             give(counter, tick, amount);
         }
@@ -169,9 +162,10 @@ impl Windows {
 pub(super) fn updates(
     batches: Stream<'_, Tick, Vec<Batch>>,
     job: Arc<MonitorJob>,
+    names: KeyNames,
 ) -> VecCollection<'_, Tick, Counter, i128> {
     let updates = batches.unary_frontier(Exchange::new(|_| 0), "Windows", move |capability, _| {
-        let mut windows = Windows::default();
+        let mut windows = Windows { names, ..Windows::default() };
         let mut capability = Some(capability);
         move |(input, frontier), output| {
             input.for_each(|_, batches| {
