@@ -6,7 +6,7 @@ use super::builder::ModelBuilder;
 use super::error::QueryError;
 use super::expr::{AggregateCall, Expr, Op};
 use super::feed::Sketching;
-use super::functions::definition::{Aggregate, Form};
+use super::functions::definition::{Aggregate, Form, Gives};
 use super::functions::moments;
 use super::functions::quantile::{QuantileTest, Side};
 use super::functions::rounding::Rounding;
@@ -145,7 +145,7 @@ impl RuleCompiler<'_> {
             Op::Not => self.negation(&args[0]),
             Op::If => self.choice(&args[0], &args[1], &args[2]),
             Op::Compare(relation) => self.comparison(*relation, &args[0], &args[1]),
-            Op::Aggregate(_) => self.aggregate(expr),
+            Op::Aggregate { .. } => self.aggregate(expr),
             Op::Overall => self.overall(|compiler| compiler.expression(&args[0])),
             Op::JointMean { index } => self.joint_mean(args, *index),
             Op::Unnest => Err(expr.misplaced_unnest()),
@@ -167,8 +167,7 @@ impl RuleCompiler<'_> {
     fn is_plain_cast(&mut self, expr: &Expr) -> bool {
         let (Op::Cast(cast), [operand]) = (&expr.0.op, &expr.0.args[..]) else { return false };
         let is_condition = self.model.rows.types.infer(operand) == Some(Type::Condition);
-        let is_count =
-            operand.inside_overall().as_aggregate().is_some_and(|call| matches!(call.name, "count" | "count_if"));
+        let is_count = resolve(operand.inside_overall()).is_some_and(|(_, aggregate)| aggregate.gives == Gives::Count);
         match cast.gives {
             Type::Number => true,
             Type::Exact => is_condition || is_count,

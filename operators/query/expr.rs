@@ -4,7 +4,7 @@ use std::ops::{Add, Div, Mul, Neg, Not, Sub};
 use std::sync::Arc;
 
 use super::error::{Place, QueryError};
-use super::kernel::RowFunction;
+use super::kernel::{RowFunction, Type};
 use crate::geometry::{Relation, Unary, finite_or_null};
 
 /// The rest of SQL is written in these: `a < b` is `NOT a >= b`, and `-x` is `x * -1`.
@@ -48,7 +48,10 @@ pub(crate) enum Op {
     ListItem,
     HasWord,
     /// A name in the table of functions. Its last argument is its `FILTER`, or `TRUE` if it has none.
-    Aggregate(&'static str),
+    Aggregate {
+        name: &'static str,
+        gives: Type,
+    },
     /// An expression of aggregates, over the rows of all keys.
     Overall,
     /// The mean of argument `index`, over the rows in which no argument is NULL.
@@ -134,7 +137,7 @@ impl Expr {
     }
 
     pub(crate) fn as_aggregate(&self) -> Option<AggregateCall<'_>> {
-        let Op::Aggregate(name) = self.0.op else { return None };
+        let Op::Aggregate { name, .. } = self.0.op else { return None };
         let (filter, args) = self.0.args.split_last()?;
         Some(AggregateCall { name, args, filter })
     }
@@ -170,11 +173,6 @@ impl Expr {
     /// The content of a literal in quotes.
     pub(super) fn as_text(&self) -> Option<&str> {
         if let Op::Text(text) = &self.0.op { Some(text) } else { None }
-    }
-
-    /// Whether it is a call of the one function that goes both ways: from a time to a number, or back.
-    pub(super) fn is_epoch_ms(&self) -> bool {
-        matches!(self.0.op, Op::OnRows(function) if function.name == "epoch_ms")
     }
 
     /// Whether it is the literal `TRUE`, which also stands for `*` and for a missing `FILTER`.

@@ -58,6 +58,10 @@ pub(crate) struct RowFunction {
     pub(super) kernel: Kernel,
     /// Whether some row may be bad for it. A job in which none can be need not look for such rows.
     pub(super) can_fault: bool,
+    /// Whether it rounds its first argument, and so never falls as that rises.
+    pub(super) is_rounding: bool,
+    /// For a function from times to numbers: the one back, which its name stands for where a time is wanted.
+    pub(super) inverse: Option<&'static Self>,
 }
 
 #[derive(Clone, Copy)]
@@ -85,6 +89,8 @@ impl RowFunction {
             gives,
             kernel: Kernel::Strict(compute),
             can_fault: true,
+            is_rounding: false,
+            inverse: None,
         }
     }
 
@@ -100,12 +106,30 @@ impl RowFunction {
 
     pub(super) const fn of_double(name: &'static str, compute: fn(f64) -> f64) -> Self {
         let takes = &[Parameter::Of(Type::Number)];
-        Self { name, takes, fewest: 1, most: 1, gives: Type::Number, kernel: Kernel::Double(compute), can_fault: false }
+        Self {
+            name,
+            takes,
+            fewest: 1,
+            most: 1,
+            gives: Type::Number,
+            kernel: Kernel::Double(compute),
+            can_fault: false,
+            is_rounding: false,
+            inverse: None,
+        }
     }
 
     /// Lets all but so many arguments be left out.
     pub(super) const fn needing(self, fewest: usize) -> Self {
         Self { fewest, ..self }
+    }
+
+    pub(super) const fn rounding(self) -> Self {
+        Self { is_rounding: true, ..self }
+    }
+
+    pub(super) const fn with_inverse(self, inverse: &'static Self) -> Self {
+        Self { inverse: Some(inverse), ..self }
     }
 
     /// Lets the last argument be repeated, and any be NULL.

@@ -54,6 +54,25 @@ pub(in crate::query) struct Aggregate {
     /// Whether `*` may stand for the argument, meaning every row.
     pub(in crate::query) takes_star: bool,
     pub(in crate::query) form: Form,
+    pub(in crate::query) gives: Gives,
+}
+
+/// What an aggregate's value is.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::query) enum Gives {
+    Number,
+    /// A whole number, which no cast to an integer changes.
+    Count,
+    Condition,
+}
+
+impl From<Gives> for Type {
+    fn from(gives: Gives) -> Self {
+        match gives {
+            Gives::Number | Gives::Count => Self::Number,
+            Gives::Condition => Self::Condition,
+        }
+    }
 }
 
 /// The type that an aggregate reads an argument as.

@@ -8,12 +8,10 @@ use crate::query::expr::{Expr, Op};
 use crate::query::kernel::{Kernel, Operands, Output, RowFunction};
 use crate::query::scalars::values::rounded;
 
-/// The functions that never fall as their first argument rises.
-const RISING: &[&str] = &["round", "trunc", "floor", "ceil", "cast_to_integer", "try_cast_to_integer"];
-/// Each of them has a finite value up to here, which is beyond any total.
+/// Each function that rounds has a finite value up to here, which is beyond any total.
 const FURTHEST: f64 = 1e35;
 
-/// A call of one of those functions.
+/// A call of a function that rounds.
 pub(in crate::query) struct Rounding<'a> {
     function: &'static RowFunction,
     pub(in crate::query) operand: &'a Expr,
@@ -24,7 +22,7 @@ impl<'a> Rounding<'a> {
     pub(in crate::query) fn of(expr: &'a Expr) -> Option<Self> {
         let (Op::OnRows(function) | Op::Cast(function)) = expr.0.op else { return None };
         let args = &expr.0.args;
-        RISING.contains(&function.name).then(|| Self { function, operand: &args[0], decimals: args.get(1) })
+        function.is_rounding.then(|| Self { function, operand: &args[0], decimals: args.get(1) })
     }
 
     /// The least operand whose rounded value is above, or at least, `level`. `None` if that is out of reach.

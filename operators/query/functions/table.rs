@@ -5,7 +5,7 @@ use std::f64::consts::PI;
 use super::definition::Form::{Cells, Quantile, SketchOnly, Sums};
 use super::definition::Reading::{Constant, Natural, Own, Shared, Shown};
 use super::definition::Scalar::{Binary, Fold, OnRows, Unary, Varying};
-use super::definition::{Aggregate, Definition, Form, Reading, Scalar};
+use super::definition::{Aggregate, Definition, Form, Gives, Reading, Scalar};
 use super::{association, cells, moments, rewrites};
 use crate::query::expr::{Expr, Op};
 use crate::query::kernel::Type;
@@ -52,7 +52,7 @@ static FUNCTIONS: &[Function] = &[
     scalar("words", Unary(|text| Expr::new(Op::Words, [text.clone()]))),
     scalar("unnest", Unary(|list| Expr::new(Op::Unnest, [list.clone()]))),
     scalar("overall", Unary(Expr::overall)),
-    counter("count", &[Natural], Sums(moments::count)),
+    giving(Gives::Count, counter("count", &[Natural], Sums(moments::count))),
     aggregate("sum", &[NUMBER], Sums(moments::sum)),
     aggregate("avg", &[NUMBER], Sums(moments::mean)),
     aggregate("var_pop", &[NUMBER], Sums(moments::population_covariance)),
@@ -72,9 +72,9 @@ static FUNCTIONS: &[Function] = &[
     aggregate("regr_sxy", &[NUMBER, NUMBER], Sums(moments::comoment::<0, 1>)),
     aggregate("regr_sxx", &[NUMBER, NUMBER], Sums(moments::comoment::<1, 1>)),
     aggregate("sem", &[NUMBER], Sums(moments::standard_error)),
-    aggregate("count_if", &[CONDITION], Sums(moments::sum)),
-    aggregate("bool_or", &[CONDITION], Sums(moments::any)),
-    aggregate("bool_and", &[CONDITION], Sums(moments::all)),
+    giving(Gives::Count, aggregate("count_if", &[CONDITION], Sums(moments::sum))),
+    giving(Gives::Condition, aggregate("bool_or", &[CONDITION], Sums(moments::any))),
+    giving(Gives::Condition, aggregate("bool_and", &[CONDITION], Sums(moments::all))),
     aggregate("cosine", &[NUMBER, NUMBER], Sums(moments::cosine)),
     aggregate("chi2", &[CONDITION, CONDITION], Sums(moments::chi_square)),
     aggregate("entropy", &[Shared], Cells(Category, cells::entropy)),
@@ -138,12 +138,20 @@ const fn scalar(name: &'static str, scalar: Scalar) -> Function {
 }
 
 const fn aggregate(name: &'static str, readings: &'static [Reading], form: Form) -> Function {
-    (name, Definition::Aggregate(Aggregate { readings, takes_star: false, form }))
+    (name, Definition::Aggregate(Aggregate { readings, takes_star: false, form, gives: Gives::Number }))
 }
 
 /// An aggregate that also takes `*`.
 const fn counter(name: &'static str, readings: &'static [Reading], form: Form) -> Function {
-    (name, Definition::Aggregate(Aggregate { readings, takes_star: true, form }))
+    (name, Definition::Aggregate(Aggregate { readings, takes_star: true, form, gives: Gives::Number }))
+}
+
+/// An aggregate whose value is not just any number.
+const fn giving(gives: Gives, (name, definition): Function) -> Function {
+    match definition {
+        Definition::Aggregate(aggregate) => (name, Definition::Aggregate(Aggregate { gives, ..aggregate })),
+        Definition::Scalar(_) => panic!("only an aggregate has its type in this table"),
+    }
 }
 
 fn all() -> impl Iterator<Item = Function> {

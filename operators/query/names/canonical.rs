@@ -79,7 +79,7 @@ impl Written {
             Op::ListItem => call("list_extract"),
             Op::ListContains => call("list_contains"),
             Op::HasWord => call("has_word"),
-            Op::Aggregate(name) => self.aggregate(name, args),
+            Op::Aggregate { name, .. } => self.aggregate(name, args),
             Op::Overall => call("overall"),
             Op::JointMean { index } => call(&format!("joint_mean_{index}")),
         }

@@ -12,7 +12,7 @@ use crate::query::kernel::{Kernel, Operands, Output, Parameter, RowFunction, Typ
 use crate::query::scalars::calendar::{self, Unit};
 use crate::query::scalars::casts::{TO_CONDITION, TO_INTEGER, TO_NUMBER, TO_TEXT, TO_TIME};
 use crate::query::scalars::values::{numeral, rounded};
-use crate::query::scalars::{numbers, patterns, times};
+use crate::query::scalars::{numbers, patterns};
 use crate::query::table::Kind;
 
 type Compiled = Result<Register, QueryError>;
@@ -108,11 +108,14 @@ impl RowCompiler {
             }
             Op::Compare(relation) => self.comparison(*relation, args),
             Op::If => self.choice(expr, read_as),
-            Op::OnRows(_) if expr.is_epoch_ms() && read_as == Type::Time => {
-                self.apply(&times::FROM_EPOCH_MS, args, read_as)
+            Op::OnRows(RowFunction { inverse: Some(inverse), .. }) if read_as == Type::Time => {
+                self.apply(inverse, args, read_as)
             }
-            Op::OnRows(_) if expr.is_epoch_ms() && !matches!(read_as, Type::Number | Type::Exact) => {
-                Err(expr.invalid("epoch_ms takes a time or a number: say which, as in x::TIMESTAMP or x::BIGINT"))
+            Op::OnRows(RowFunction { name, inverse: Some(_), .. })
+                if !matches!(read_as, Type::Number | Type::Exact) =>
+            {
+                Err(expr
+                    .invalid(format!("{name} takes a time or a number: say which, as in x::TIMESTAMP or x::BIGINT")))
             }
             Op::OnRows(function) if function.name == "length" && args[0].gives_list() => {
                 self.compile(&args[0], Type::List).map(|list| self.step(Step::ListLength(list)))
@@ -127,7 +130,7 @@ impl RowCompiler {
             Op::ListContains => self.list_contains(&args[0], &args[1]),
             Op::ListLength => self.compile(&args[0], Type::List).map(|list| self.step(Step::ListLength(list))),
             Op::ListItem => self.list_item(&args[0], &args[1]),
-            Op::Aggregate(_) | Op::Overall | Op::JointMean { .. } => {
+            Op::Aggregate { .. } | Op::Overall | Op::JointMean { .. } => {
                 Err(expr.invalid("an aggregate cannot stand inside another, in a key, or in a filter on rows"))
             }
         }

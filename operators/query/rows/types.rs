@@ -46,16 +46,16 @@ impl Types {
             Op::Text(_) | Op::ListItem => Some(Type::Text),
             Op::Split | Op::Words => Some(Type::List),
             Op::ListLength => Some(Type::Number),
-            Op::OnRows(_) if expr.is_epoch_ms() => {
+            Op::OnRows(function) if function.inverse.is_some() => {
                 self.infer(&expr.0.args[0]).map(|from| if from == Type::Number { Type::Time } else { Type::Number })
             }
             Op::OnRows(function) | Op::Cast(function) if function.gives == Type::Exact => Some(Type::Number),
             Op::OnRows(function) | Op::Cast(function) => Some(function.gives),
             Op::Truth(_) | Op::Compare(_) | Op::And | Op::Not | Op::IsNull => Some(Type::Condition),
             Op::Like | Op::ListContains | Op::HasWord => Some(Type::Condition),
-            Op::Aggregate("bool_and" | "bool_or") => Some(Type::Condition),
+            Op::Aggregate { gives, .. } => Some(*gives),
             Op::Number(_) | Op::Integer(_) | Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Pow => Some(Type::Number),
-            Op::Unary(_) | Op::Log(_) | Op::Greatest | Op::Aggregate(_) | Op::JointMean { .. } => Some(Type::Number),
+            Op::Unary(_) | Op::Log(_) | Op::Greatest | Op::JointMean { .. } => Some(Type::Number),
         };
         self.inferred.insert(expr.address(), inferred);
         inferred

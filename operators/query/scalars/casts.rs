@@ -12,6 +12,12 @@ pub(in crate::query) struct Cast {
     pub(in crate::query) lenient: RowFunction,
 }
 
+impl Cast {
+    const fn rounding(self) -> Self {
+        Self { strict: self.strict.rounding(), lenient: self.lenient.rounding() }
+    }
+}
+
 macro_rules! cast {
     ($name:literal, $gives:expr, $convert:ident) => {
         Cast {
@@ -24,7 +30,7 @@ macro_rules! cast {
 }
 
 pub(in crate::query) static TO_NUMBER: Cast = cast!("double", Type::Number, to_number);
-pub(in crate::query) static TO_INTEGER: Cast = cast!("integer", Type::Exact, to_integer);
+pub(in crate::query) static TO_INTEGER: Cast = cast!("integer", Type::Exact, to_integer).rounding();
 pub(in crate::query) static TO_CONDITION: Cast = cast!("boolean", Type::Condition, to_condition);
 pub(in crate::query) static TO_TIME: Cast = cast!("timestamp", Type::Time, to_time);
 pub(in crate::query) static TO_TEXT: Cast = cast!("text", Type::Text, to_text);

@@ -22,8 +22,8 @@ pub(in crate::query) static MULTIPLY: RowFunction =
 pub(in crate::query) static GREATER: RowFunction = RowFunction::new("greater", TWO, Type::Exact, greater).variadic();
 
 pub(in crate::query) static FUNCTIONS: &[RowFunction] = &[
-    RowFunction::of_double("floor", f64::floor),
-    RowFunction::of_double("ceil", f64::ceil),
+    RowFunction::of_double("floor", f64::floor).rounding(),
+    RowFunction::of_double("ceil", f64::ceil).rounding(),
     RowFunction::of_double("cbrt", libm::cbrt),
     RowFunction::of_double("asin", libm::asin),
     RowFunction::of_double("acos", libm::acos),
@@ -32,8 +32,8 @@ pub(in crate::query) static FUNCTIONS: &[RowFunction] = &[
     RowFunction::new("atan2", &[NUMBER, NUMBER], Type::Number, |x| {
         give(libm::atan2(number(x.get(0))?, number(x.get(1))?))
     }),
-    RowFunction::new("round", &[NUMBER, NUMBER], Type::Number, |x| to_decimals(x, f64::round)).needing(1),
-    RowFunction::new("trunc", &[NUMBER, NUMBER], Type::Number, |x| to_decimals(x, f64::trunc)).needing(1),
+    RowFunction::new("round", &[NUMBER, NUMBER], Type::Number, |x| to_decimals(x, f64::round)).needing(1).rounding(),
+    RowFunction::new("trunc", &[NUMBER, NUMBER], Type::Number, |x| to_decimals(x, f64::trunc)).needing(1).rounding(),
     RowFunction::new("mod", TWO, Type::Exact, |x| arithmetic(x, i128::checked_rem, |a, b| a % b)),
     RowFunction::new("divide", TWO, Type::Exact, |x| arithmetic(x, i128::checked_div, |a, b| a / b)),
     RowFunction::new("bitwise_and", TWO, Type::Exact, |x| bits(x, |a, b| Some(a & b))),

@@ -18,7 +18,7 @@ const MILLISECOND: i128 = SECOND / 1_000;
 const MICROSECOND: i128 = MILLISECOND / 1_000;
 
 /// What `epoch_ms` means where a time is wanted of it.
-pub(in crate::query) static FROM_EPOCH_MS: RowFunction =
+static FROM_EPOCH_MS: RowFunction =
     RowFunction::new("from_epoch_ms", &[EXACT], Type::Time, |x| since_1970(x, MILLISECOND));
 
 /// What `epoch` means of one time, and of the difference of two.
@@ -56,7 +56,8 @@ pub(in crate::query) static FUNCTIONS: &[RowFunction] = &[
     part!("microsecond", |t| i32::from(t.second()) * 1_000_000 + t.subsec_nanosecond() / 1_000),
     RowFunction::new("dayname", &[TIME], Type::Text, |x| give(civil(x, 0)?.strftime("%A").to_string())),
     RowFunction::new("monthname", &[TIME], Type::Text, |x| give(civil(x, 0)?.strftime("%B").to_string())),
-    RowFunction::new("epoch_ms", &[TIME], Type::Exact, |x| give(nanos(x, 0)?.div_euclid(MILLISECOND))),
+    RowFunction::new("epoch_ms", &[TIME], Type::Exact, |x| give(nanos(x, 0)?.div_euclid(MILLISECOND)))
+        .with_inverse(&FROM_EPOCH_MS),
     RowFunction::new("epoch_us", &[TIME], Type::Exact, |x| give(nanos(x, 0)?.div_euclid(MICROSECOND))),
     RowFunction::new("epoch_ns", &[TIME], Type::Exact, |x| give(nanos(x, 0)?)),
     RowFunction::new("to_timestamp", &[EXACT], Type::Time, |x| since_1970(x, SECOND)),

@@ -73,14 +73,14 @@ fn apply(name: &str, mut args: Vec<Expr>, filter: Option<Expr>, place: Place) ->
             .apply(&args)
             .unwrap_or_else(|| Err(invalid(format!("{name} does not take {} arguments", args.len())))),
         Definition::Aggregate(_) => {
-            if table::find_aggregate(own_name, args.len()).is_none() {
+            let Some(aggregate) = table::find_aggregate(own_name, args.len()) else {
                 let arities: Vec<_> =
                     table::aggregate_forms(own_name).map(|form| form.readings.len().to_string()).collect();
                 let plural = if arities == ["1"] { "" } else { "s" };
                 return Err(invalid(format!("{name} takes {} argument{plural}", arities.join(" or "))));
-            }
+            };
             args.push(filter.unwrap_or(Expr::truth(true)));
-            Ok(Expr::at(place, Op::Aggregate(own_name), args))
+            Ok(Expr::at(place, Op::Aggregate { name: own_name, gives: aggregate.gives.into() }, args))
         }
     }
 }
