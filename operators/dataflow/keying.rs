@@ -57,3 +57,67 @@ impl Keying {
         batches.iter().map(|batch| self.apply(batch).map(Cow::into_owned)).collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use differential_dataflow::input::Input;
+    use timely::dataflow::operators::capture::Extract;
+    use timely::dataflow::operators::{Capture, vec::Map, vec::ToStream};
+
+    use crate::{
+        Expr, Kind, Monitor, MonitorBuilder, MonitorCollection, MonitorError, MonitorStream, Row, Rule, Value,
+    };
+
+    fn builder(condition: &str, key: &str) -> MonitorBuilder {
+        Monitor::builder().rule(Rule::parse(condition).unwrap()).keyed_by(Expr::parse_list(key).unwrap())
+    }
+
+    #[test]
+    fn the_columns_that_only_keys_read_come_last() {
+        let monitor = builder("avg(x) > 0", "k, x > 1").filter(Expr::parse("y > 0").unwrap()).build().unwrap();
+        let expected = [("x", Kind::Number), ("y", Kind::Number), ("k", Kind::Text)];
+        assert_eq!(monitor.columns(), expected.map(|(name, kind)| (name.to_owned(), kind)));
+    }
+
+    #[test]
+    fn records_of_plain_numbers_get_their_keys_and_cannot_bring_others() {
+        let answers = |brings_key: bool| {
+            let monitor = builder("avg(x) > 0", "x > 1").build().unwrap();
+            let row = move |x: u32| Row::new(0, [f64::from(x)]);
+            let keys = timely::example(move |scope| {
+                let records = [1, 2].to_stream(scope);
+                let answers = match brings_key {
+                    true => records.monitor(&monitor, move |x| row(x).keyed(7)),
+                    false => records.monitor(&monitor, row),
+                };
+                let is_mismatch = |error| matches!(error, MonitorError::Mismatch { .. });
+                answers.map(move |answer| answer.map(|it| it.key.unwrap().to_string()).map_err(is_mismatch)).capture()
+            });
+            keys.extract().remove(0).1
+        };
+        assert_eq!(answers(false), [Ok("false".to_owned()), Ok("true".to_owned())]);
+        assert_eq!(answers(true), [Err(true)]);
+    }
+
+    #[test]
+    fn a_collections_row_is_retracted_from_each_of_its_keys() {
+        let keyed = builder("count(*) >= 2", "unnest(words(text))").verified();
+        for builder in [keyed] {
+            let monitor = builder.build().unwrap();
+            let changes = timely::execute_directly(move |worker| {
+                let (mut texts, changes) = worker.dataflow(|scope| {
+                    let (input, texts) = scope.new_collection::<String, isize>();
+                    let (firing, errors) = texts.firing(&monitor, |text| Row::new(0, [Value::from(text)]));
+                    errors.map::<(), _>(|error| panic!("{error}"));
+                    (input, firing.map(|alert| alert.key.unwrap().to_string()).inner.capture())
+                });
+                texts.update_at("a b".into(), 0, 1);
+                texts.update_at("b c c".into(), 1, 2);
+                texts.update_at("b c c".into(), 2, -1);
+                changes
+            });
+            let changes: Vec<_> = changes.extract().into_iter().flat_map(|(_, changes)| changes).collect();
+            assert_eq!(changes, [("b".into(), 1, 1), ("c".into(), 1, 1), ("c".into(), 2, -1)]);
+        }
+    }
+}

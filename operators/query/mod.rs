@@ -39,6 +39,8 @@ pub use table::{Column, Kind, Lists, Table, Texts};
 pub(crate) use typing::Typing;
 
 #[cfg(test)]
+mod group_tests;
+#[cfg(test)]
 mod released_order;
 #[cfg(test)]
 mod tests;

@@ -11,6 +11,7 @@ mod errors;
 mod fixture;
 mod following;
 mod harness;
+mod keys;
 mod live;
 mod logs;
 mod readings;

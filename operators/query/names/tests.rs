@@ -72,6 +72,14 @@ fn stored_names_stay_as_they_are() {
 }
 
 #[test]
+fn the_forms_for_keys_and_groups_have_names_that_stay() {
+    assert_eq!(canonical("OVERALL(count(*)) > chi2(p)"), r#"overall(count(*)) > chi2("p")"#);
+    assert_eq!(canonical("unnest(Words(t))"), r#"unnest(words("t"))"#);
+    let name = r#"count(*) FILTER (WHERE list_contains(words("t"::text), 'a'))"#;
+    assert_eq!(terms("count(*) FILTER (WHERE list_contains(words(t), 'a')) > 0"), [name.to_owned()].into());
+}
+
+#[test]
 fn a_sketchs_name_holds_its_shape() {
     let rules = [Rule::parse("approx_self_join(s) > 0").unwrap()];
     let sketching = Sketching { shape: Some((7, 500)), ..Sketching::default() };
