@@ -1,6 +1,6 @@
 //! When a site may stay silent: functions, bounds and zones.
 //!
-//! Each folder uses only those before it: `arithmetic`, `function`, `proof`, and then `zone` and `paper`.
+//! Each folder uses only those before it: `arithmetic`, `function`, `proof`, and then `zone`, `fence` and `paper`.
 //!
 //! | Word | Meaning |
 //! |---|---|
@@ -16,6 +16,7 @@
 //! | Frozen | Not allowed to drift at all |
 
 mod arithmetic;
+mod fence;
 mod function;
 mod paper;
 mod proof;
@@ -24,6 +25,9 @@ mod zone;
 pub(crate) use arithmetic::exact::{Exact, two_sum};
 pub(crate) use arithmetic::interval::{Interval, ROUNDING, Span, greatest, least};
 pub(crate) use arithmetic::vector::towards;
+pub(crate) use fence::reach::Reach;
+pub(crate) use fence::shape::{Axis, Fence, Point, Side, Sides};
+pub(crate) use fence::territory::{Reading, Surveyor, Territory};
 pub(crate) use function::graph::{Anchor, Node, NodeId, Relation, Unary, and, finite_or_null};
 pub(crate) use function::model::{BlockKind, Cell, Model, Statistic, Term};
 pub(crate) use function::totals::{Change, Sums, Totals};

@@ -39,6 +39,11 @@ impl<T: Copy + Hash + Ord> Agenda<T> {
         }
     }
 
+    /// When the first entry is due, or the last tick of all.
+    pub(super) fn next_tick(&self) -> Tick {
+        self.by_tick.first().map_or(Tick::MAX, |&(tick, _)| tick)
+    }
+
     /// Removes the first entry, if it is due before `until`.
     pub(super) fn pop_before(&mut self, until: Tick) -> Option<T> {
         self.by_tick.first().filter(|&&(tick, _)| tick < until)?;

@@ -6,6 +6,7 @@
 
 mod agenda;
 mod coordinator;
+mod groups;
 mod job;
 mod monitoring;
 pub(crate) mod rounds;
@@ -16,9 +17,10 @@ pub(crate) mod sketch;
 mod strategy;
 mod wire;
 
+pub(crate) use groups::GroupJob;
 pub(crate) use job::MonitorJob;
 pub(crate) use run::Run;
-pub(crate) use simulator::Simulator;
+pub(crate) use simulator::{Fed, Simulator};
 pub(crate) use site::{SiteState, SiteTable};
 pub(crate) use wire::Report;
 

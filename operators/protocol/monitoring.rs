@@ -6,9 +6,11 @@ use super::coordinator::MonitorHub;
 use super::job::MonitorJob;
 use super::rounds::{HubPast, Protocol};
 use super::run::Run;
+use super::simulator::Fed;
 use super::site::MonitorHost;
 use super::wire::{Reply, Task};
-use crate::job::{MonitorError, Settings};
+use crate::Tick;
+use crate::job::{Batch, MonitorError, Settings};
 use crate::snapshot::{JobStamp, Past, StoredSite};
 
 impl Protocol for MonitorJob {
@@ -35,5 +37,11 @@ impl Protocol for MonitorJob {
 
     fn hub(self: &Arc<Self>, hosts: usize, past: Option<HubPast>) -> Result<MonitorHub, MonitorError> {
         MonitorHub::new(Run::new(self.clone(), past.as_ref().map(|hub| hub.past)), hosts, past)
+    }
+}
+
+impl Fed for MonitorJob {
+    fn enter(host: &mut MonitorHost, batch: &Batch, timestamp: Tick) -> Result<(), MonitorError> {
+        host.table.enter(batch, timestamp)
     }
 }

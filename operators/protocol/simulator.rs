@@ -2,28 +2,29 @@
 
 use std::sync::Arc;
 
-use super::job::MonitorJob;
-use super::rounds::{Driver, Follower, Mailbox, Response};
+use super::rounds::{Driver, Follower, Mailbox, Protocol, Response};
 use crate::Tick;
 use crate::job::{Answer, Batch, Cost, Event, MonitorError, Saving, Snapshot};
 use crate::snapshot::Resumption;
 
+/// A monitor of either kind, whose hosts take their rows in batches.
+pub(crate) trait Fed: Protocol {
+    /// Takes the rows that pass the job's filter. None may lie before `timestamp`, or in an epoch that has been opened.
+    fn enter(host: &mut Self::Host, batch: &Batch, timestamp: Tick) -> Result<(), MonitorError>;
+}
+
 /// Its workers take the sites in turn.
-pub(crate) struct Simulator {
-    driver: Driver<MonitorJob>,
-    followers: Vec<Follower<MonitorJob>>,
+pub(crate) struct Simulator<P: Fed> {
+    driver: Driver<P>,
+    followers: Vec<Follower<P>>,
     mailbox: Mailbox,
     /// What the job has given so far, for the owner to take.
     pub(crate) answers: Vec<Answer>,
     pub(crate) snapshots: Vec<Snapshot>,
 }
 
-impl Simulator {
-    pub(crate) fn new(
-        job: &Arc<MonitorJob>,
-        resumption: Option<&Resumption>,
-        workers: usize,
-    ) -> Result<Self, MonitorError> {
+impl<P: Fed> Simulator<P> {
+    pub(crate) fn new(job: &Arc<P>, resumption: Option<&Resumption>, workers: usize) -> Result<Self, MonitorError> {
         let resumption = resumption.map(|given| {
             let Resumption { parts, matches, lacks_through, .. } = given;
             let worker_of = Box::new(move |site| (site % workers as u64) as usize);
@@ -55,8 +56,7 @@ impl Simulator {
         let workers = self.followers.len() as u64;
         for (worker, follower) in self.followers.iter_mut().enumerate() {
             let own = (workers > 1).then(|| batch.filter(|_, site| site % workers == worker as u64));
-            if let Some(notice) =
-                follower.feed(|host| host.table.enter(own.as_ref().unwrap_or(batch), 0).map(|()| false))
+            if let Some(notice) = follower.feed(|host| P::enter(host, own.as_ref().unwrap_or(batch), 0).map(|()| false))
             {
                 self.driver.hear(worker, notice);
             }

@@ -38,7 +38,6 @@ pub(crate) struct RulePlan {
     pub(crate) overall_feeds: Vec<bool>,
     /// For each coordinate that is a sum, a product or a counted condition: the coordinate, in the same scope, that
     /// counts the rows which its aggregate takes. `None` if the model has no such count.
-    #[allow(dead_code)]
     pub(crate) bases: Vec<Option<usize>>,
 }
 

@@ -31,7 +31,7 @@ pub(crate) fn from_cache<T: DeserializeOwned>(cache: Option<&ByteVec>) -> Result
 }
 
 /// Fails on something that no job could have saved.
-pub(super) fn require(holds: bool) -> Result<(), SnapshotError> {
+pub(crate) fn require(holds: bool) -> Result<(), SnapshotError> {
     if holds { Ok(()) } else { Err(SnapshotError::Damaged) }
 }
 

@@ -13,11 +13,12 @@ mod stored;
 pub(crate) mod v1;
 
 pub(crate) use catalog::Catalog;
-pub(crate) use encoding::{decode, encode, from_cache, to_cache};
+pub(crate) use encoding::{decode, encode, from_cache, require, to_cache};
 pub(crate) use holdings::Holdings;
 pub(crate) use matching::{Match, amendments};
 pub(crate) use resumption::{Past, Resumption};
 pub(crate) use stamp::{JobStamp, RuleStamp, describe_accuracy, first_difference};
 pub(crate) use stored::{
-    Content, Gap, Header, Part, Series, StoredAlarm, StoredHub, StoredKey, StoredLedger, StoredName, StoredSite,
+    Content, Gap, Header, Part, Series, StoredAlarm, StoredGroups, StoredHub, StoredKey, StoredLedger, StoredName,
+    StoredSite,
 };

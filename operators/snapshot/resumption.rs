@@ -105,6 +105,11 @@ pub(crate) struct Past {
 }
 
 impl Past {
+    /// Whether the same build and job wrote the snapshot, so that the protocol can go on from its caches.
+    pub(crate) fn is_warm_for(&self, job: &JobStamp) -> bool {
+        self.header.cache_stamp == Some(job.cache_stamp())
+    }
+
     /// `fed_through` is the last tick of any row that will be fed without the columns of new series.
     pub(crate) fn new(header: &Header, window: Window, fed_through: Option<Tick>) -> Self {
         // Giving up the snapshot's own tick makes the wait for a time window end a whole window after it.

@@ -84,6 +84,9 @@ pub(crate) enum Content {
     /// The items that a sketch will have to delete, each after its position in the window.
     #[n(5)]
     Positioned(#[n(0)] Vec<(u64, u64)>),
+    /// In a grouped job with no window: how often each item, or pair of items, has occurred.
+    #[n(6)]
+    Bag(#[n(0)] Vec<([u64; 2], i64)>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
@@ -127,6 +130,25 @@ pub(crate) struct StoredSite {
     pub(crate) gaps: Vec<Gap>,
     #[n(7)]
     pub(crate) cache: Option<ByteVec>,
+    /// In a grouped job, where a site is stored once for all its keys.
+    #[n(10)]
+    pub(crate) groups: Option<StoredGroups>,
+}
+
+/// A grouped site's keys. With no window, the site's own contents are its overall totals.
+#[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
+pub(crate) struct StoredGroups {
+    #[n(0)]
+    pub(crate) keys: Vec<String>,
+    /// In a window: for each row, the places of its keys among those.
+    #[n(1)]
+    pub(crate) mentions: Vec<Vec<u32>>,
+    /// With no window: each key's rows and contents.
+    #[n(2)]
+    pub(crate) tallies: Vec<(i64, Vec<Content>)>,
+    /// With no window: the rows of all keys and of none.
+    #[n(3)]
+    pub(crate) rows: i64,
 }
 
 /// A site's window of rows still has some that lack a series: the site had so many rows up to that series' tick.
@@ -153,6 +175,9 @@ pub(crate) struct StoredHub {
     /// For a sketch: the ticks of its first row and of its last.
     #[n(4)]
     pub(crate) extent: Option<(Tick, Tick)>,
+    /// In a grouped job, where the coordinator is one for all keys.
+    #[n(10)]
+    pub(crate) cache: Option<ByteVec>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]

@@ -8,7 +8,7 @@ use crate::dataflow::error::BuildError;
 use crate::dataflow::keying::Keying;
 use crate::dataflow::resume::Resume;
 use crate::job::{Amendment, Answer, Batch, Cost, MonitorError, Snapshot, SnapshotError};
-use crate::protocol::{MonitorJob, Simulator};
+use crate::protocol::{GroupJob, MonitorJob, Simulator};
 use crate::query::Kind;
 use crate::snapshot::{Catalog, Part, Past, Resumption, amendments, v1};
 use crate::synopses::Random;
@@ -76,8 +76,13 @@ impl Monitor {
     pub fn simulate(&self, rows: &[Batch], seed: u64) -> Result<(Vec<Answer>, Cost), MonitorError> {
         let mut random = Random::new(seed);
         let workers = 1 + (seed % MOST_SIMULATED_WORKERS) as usize;
-        let simulator = Simulator::new(&self.job, self.resumption.as_deref(), workers)?;
-        simulator.run(&self.keying.apply_to_all(rows)?, || 1 << (random.bits() % (MOST_EPOCH_BITS + 1)))
+        let epoch_rows = || 1 << (random.bits() % (MOST_EPOCH_BITS + 1));
+        let resumption = self.resumption.as_deref();
+        let rows = self.keying.apply_to_all(rows)?;
+        match GroupJob::of(&self.job) {
+            Some(job) => Simulator::new(&job, resumption, workers)?.run(&rows, epoch_rows),
+            None => Simulator::new(&self.job, resumption, workers)?.run(&rows, epoch_rows),
+        }
     }
 
     /// What the paper's theoretic optimum would cost, for a monitor of one condition on sums: a synchronization of

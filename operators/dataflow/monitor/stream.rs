@@ -1,6 +1,7 @@
 //! Monitors a stream of records or of batches.
 
 use std::borrow::Borrow;
+use std::sync::Arc;
 
 use timely::dataflow::Stream;
 use timely::dataflow::channels::pact::Pipeline;
@@ -12,6 +13,7 @@ use crate::Tick;
 use crate::dataflow::operator::in_rounds;
 use crate::dataflow::row::{Row, Values, batch};
 use crate::job::{Answer, Batch, Event, Label, MonitorError};
+use crate::protocol::{Fed, GroupJob};
 
 /// Monitors a stream of records.
 pub trait MonitorStream<'scope, D> {
@@ -87,6 +89,12 @@ impl<'scope, D: 'static> MonitorStream<'scope, D> for Stream<'scope, Tick, Vec<D
         }
         // Whatever the rules, the dataflow has one shape, so workers with different rules can still tell each other.
         let keying = monitor.keying.clone();
+        if let Some(job) = GroupJob::of(&monitor.job) {
+            return in_rounds(self, &job, monitor.resumption.clone(), move |host, timestamp, records| {
+                let rows = batch(&columns, records.drain(..).map(&mut row), timestamp);
+                host.enter(&*keying.apply(&rows)?, timestamp).map(|()| false)
+            });
+        }
         let is_plain = monitor.job.plan.is_plain && keying.program().is_none();
         in_rounds(self, &monitor.job, monitor.resumption.clone(), move |host, timestamp, records| {
             let table = &mut host.table;
@@ -108,20 +116,32 @@ impl<'scope, D: 'static> MonitorStream<'scope, D> for Stream<'scope, Tick, Vec<D
         D: Borrow<Batch> + Clone,
     {
         let copy = monitor.verified.then(|| self.clone());
-        let keying = monitor.keying.clone();
-        let events = in_rounds(self, &monitor.job, monitor.resumption.clone(), move |host, timestamp, batches| {
-            let mut halts = false;
-            for batch in batches.drain(..) {
-                host.table.enter(&*keying.apply(batch.borrow())?, timestamp)?;
-                halts |= batch.borrow().halts;
-            }
-            Ok(halts)
-        });
+        let events = match GroupJob::of(&monitor.job) {
+            Some(job) => batches_in_rounds(self, &job, monitor),
+            None => batches_in_rounds(self, &monitor.job, monitor),
+        };
         match copy {
             Some(batches) => verify::check(events, batches, monitor),
             None => events,
         }
     }
+}
+
+/// `job` is the monitor's.
+fn batches_in_rounds<'scope, P: Fed, D: Borrow<Batch> + 'static>(
+    batches: Stream<'scope, Tick, Vec<D>>,
+    job: &Arc<P>,
+    monitor: &Monitor,
+) -> Stream<'scope, Tick, Vec<Event>> {
+    let keying = monitor.keying.clone();
+    in_rounds(batches, job, monitor.resumption.clone(), move |host, timestamp, batches| {
+        let mut halts = false;
+        for batch in batches.drain(..) {
+            P::enter(host, &*keying.apply(batch.borrow())?, timestamp)?;
+            halts |= batch.borrow().halts;
+        }
+        Ok(halts)
+    })
 }
 
 /// Each answer at the timestamp of its tick, and any error.

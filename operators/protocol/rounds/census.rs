@@ -62,7 +62,6 @@ impl Census {
     }
 
     /// Counts what `central` sends, or would have sent, for rows that have reached a window.
-    #[allow(dead_code)]
     pub(crate) fn count_shipping(&mut self, bytes: u64) {
         self.news.shipping_bytes += bytes;
     }

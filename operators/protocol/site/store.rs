@@ -26,6 +26,7 @@ impl SiteState {
             ticks: (self.first_needed()..self.unseen).map(|row| self.log.tick(row)).collect(),
             gaps: self.rules.iter().enumerate().filter_map(gap).collect(),
             cache: Some(to_cache(&reporters)),
+            groups: None,
             contents: self.holdings(run).store(&run.job.plan, run.job.settings.window, &run.catalog),
         })
     }

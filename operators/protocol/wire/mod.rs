@@ -7,9 +7,11 @@ mod report;
 mod task;
 mod vector;
 
+pub(super) use bits::{Reader, Writer, unzigzag, zigzag};
 pub(crate) use command::{Command, SHARE_BYTES, Synchronization, decode_share, encode_share};
 pub(crate) use report::{Presence, Promise, Report, Scatter, decode_row, encode_row};
 pub(crate) use task::{Broadcast, Directive, Reply, Scan, Shipment, Task, Topic};
+pub(super) use vector::{read_exact, write_exact};
 
 #[cfg(test)]
 mod tests;

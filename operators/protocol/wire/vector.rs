@@ -7,7 +7,7 @@ use crate::geometry::{Cell, Change, Covariance, Exact, LEADING_TERMS, Model};
 const LARGEST_PART: f64 = 1e300;
 
 /// Zero is `0`, a whole number `11`, its sign and size, and any other `10` and its parts.
-pub(super) fn write_exact(out: &mut Writer, sum: &Exact) {
+pub(in crate::protocol) fn write_exact(out: &mut Writer, sum: &Exact) {
     if sum.is_zero() {
         out.flag(false);
     } else if let Some(whole) = sum.to_integer() {
@@ -23,7 +23,7 @@ pub(super) fn write_exact(out: &mut Writer, sum: &Exact) {
     }
 }
 
-pub(super) fn read_exact(from: &mut Reader) -> Option<Exact> {
+pub(in crate::protocol) fn read_exact(from: &mut Reader) -> Option<Exact> {
     let mut sum = Exact::default();
     if !from.flag()? {
         return Some(sum);

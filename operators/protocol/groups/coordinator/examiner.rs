@@ -1,0 +1,107 @@
+//! Proves what the alarms need to know of one key, over all that the sites' silence allows.
+
+use smallvec::SmallVec;
+
+use super::alarm::Verdict;
+use super::estimate::{Churn, Estimate};
+use crate::geometry::{Anchor, NodeId, Reach, Reading, Span, Surveyor, Territory};
+use crate::protocol::groups::job::GroupRun;
+
+/// How many boxes a proof may take. A key's own fences are small beside its vector. The allowance runs from one row to
+/// many, and so do the fences that are stretched from it.
+pub(super) const FEW_BOXES: usize = 24;
+pub(super) const MANY_BOXES: usize = 600;
+
+/// A verdict on one rule.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Claim {
+    pub(super) rule: usize,
+    pub(super) verdict: Verdict,
+}
+
+pub(super) type Claims = SmallVec<[Claim; 4]>;
+
+/// A vector as the coordinator knows it: the true one is the estimate plus a drift within the reach.
+#[derive(Clone, Copy)]
+pub(super) struct Known<'a> {
+    pub(super) estimate: &'a Estimate,
+    pub(super) reach: &'a Reach,
+}
+
+/// A key's own vector, and the overall one.
+#[derive(Clone, Copy)]
+pub(super) struct Case<'a> {
+    pub(super) own: Known<'a>,
+    pub(super) overall: Known<'a>,
+}
+
+#[derive(Default)]
+pub(super) struct Examiner {
+    surveyor: Surveyor,
+    territory: Territory,
+    /// The statistics of the rule in hand.
+    values: Vec<f64>,
+    spans: Vec<Option<Span>>,
+}
+
+impl Examiner {
+    fn survey(&mut self, run: &GroupRun, Case { own, overall }: Case) {
+        self.territory.clear();
+        self.territory.extend(&run.layout.own.axes, &own.estimate.tally.sums, own.reach);
+        self.territory.extend(&run.layout.overall.axes, &overall.estimate.tally.sums, overall.reach);
+    }
+
+    /// The surveyor, with what it needs for one rule of the case that was last surveyed.
+    fn read<'a>(
+        &'a mut self,
+        run: &'a GroupRun,
+        case: Case,
+        rule: usize,
+    ) -> (&'a mut Surveyor, &'a Territory, Reading<'a>) {
+        let layout = &run.layout.rules[rule];
+        self.values.clear();
+        self.spans.clear();
+        for &(is_overall, bag) in &layout.bags {
+            let Known { estimate, reach } = if is_overall { case.overall } else { case.own };
+            let scope = run.layout.scope(is_overall);
+            let [gained, lost] = scope.churn_axes(bag).map(|axis| reach.range(axis).high);
+            self.values.push(estimate.statistic(run, scope, bag));
+            self.spans.push(estimate.span(run, scope, bag, Churn { gained, lost }));
+        }
+        let function = &run.plan().rules[rule].model.function;
+        let reading = Reading { function, axes: &layout.axes, values: &self.values, spans: &self.spans };
+        (&mut self.surveyor, &self.territory, reading)
+    }
+
+    /// A rule's nodes at the estimates.
+    pub(super) fn evaluate<'a>(&'a mut self, run: &'a GroupRun, case: Case, rule: usize) -> &'a Anchor {
+        self.survey(run, case);
+        let (surveyor, territory, reading) = self.read(run, case, rule);
+        surveyor.evaluate(territory, reading)
+    }
+
+    /// The least and the greatest that one of a rule's nodes can be, if that is known.
+    pub(super) fn range(&mut self, run: &GroupRun, case: Case, rule: usize, node: NodeId) -> Option<(f64, f64)> {
+        self.survey(run, case);
+        let (surveyor, territory, reading) = self.read(run, case, rule);
+        surveyor.span(territory, reading, node).range.map(|range| (range.low, range.high))
+    }
+
+    /// Proves claims that are true of the estimates, or fails with the rule of one that it cannot.
+    pub(super) fn prove(&mut self, run: &GroupRun, case: Case, claims: &[Claim], boxes: usize) -> Result<(), usize> {
+        if case.own.reach.is_point() && case.overall.reach.is_point() {
+            return Ok(());
+        }
+        self.survey(run, case);
+        for claim in claims {
+            let statement = claim.verdict.statement(&run.plan().rules[claim.rule]);
+            let (surveyor, territory, reading) = self.read(run, case, claim.rule);
+            let rows = territory.rows();
+            let has_its_rows = statement.rows.contains(rows.low) && statement.rows.contains(rows.high);
+            if !has_its_rows || !surveyor.proves(territory, reading, statement.least_rows, statement.goal, boxes) {
+                return Err(claim.rule);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,110 @@
+//! Which proofs still stand when the overall vector has moved.
+//!
+//! Every key's proof reads that vector, which moves with every row. So a key is proved for as wide a ball around it as
+//! will do, and filed on the rung of that width. It is proved again only when the vector may have left its rung's ball.
+
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+
+use crate::geometry::{Axis, Fence, Point, ROUNDING};
+
+/// What a proof is of: a followed key by its id, or with `None` every other key.
+pub(super) type Subject = Option<u64>;
+
+/// The ground, whose proofs cover just what the sites' fences allow now.
+pub(super) const GROUND: usize = 0;
+pub(super) const TOP: usize = 14;
+/// Each rung's radius is so many times that of the one below.
+const RISE: f64 = 4.0;
+/// A rung is of use only if its radius is this many times the sites' slack, so that the estimate can move.
+const USEFUL: f64 = 1.25;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct Rung {
+    centre: Point,
+    /// How far the estimate is from the centre.
+    moved: f64,
+    subjects: BTreeSet<Subject>,
+}
+
+/// Distances are multiples of `unit`. Each subject on a rung is proved for every overall vector within the rung's radius
+/// of its centre, and the true vector is one of those.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Ladder {
+    pub(super) unit: Fence,
+    rungs: Vec<Rung>,
+    places: HashMap<Subject, usize>,
+    /// How far the true vector can be from the estimate.
+    slack: f64,
+}
+
+fn radius(rung: usize) -> f64 {
+    RISE.powi(rung as i32 - 1)
+}
+
+impl Ladder {
+    /// With nothing on it. It must be [moved](Self::move_to) before it is used.
+    pub(super) fn new(unit: Fence) -> Self {
+        Self { unit, rungs: vec![Rung::default(); TOP + 1], ..Self::default() }
+    }
+
+    pub(super) fn rung_of(&self, subject: Subject) -> Option<usize> {
+        self.places.get(&subject).copied()
+    }
+
+    /// The lowest rung that is of any use, which is above the top if none is.
+    pub(super) fn lowest(&self) -> usize {
+        (GROUND + 1..=TOP).find(|&rung| radius(rung) >= USEFUL * self.slack).unwrap_or(TOP + 1)
+    }
+
+    /// How far from the present estimate a proof has to reach, for its subject to be filed on a rung above the ground.
+    pub(super) fn needed(&self, rung: usize) -> f64 {
+        radius(rung) + self.rungs[rung].moved
+    }
+
+    /// The subjects that are not known to be proved for so far from the present estimate, the least proved first.
+    pub(super) fn short_of(&self, distance: f64) -> Vec<Subject> {
+        let is_short = |&(rung, Rung { moved, .. }): &(usize, &Rung)| rung == GROUND || radius(rung) - moved < distance;
+        self.rungs.iter().enumerate().filter(is_short).flat_map(|(_, rung)| &rung.subjects).copied().collect()
+    }
+
+    pub(super) fn file(&mut self, subject: Subject, rung: usize) {
+        self.remove(subject);
+        self.rungs[rung].subjects.insert(subject);
+        self.places.insert(subject, rung);
+    }
+
+    pub(super) fn remove(&mut self, subject: Subject) {
+        if let Some(rung) = self.places.remove(&subject) {
+            self.rungs[rung].subjects.remove(&subject);
+        }
+    }
+
+    /// Notes where the estimate is now and how far the truth can be from it, and visits the subjects whose proofs may no
+    /// longer cover that. They stay where they are until they are filed anew, which they must be. For each bag, the
+    /// position has all that the estimate has ever gained and lost.
+    pub(super) fn move_to(&mut self, axes: &[Axis], position: &[f64], slack: f64, mut visit: impl FnMut(Subject)) {
+        self.slack = slack;
+        // The position is rounded, and so is its distance from a centre.
+        let sizes = position.iter().zip(axes).zip(&self.unit.0);
+        let steps = sizes
+            .map(|((x, axis), unit)| (x.abs() + (unit.high.slope * axis.base_of(position)).abs()) / unit.high.room);
+        let rounding = ROUNDING * steps.fold(slack, f64::max);
+        for (index, rung) in self.rungs.iter_mut().enumerate() {
+            if index > GROUND && !rung.subjects.is_empty() {
+                let drift: Point = position.iter().zip(&rung.centre).map(|(now, then)| now - then).collect();
+                rung.moved = self.unit.gauge(axes, &drift) * (1.0 + ROUNDING) + rounding;
+                if rung.moved + slack <= radius(index) {
+                    continue;
+                }
+            }
+            for &subject in &rung.subjects {
+                visit(subject);
+            }
+            rung.centre = position.into();
+            rung.moved = 0.0;
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! A grouped job as a protocol that runs in rounds.
+
+use std::sync::Arc;
+
+use super::coordinator::GroupHub;
+use super::job::GroupRun;
+use super::site::GroupHost;
+use super::wire::{Reply, Task};
+use crate::Tick;
+use crate::job::{Batch, MonitorError, Settings};
+use crate::protocol::job::MonitorJob;
+use crate::protocol::rounds::{HubPast, Protocol};
+use crate::protocol::simulator::Fed;
+use crate::snapshot::{JobStamp, Past, StoredSite};
+
+/// A monitor whose settings say that it is grouped.
+pub(crate) struct GroupJob(Arc<MonitorJob>);
+
+impl GroupJob {
+    /// `None` unless the monitor is grouped.
+    pub(crate) fn of(job: &Arc<MonitorJob>) -> Option<Arc<Self>> {
+        job.settings.grouped.then(|| Arc::new(Self(job.clone())))
+    }
+}
+
+impl Protocol for GroupJob {
+    type Task = Task;
+    type Reply = Reply;
+    type Host = GroupHost;
+    type Hub = GroupHub;
+
+    fn settings(&self) -> &Settings {
+        &self.0.settings
+    }
+
+    fn stamp(&self) -> &JobStamp {
+        &self.0.stamp
+    }
+
+    /// A site that ships its rows keeps its window too, so that it can stop.
+    fn ships_rows(&self) -> bool {
+        false
+    }
+
+    fn host(self: &Arc<Self>, past: Option<&Past>, sites: &[&StoredSite]) -> Result<GroupHost, MonitorError> {
+        GroupHost::new(GroupRun::new(self.0.clone(), past), sites)
+    }
+
+    fn hub(self: &Arc<Self>, _hosts: usize, past: Option<HubPast>) -> Result<GroupHub, MonitorError> {
+        GroupHub::new(GroupRun::new(self.0.clone(), past.as_ref().map(|hub| hub.past)), past)
+    }
+}
+
+impl Fed for GroupJob {
+    fn enter(host: &mut GroupHost, batch: &Batch, timestamp: Tick) -> Result<(), MonitorError> {
+        host.enter(batch, timestamp)
+    }
+}

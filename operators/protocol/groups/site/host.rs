@@ -1,0 +1,190 @@
+//! One worker's part in a grouped job's rounds.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::arrivals::Arrivals;
+use super::reporter::Site;
+use crate::Tick;
+use crate::job::{Batch, Label, MonitorError, Name, ReadyRow, Resource, SnapshotError, check_tick};
+use crate::protocol::agenda::Agenda;
+use crate::protocol::groups::job::GroupRun;
+use crate::protocol::groups::wire::{Reply, Task};
+use crate::protocol::rounds::{Census, Host};
+use crate::snapshot::StoredSite;
+
+/// A site's *place* is its index in `sites`.
+pub(crate) struct GroupHost {
+    run: Arc<GroupRun>,
+    sites: Vec<Hosted>,
+    places: HashMap<u64, usize>,
+    /// The places of the sites that have arrivals, and of those that have done anything in the open epoch.
+    fed: Vec<usize>,
+    active: Vec<usize>,
+    /// Each site, by the next tick at which it has work.
+    agenda: Agenda<usize>,
+    census: Census,
+    /// The end of the latest epoch, before which no row may lie.
+    until: Tick,
+}
+
+struct Hosted {
+    name: Name,
+    site: Site,
+    arrivals: Arrivals,
+    is_active: bool,
+}
+
+impl GroupHost {
+    pub(in crate::protocol::groups) fn new(run: Arc<GroupRun>, stored: &[&StoredSite]) -> Result<Self, MonitorError> {
+        let mut host = Self {
+            until: run.resumed_at,
+            run,
+            sites: Vec::new(),
+            places: HashMap::default(),
+            fed: Vec::new(),
+            active: Vec::new(),
+            agenda: Agenda::default(),
+            census: Census::default(),
+        };
+        for stored in stored {
+            if host.places.contains_key(&stored.site.id) {
+                return Err(SnapshotError::Mixed.into());
+            }
+            let place = host.insert((&stored.site).into(), Site::restore(&host.run, stored)?)?;
+            host.schedule(place);
+        }
+        Ok(host)
+    }
+
+    fn insert(&mut self, name: Name, site: Site) -> Result<usize, MonitorError> {
+        self.census.enrol(&name, self.run.settings())?;
+        self.places.insert(name.id, self.sites.len());
+        self.sites.push(Hosted { name, site, arrivals: Arrivals::default(), is_active: false });
+        Ok(self.sites.len() - 1)
+    }
+
+    /// Takes the rows that pass the job's filter. None may lie before `timestamp`, or in an epoch that has been opened.
+    pub(crate) fn enter(&mut self, batch: &Batch, timestamp: Tick) -> Result<(), MonitorError> {
+        let ticks = batch.ticks();
+        if let Some((&first, &last)) = ticks.iter().min().zip(ticks.iter().max()) {
+            self.census.begin(check_tick(first, timestamp.max(self.until))?);
+            self.census.reach(check_tick(last, timestamp)?);
+            if batch.keys.is_none() {
+                return Err(MonitorError::mismatch("a row has no key"));
+            }
+        }
+        self.census.assume(batch.assumed);
+
+        let run = self.run.clone();
+        let mut outcome = Ok(());
+        batch.for_each(run.plan(), |row| {
+            if outcome.is_ok() {
+                outcome = self.enter_row(batch, &row);
+            }
+        })?;
+        outcome
+    }
+
+    fn enter_row(&mut self, batch: &Batch, row: &ReadyRow) -> Result<(), MonitorError> {
+        if i32::try_from(row.weight).is_err() {
+            return Err(MonitorError::bad_row(row.tick, row.site, "a row's multiplicity is above the limit of 2^31"));
+        }
+        if row.weight == 0 {
+            return Ok(());
+        }
+        let place = match self.places.get(&row.site.id()) {
+            Some(&place) => place,
+            None => self.insert(Name::of(&row.site), Site::new(&self.run))?,
+        };
+        let arrivals = &mut self.sites[place].arrivals;
+        if arrivals.is_empty() {
+            self.fed.push(place);
+        }
+        arrivals.push(&self.run.layout, batch, row);
+        Ok(())
+    }
+
+    /// Lets the last epoch stand.
+    fn commit(&mut self) -> Result<(), MonitorError> {
+        for place in self.active.drain(..) {
+            let hosted = &mut self.sites[place];
+            hosted.is_active = false;
+            hosted.site.commit(&self.run);
+            self.run.settings().within(Resource::Keys, hosted.site.key_count())?;
+        }
+        Ok(())
+    }
+
+    /// Moves an epoch's rows into their sites' logs.
+    fn admit(&mut self, until: Tick) {
+        self.until = until;
+        let run = self.run.clone();
+        let mut slots = Vec::new();
+        for place in std::mem::take(&mut self.fed) {
+            let Hosted { site, arrivals, .. } = &mut self.sites[place];
+            arrivals.take_before(&run.layout, until, |row, keys| {
+                slots.clear();
+                slots.extend(keys.map(|(id, text)| site.window.keys.slot_of(&run.layout.own, id, text)));
+                self.census.count_shipping(site.window.append(&run, row, &slots));
+                self.census.count_rows(1);
+            });
+            if !arrivals.is_empty() {
+                self.fed.push(place);
+            }
+            self.schedule(place);
+        }
+    }
+
+    fn schedule(&mut self, place: usize) {
+        self.agenda.set(place, self.sites[place].site.next_tick(&self.run));
+    }
+
+    fn activate(&mut self, place: usize) -> &mut Site {
+        let hosted = &mut self.sites[place];
+        if !std::mem::replace(&mut hosted.is_active, true) {
+            self.active.push(place);
+        }
+        &mut hosted.site
+    }
+}
+
+impl Host<Task, Reply> for GroupHost {
+    fn census(&mut self) -> &mut Census {
+        &mut self.census
+    }
+
+    fn work(&mut self, task: Task) -> Result<Reply, MonitorError> {
+        if let Some(until) = task.opens_until {
+            self.commit()?;
+            self.admit(until);
+        }
+        let run = self.run.clone();
+        let mut outboxes = BTreeMap::<usize, Vec<u8>>::new();
+        for (site, command) in &task.commands {
+            // Until a site of an earlier run has had a row in this one, the hub does not know whose it is.
+            let Some(&place) = self.places.get(site) else { continue };
+            let outbox = outboxes.entry(place).or_default();
+            self.activate(place).obey(&run, task.commanded_at, command, outbox).ok_or(MonitorError::Damaged)?;
+            self.schedule(place);
+        }
+        while let Some(place) = self.agenda.pop_before(task.horizon) {
+            self.activate(place).advance(&run, task.horizon, outboxes.entry(place).or_default());
+            self.schedule(place);
+        }
+        let said = outboxes.into_iter().filter(|(_, outbox)| !outbox.is_empty());
+        Ok(said.map(|(place, outbox)| (self.sites[place].name.id, outbox.into())).collect())
+    }
+
+    fn save(&mut self) -> Vec<StoredSite> {
+        for &place in &self.active {
+            self.sites[place].site.commit(&self.run);
+        }
+        let mut stored: Vec<StoredSite> =
+            self.sites.iter().filter_map(|hosted| hosted.site.store(&self.run, &hosted.name)).collect();
+        stored.sort_unstable_by_key(|stored| stored.site.id);
+        stored
+    }
+}

@@ -1,0 +1,14 @@
+//! A grouped job's messages, in the bit codes of `docs/protocol.md`. Each that a site sends starts with the ticks since
+//! its last.
+
+mod command;
+mod parts;
+mod report;
+mod rows;
+mod task;
+
+pub(super) use command::{Command, Orders, sendable};
+pub(super) use parts::{KeyName, gap_of, text_bits};
+pub(super) use report::{Entry, Message, Profile, Report, Spread};
+pub(super) use rows::{Mention, Shipment, ShippedRow, Totals, Transfer, row_bits};
+pub(super) use task::{Reply, Task};
