@@ -5,16 +5,14 @@ use std::collections::{BTreeSet, BinaryHeap};
 use std::sync::Arc;
 
 use crate::Tick;
-use crate::geometry::{Change, Model};
+use crate::geometry::Change;
 use crate::job::{Batch, Cost, MonitorError};
-use crate::protocol::{MonitorJob, Report, Run, SiteState, SiteTable};
+use crate::protocol::{MonitorJob, Run, SiteState, SiteTable};
 use crate::query::Purpose;
-
-/// The one rule.
-const RULE: usize = 0;
 
 /// What happens to one key.
 pub(super) struct History {
+    pub(super) run: Arc<Run>,
     pub(super) sites: usize,
     /// For each tick that is answered: the sites that change, by their place, and how.
     pub(super) ticks: Vec<Vec<(usize, Change)>>,
@@ -39,7 +37,7 @@ pub(super) fn for_each_key(
     let sites: BTreeSet<u64> = states.iter().map(|state| state.site.id).collect();
     let mut cost = Cost { sites: sites.len() as u64, ..Cost::default() };
     for state in &mut states {
-        cost.rows += state.open(&run, until)?;
+        cost.rows += state.open(&run, until)?.rows;
     }
     for states in states.chunk_by_mut(|a, b| a.key.id == b.key.id) {
         visit(follow(&run, states, until));
@@ -47,33 +45,25 @@ pub(super) fn for_each_key(
     Ok(cost)
 }
 
-fn follow(run: &Run, states: &mut [SiteState], until: Tick) -> History {
-    let mut history = History { sites: states.len(), ticks: Vec::new() };
-    let mut agenda: BinaryHeap<_> =
-        states.iter_mut().map(|state| state.next_tick(run, RULE)).zip(0..).map(Reverse).collect();
+fn follow(run: &Arc<Run>, states: &mut [SiteState], until: Tick) -> History {
+    let mut history = History { run: run.clone(), sites: states.len(), ticks: Vec::new() };
+    let mut agenda: BinaryHeap<_> = states.iter_mut().map(|state| state.next_tick(run)).zip(0..).map(Reverse).collect();
     let mut last_tick = None;
     while let Some(Reverse((tick, site))) = agenda.pop().filter(|&Reverse((tick, _))| tick < until) {
         let state: &mut SiteState = &mut states[site];
-        state.step(run, RULE, tick);
+        state.step(run, tick);
         // What changes before the first tick is taken at that tick, at which every site with rows is due.
         if Some(tick) >= run.job.settings.from {
-            let change = (site, state.take_change(run, RULE));
+            let change = (site, state.take_change(run));
             match history.ticks.last_mut() {
                 Some(changes) if last_tick == Some(tick) => changes.push(change),
                 _ => history.ticks.push(vec![change]),
             }
             last_tick = Some(tick);
         }
-        agenda.push(Reverse((state.next_tick(run, RULE), site)));
+        agenda.push(Reverse((state.next_tick(run), site)));
     }
     history
-}
-
-/// The size of a report of a change, one tick after the last.
-pub(super) fn encoded_size(model: &Model, change: Change) -> u64 {
-    let mut bytes = Vec::new();
-    Report { tick: 1, change, ..Report::default() }.encode(model, 0, &mut bytes);
-    bytes.len() as u64
 }
 
 /// Adds a change to a total, whose cells then need tidying.

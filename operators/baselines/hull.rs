@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::history::{History, accumulate, encoded_size, for_each_key, same_colour};
+use super::history::{History, accumulate, for_each_key, same_colour};
 use crate::geometry::{Anchor, Change, Model, NodeId, Totals, towards};
 use crate::job::{Batch, Cost, MonitorError};
-use crate::protocol::MonitorJob;
+use crate::protocol::{MonitorJob, Run};
 
 /// Where along each edge of the hull the second colour is looked for, besides its corners and the global vector.
 /// Missing it elsewhere can only make this baseline cheaper.
@@ -72,7 +72,7 @@ impl<'a> Hull<'a> {
             {
                 // The first synchronization needs no poll, and a later one none for the site that began it.
                 spent.messages += if before == 0 { 2 * self.joined } else { 3 * self.joined - 1 };
-                spent.payload_bytes += self.synchronize();
+                spent.payload_bytes += self.synchronize(&history.run);
                 self.estimate.clone_from(&truth);
             }
         }
@@ -105,13 +105,13 @@ impl<'a> Hull<'a> {
     }
 
     /// Takes every corner back to the estimate, and returns the bytes of doing so.
-    fn synchronize(&mut self) -> u64 {
+    fn synchronize(&mut self, run: &Run) -> u64 {
         let estimate = Change { sums: self.truth.sums.iter().cloned().collect(), cells: Vec::new() };
-        let estimate_bytes = encoded_size(self.model, estimate);
+        let estimate_bytes = run.report_bytes(estimate);
         let mut bytes = 0;
         for corner in self.corners.iter_mut().flatten() {
             let delta = std::mem::replace(&mut corner.delta, Change::zero(self.model));
-            bytes += POLL_BYTES + encoded_size(self.model, delta) + estimate_bytes;
+            bytes += POLL_BYTES + run.report_bytes(delta) + estimate_bytes;
             corner.shift.fill(0.0);
         }
         bytes

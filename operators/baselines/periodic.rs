@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::history::{History, accumulate, encoded_size, for_each_key, same_colour};
+use super::history::{History, accumulate, for_each_key, same_colour};
 use crate::geometry::{Anchor, Change, Totals};
 use crate::job::{Batch, Cost, MonitorError};
 use crate::protocol::MonitorJob;
@@ -59,7 +59,7 @@ impl Schedule {
                 change.tidy();
                 known.apply(model, &change, 1);
                 self.cost.messages += 1;
-                self.cost.payload_bytes += encoded_size(model, change);
+                self.cost.payload_bytes += history.run.report_bytes(change);
                 turn += 1;
             }
             wrong_ticks += u64::from(!same_colour(colour(&truth), colour(&known)));

@@ -1,7 +1,7 @@
 //! What every site and coordinator of a monitor agree on before the first row.
 
 use super::strategy::{self, Conduct};
-use crate::geometry::Model;
+use super::wire::RowFormat;
 use crate::job::Settings;
 use crate::query::{Plan, Rule};
 use crate::snapshot::{JobStamp, RuleStamp};
@@ -12,6 +12,7 @@ pub(crate) struct MonitorJob {
     pub(crate) settings: Settings,
     pub(crate) stamp: JobStamp,
     pub(super) conduct: Conduct,
+    pub(super) format: RowFormat,
 }
 
 impl MonitorJob {
@@ -19,7 +20,8 @@ impl MonitorJob {
     pub(crate) fn new(rules: &[Rule], plan: Plan, settings: Settings) -> Self {
         let mut stamp = JobStamp::new("a monitor", &settings, plan.filter_name());
         stamp.rules = rules.iter().zip(&plan.rules).map(|(rule, plan)| RuleStamp::new(rule, plan, &settings)).collect();
-        let conduct = strategy::policy(settings.strategy, &Model::default()).conduct();
-        Self { plan, settings, stamp, conduct }
+        let conduct = strategy::conduct(settings.strategy);
+        let format = RowFormat::new(&plan, &settings);
+        Self { plan, settings, stamp, conduct, format }
     }
 }

@@ -1,6 +1,6 @@
 //! Who tells whom. Everything here is a state machine, with no I/O, clock or timely.
 //!
-//! For each rule and key of a monitor, a reporter in [`site`] speaks to a coordinator in [`coordinator`], whose
+//! For each key of a monitor and bundle of its rules, a reporter in [`site`] speaks to a coordinator in [`coordinator`], whose
 //! [`strategy`] decides when it may be silent. A [`sketch`] has its sites send synopses on a schedule. Both are run in
 //! [`rounds`].
 
@@ -22,7 +22,6 @@ pub(crate) use job::MonitorJob;
 pub(crate) use run::Run;
 pub(crate) use simulator::{Fed, Simulator};
 pub(crate) use site::{SiteState, SiteTable};
-pub(crate) use wire::Report;
 
 #[cfg(test)]
 mod tests;

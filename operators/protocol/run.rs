@@ -3,9 +3,13 @@
 use std::sync::Arc;
 
 use super::job::MonitorJob;
+use super::wire::{Report, Section};
 use crate::Tick;
+use crate::geometry::Change;
+use crate::query::{Bundle, Part};
 use crate::snapshot::{Catalog, Past};
-use crate::synopses::Window;
+use crate::synopses::{SynopsisError, Window};
+use crate::window::Waves;
 
 /// Every host and the hub work this out alike, from the job and its past.
 #[derive(Debug)]
@@ -17,41 +21,98 @@ pub(crate) struct Run {
     /// *cold*: each site joins afresh with its whole window, by the path that a new site takes.
     pub(super) is_warm: bool,
     pub(super) catalog: Catalog,
-    /// For each rule, the first tick that it can answer, as far as that is the same for all sites.
-    pub(super) first_ticks: Vec<Tick>,
+    /// Every rule is in just one. Normally that is the same for all.
+    pub(super) bundles: Vec<Bundle>,
+    /// One for each bundle.
+    pub(super) timings: Vec<Timing>,
+}
+
+/// Which rows a bundle's rules count, and from when they are answered.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Timing {
+    /// The last tick whose rows are missing from its sums, if a change of rules added them.
+    pub(super) lacks_through: Option<Tick>,
+    /// The same, with no window. It then counts from after those rows.
+    pub(super) skips_through: Option<Tick>,
+    /// The first tick that it can answer, as far as that is the same for all sites.
+    pub(super) first_tick: Tick,
+    /// The tick at which its sites join in this run, if they have rows by then and are not members yet.
+    pub(super) start: Tick,
+    /// The window over a site's log. Waves keep their own, so a bundle of waves alone has none.
+    pub(super) window: Window,
+}
+
+/// One of a run's bundles.
+#[derive(Clone, Copy)]
+pub(super) struct Scope<'a> {
+    pub(super) run: &'a Run,
+    pub(super) bundle: usize,
+}
+
+impl<'a> Scope<'a> {
+    pub(super) fn bundle(self) -> &'a Bundle {
+        &self.run.bundles[self.bundle]
+    }
+
+    pub(super) fn timing(self) -> &'a Timing {
+        &self.run.timings[self.bundle]
+    }
 }
 
 impl Run {
     pub(crate) fn new(job: Arc<MonitorJob>, past: Option<&Past>) -> Arc<Self> {
         let MonitorJob { plan, settings, stamp, .. } = &*job;
-        let catalog = match past {
-            Some(past) => Catalog::new(plan, settings, &past.header.series, past.new_lack),
-            None => Catalog::fresh(plan, settings),
-        };
-        let first_tick = |lacks_through: Option<Tick>| {
-            let whole = lacks_through.map(|through| match settings.window {
-                Window::Span(span) => through.saturating_add(span),
-                // In a window of rows, each site then says for itself when its own is whole.
-                Window::Rows(_) | Window::All => through.saturating_add(1),
-            });
-            whole.max(settings.from).unwrap_or(0)
+        let catalog = Catalog::of_run(plan, settings, past);
+        let resumed_at = past.map_or(0, |past| past.header.tick);
+        let bundles: Vec<Bundle> = alike_rules(&job, &catalog).iter().map(|rules| Bundle::new(plan, rules)).collect();
+        let timing = |bundle: &Bundle| {
+            let series = &catalog.rules[bundle.first_rule(0)];
+            let lacks_through = series.lacks_through;
+            let first_tick = series.first_tick(settings);
+            let window = if bundle.reads_rows() { settings.window } else { Window::All };
+            let skips_through = lacks_through.filter(|_| settings.window == Window::All);
+            Timing { lacks_through, skips_through, first_tick, start: first_tick.max(resumed_at), window }
         };
         Arc::new(Self {
-            resumed_at: past.map_or(0, |past| past.header.tick),
-            is_warm: past.is_some_and(|past| past.header.cache_stamp == Some(stamp.cache_stamp())),
-            first_ticks: catalog.rules.iter().map(|series| first_tick(series.lacks_through)).collect(),
+            resumed_at,
+            is_warm: past.is_some_and(|past| past.is_warm_for(stamp)),
+            timings: bundles.iter().map(timing).collect(),
+            bundles,
             catalog,
             job,
         })
     }
 
-    /// The tick at which a rule's sites join in this run, if they have rows by then and are not members yet.
-    pub(super) fn start(&self, rule: usize) -> Tick {
-        self.first_ticks[rule].max(self.resumed_at)
+    /// Each part's waves at a site that has had no rows, or none at all if no part has any.
+    pub(super) fn blank_waves(&self, bundle: usize) -> Result<Vec<Waves>, SynopsisError> {
+        let blank = |part: &Part| Waves::new(&part.plan, &self.job.settings);
+        let waves: Vec<Waves> = self.bundles[bundle].parts.iter().map(blank).collect::<Result<_, _>>()?;
+        Ok(if waves.iter().all(Waves::is_empty) { Vec::new() } else { waves })
     }
 
-    /// The last tick whose rows are missing from a rule's sums, if a change of rules added them.
-    pub(super) fn lacks_through(&self, rule: usize) -> Option<Tick> {
-        self.catalog.rules[rule].lacks_through
+    /// For a baseline: the size of a report of a change in the first rule's vector, one tick after the last.
+    pub(crate) fn report_bytes(&self, change: Change) -> u64 {
+        let sections = [Section { change, ..Section::default() }].into();
+        let mut bytes = Vec::new();
+        Report { tick: 1, sections, ..Report::default() }.encode(
+            &self.bundles[0].parts,
+            &self.job.format,
+            0,
+            &mut bytes,
+        );
+        bytes.len() as u64
     }
+}
+
+/// The rules that can share messages, which are those whose sums are whole from the same tick.
+fn alike_rules(job: &MonitorJob, catalog: &Catalog) -> Vec<Vec<usize>> {
+    let mut groups: Vec<Vec<usize>> = Vec::new();
+    for (rule, series) in catalog.rules.iter().enumerate() {
+        let is_alike = |group: &&mut Vec<usize>| catalog.rules[group[0]].lacks_through == series.lacks_through;
+        match groups.iter_mut().find(is_alike).filter(|_| !job.conduct.keeps_topics_apart) {
+            Some(group) => group.push(rule),
+            None => groups.push(vec![rule]),
+        }
+    }
+    groups
 }

@@ -3,10 +3,11 @@
 //! `sql` reads text into an `expr`. What stands inside aggregates is compiled by `rows`, into a program that gives
 //! each row's terms and items. What stands outside is compiled by `compile`, into a model of their totals. `functions`
 //! says what each name means, `scalars` computes those of single rows, and a `plan` holds the result for all of a job's rules.
-//! `keys` does the same for its key expressions.
+//! `keys` does the same for its key expressions, and a `bundle` joins the rules that are monitored together.
 
 mod advice;
 mod builder;
+mod bundle;
 mod call;
 mod compile;
 mod datum;
@@ -26,6 +27,7 @@ mod sql;
 mod table;
 mod typing;
 
+pub(crate) use bundle::{Bundle, Part};
 pub(crate) use call::{Arguments, Call, CallSyntax};
 pub use datum::{Datum, Datums};
 pub use error::{Place, QueryError};

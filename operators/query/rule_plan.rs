@@ -19,6 +19,31 @@ pub(crate) enum Purpose {
     },
 }
 
+impl Purpose {
+    /// What has to be proved at each tick, which for an alert depends on whether it has fired.
+    pub(crate) fn goal(self, is_latched: bool) -> Goal {
+        match self {
+            Self::Watch { latched, .. } if is_latched => Goal::Decide(latched),
+            Self::Watch { condition, .. } => Goal::Decide(condition),
+            Self::Track { value, tolerance } => Goal::Track(value, tolerance),
+        }
+    }
+
+    /// The same, in a function that has its nodes at these places.
+    pub(super) fn renumbered(self, places: &[NodeId]) -> Self {
+        match self {
+            Self::Watch { condition, latched, hold } => {
+                Self::Watch { condition: places[condition], latched: places[latched], hold }
+            }
+            Self::Track { value, tolerance } => Self::Track { value: places[value], tolerance },
+        }
+    }
+}
+
+pub(super) fn first_defined(mut nodes: impl Iterator<Item = NodeId>, anchor: &Anchor) -> Option<NodeId> {
+    nodes.find(|&node| !anchor.values[node].is_nan())
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct RulePlan {
     pub(crate) model: Model,
@@ -51,26 +76,26 @@ impl RulePlan {
         self.offset..self.offset + self.model.width()
     }
 
-    /// What has to be proved at each tick, which for an alert depends on whether it has fired.
     pub(crate) fn goal(&self, is_latched: bool) -> Goal {
-        match self.purpose {
-            Purpose::Watch { latched, .. } if is_latched => Goal::Decide(latched),
-            Purpose::Watch { condition, .. } => Goal::Decide(condition),
-            Purpose::Track { value, tolerance } => Goal::Track(value, tolerance),
-        }
+        self.purpose.goal(is_latched)
+    }
+
+    /// Its function where there are no rows.
+    pub(crate) fn at_nothing(&self) -> Anchor {
+        let mut anchor = Anchor::default();
+        Totals::new(&self.model).evaluate(&self.model, &mut anchor);
+        anchor
     }
 
     /// Whether it is an alert whose condition is true where there are no rows.
     pub(crate) fn holds_of_nothing(&self) -> bool {
         let Purpose::Watch { condition, .. } = self.purpose else { return false };
-        let mut anchor = Anchor::default();
-        Totals::new(&self.model).evaluate(&self.model, &mut anchor);
-        anchor.values[condition] == 1.0
+        self.at_nothing().values[condition] == 1.0
     }
 
     /// The first of its tested values that is defined, which is the one that an answer shows.
     pub(crate) fn subject(&self, anchor: &Anchor) -> Option<NodeId> {
-        self.subjects.iter().map(|&(node, _)| node).find(|&node| !anchor.values[node].is_nan())
+        first_defined(self.subjects.iter().map(|&(node, _)| node), anchor)
     }
 
     /// The model's lanes that a feed fills.

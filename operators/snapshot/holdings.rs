@@ -25,6 +25,15 @@ pub(crate) struct Holdings {
 }
 
 impl Holdings {
+    /// No rows and no waves, and for each rule a vector of zeros.
+    pub(crate) fn zero(plan: &Plan) -> Self {
+        Self {
+            vectors: plan.rules.iter().map(|rule| Change::zero(&rule.model)).collect(),
+            waves: vec![Vec::new(); plan.rules.len()],
+            ..Self::default()
+        }
+    }
+
     /// One content for each of the catalog's series.
     pub(crate) fn store(&self, plan: &Plan, window: Window, catalog: &Catalog) -> Vec<Content> {
         let (width, slots) = plan.widths();
@@ -54,12 +63,8 @@ impl Holdings {
         contents: &[Content],
     ) -> Result<Self, SnapshotError> {
         let (width, slots) = plan.widths();
-        let mut holdings = Self {
-            terms: vec![0.0; rows * width],
-            items: vec![NO_ITEM; rows * slots],
-            vectors: plan.rules.iter().map(|rule| Change::zero(&rule.model)).collect(),
-            waves: vec![Vec::new(); plan.rules.len()],
-        };
+        let mut holdings =
+            Self { terms: vec![0.0; rows * width], items: vec![NO_ITEM; rows * slots], ..Self::zero(plan) };
         for (rule, series) in catalog.rules.iter().enumerate() {
             for &(need, source) in &series.needs {
                 if let Some(source) = source {

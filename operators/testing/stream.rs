@@ -88,6 +88,14 @@ impl Stream {
         self.rows.iter().map(|row| if Some(row.tick) <= through { blank(row) } else { row.clone() }).collect()
     }
 
+    /// Whether any site goes for more than two time windows without a row of some key.
+    pub(crate) fn has_pauses(&self) -> bool {
+        let Window::Span(span) = self.window else { return false };
+        let mut last_ticks = HashMap::new();
+        let mut previous = |row: &Reading| last_ticks.insert((row.site, row.key), row.tick);
+        self.rows.iter().any(|row| previous(row).is_some_and(|last| row.tick > last + 2 * span))
+    }
+
     pub(crate) fn builder(&self) -> MonitorBuilder {
         let builder = self.from.into_iter().fold(Monitor::builder().window(self.window), MonitorBuilder::starting_at);
         if self.keyed { builder.keyed() } else { builder }

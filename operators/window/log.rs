@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::simd::{Rows, prefetch, prefetch_beyond};
 use super::summation;
 use crate::Tick;
-use crate::geometry::{Cell, Change, Exact};
+use crate::geometry::{Cell, Exact};
 use crate::query::{Plan, RulePlan};
 use crate::synopses::Window;
 
@@ -19,7 +19,7 @@ const RECENT_ROWS: usize = 12;
 ///
 /// `terms` has `width` numbers for each tick in `ticks`, and `items` has `slots`. Rows are in order of tick, except
 /// those that were pushed since the last [`Self::sort_from`].
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Log {
     first: u64,
     ticks: Vec<Tick>,
@@ -79,6 +79,14 @@ impl Log {
             self.items.extend_from_slice(items);
             self.items.push(weight as u64);
         }
+    }
+
+    /// Adds a copy of a row of another log of the same plan, at a tick.
+    pub(crate) fn push_from(&mut self, other: &Self, row: u64, tick: Tick) {
+        self.is_whole &= other.is_whole;
+        self.ticks.push(tick);
+        self.terms.extend_from_slice(other.terms(row));
+        self.items.extend_from_slice(other.items(row));
     }
 
     /// Adds a row whose terms are 1 and then its values.
@@ -228,15 +236,6 @@ impl Log {
                 feed.cells(items, |cell, step| visit(cell, step * weight));
             }
         }
-    }
-
-    /// All that some rows add to a rule's vector.
-    pub(crate) fn change(&self, rule: &RulePlan, rows: Range<u64>) -> Change {
-        let mut change = Change::zero(&rule.model);
-        self.add_up(rule, rows.clone(), 1.0, &mut change.sums);
-        self.cells(rule, rows, 1.0, |cell, step| change.cells.push((cell, step)));
-        change.tidy();
-        change
     }
 
     /// The next tick at which a row leaves a time window.

@@ -1,5 +1,8 @@
 //! Waves as a site's cells. A wave keeps its own window in little memory, and says how its estimate changes.
 
+use std::ops::Range;
+
+use super::log::Log;
 use crate::Tick;
 use crate::geometry::Cell;
 use crate::job::Settings;
@@ -9,6 +12,12 @@ use crate::synopses::{Item, RandomizedWave, Synopsis, SynopsisError, Wave};
 /// Below this a double holds every whole number.
 const LARGEST_EXACT: f64 = 9e15;
 
+/// About the most that a wave takes on the wire when it is empty, and for each entry of a sum. An entry of a distinct
+/// count is an item with its age, and the item may also be among the cells that its site has yet to report.
+const EMPTY_BYTES: usize = 48;
+const SUM_ENTRY_BYTES: usize = 6;
+const DISTINCT_ENTRY_BYTES: usize = 18;
+
 /// A change that a wave makes to one cell.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct CellStep {
@@ -17,12 +26,15 @@ pub(crate) struct CellStep {
     pub(crate) step: i64,
 }
 
-/// One site's waves for one rule.
+/// One site's waves for one vector.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Waves {
     waves: Vec<FedWave>,
     /// In order of tick, for the owner to take.
     pub(crate) steps: Vec<CellStep>,
+    /// What they would take to send as of when the steps were last cleared, and from each later tick that changed it.
+    size_before: u64,
+    sizes: Vec<(Tick, u64)>,
 }
 
 /// A wave, with its place among the rule's feeds, the slot that it reads and the first lane that it fills.
@@ -65,7 +77,30 @@ impl Waves {
                 Feed::Categories { .. } | Feed::Sketch { .. } => {}
             }
         }
-        Ok(Self { waves, steps: Vec::new() })
+        let mut waves = Self { waves, ..Self::default() };
+        waves.clear_steps();
+        Ok(waves)
+    }
+
+    pub(crate) fn clear_steps(&mut self) {
+        self.steps.clear();
+        self.sizes.clear();
+        self.size_before = self.size();
+    }
+
+    /// Roughly how many bytes they take to send.
+    fn size(&self) -> u64 {
+        let size = |wave: &FedWave| match &wave.counter {
+            Counter::Sum { wave, .. } => EMPTY_BYTES + SUM_ENTRY_BYTES * wave.entries(),
+            Counter::Distinct { wave, .. } => EMPTY_BYTES + DISTINCT_ENTRY_BYTES * wave.entries(),
+        };
+        self.waves.iter().map(size).sum::<usize>() as u64
+    }
+
+    /// The same at the end of a tick, which is none before the steps were last cleared.
+    pub(crate) fn size_at(&self, tick: Tick) -> u64 {
+        let changes = self.sizes.partition_point(|&(changed, _)| changed <= tick);
+        self.sizes[..changes].last().map_or(self.size_before, |&(_, size)| size)
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -84,6 +119,25 @@ impl Waves {
             Counter::Distinct { wave, .. } => wave.next_expiry(),
         };
         self.waves.iter().filter_map(next).min().unwrap_or(Tick::MAX)
+    }
+
+    /// Takes in some rows, except any up to the tick `skips_through`, and lets the ticks before `until` pass.
+    /// A fault comes with its tick.
+    pub(crate) fn run(
+        &mut self,
+        log: &Log,
+        rows: Range<u64>,
+        skips_through: Option<Tick>,
+        until: Tick,
+    ) -> Result<(), (Tick, SynopsisError)> {
+        if self.is_empty() {
+            return Ok(());
+        }
+        for row in rows.filter(|&row| Some(log.tick(row)) > skips_through) {
+            let tick = log.tick(row);
+            self.add_row(tick, log.items(row)).map_err(|error| (tick, error))?;
+        }
+        self.pass(until).map_err(|error| (until, error))
     }
 
     /// Lets the ticks before `until` pass.
@@ -114,6 +168,10 @@ impl Waves {
                 Counter::Distinct { wave, levels } => advance_distinct(wave, levels, tick, item, emit)?,
             }
         }
+        let size = self.size();
+        if size != self.sizes.last().map_or(self.size_before, |&(_, size)| size) {
+            self.sizes.push((tick, size));
+        }
         Ok(())
     }
 
@@ -134,10 +192,20 @@ impl Waves {
 
     /// The wave of one of the rule's feeds, in its versioned encoding.
     pub(crate) fn encode(&self, feed: usize) -> Option<Vec<u8>> {
-        Some(match &self.waves.iter().find(|wave| wave.feed == feed)?.counter {
-            Counter::Sum { wave, .. } => wave.to_bytes(),
-            Counter::Distinct { wave, .. } => wave.to_bytes(),
-        })
+        Some(self.waves.iter().find(|wave| wave.feed == feed)?.counter.to_bytes())
+    }
+
+    /// Every wave, in order of feed.
+    pub(crate) fn encode_all(&self) -> impl Iterator<Item = Vec<u8>> {
+        self.waves.iter().map(|wave| wave.counter.to_bytes())
+    }
+
+    /// Replaces every wave by the next of some encoded ones. `None` if those are too few, or of other kinds.
+    pub(crate) fn decode_all<'a>(&mut self, encoded: &mut impl Iterator<Item = &'a Vec<u8>>) -> Option<()> {
+        for place in 0..self.waves.len() {
+            self.decode(self.waves[place].feed, encoded.next()?)?;
+        }
+        Some(())
     }
 
     /// Replaces the wave of one of the rule's feeds by an encoded one. `None` if that is not of its kind.
@@ -147,11 +215,19 @@ impl Waves {
             Counter::Sum { .. } => Wave::from_bytes(bytes).and_then(Counter::sum).ok()?,
             Counter::Distinct { .. } => Counter::distinct(RandomizedWave::from_bytes(bytes).ok()?),
         };
+        self.clear_steps();
         Some(())
     }
 }
 
 impl Counter {
+    fn to_bytes(&self) -> Vec<u8> {
+        match self {
+            Self::Sum { wave, .. } => wave.to_bytes(),
+            Self::Distinct { wave, .. } => wave.to_bytes(),
+        }
+    }
+
     fn sum(wave: Wave) -> Result<Self, SynopsisError> {
         Ok(Self::Sum { doubled: doubled_estimate(&wave)?, wave })
     }

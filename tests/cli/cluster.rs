@@ -1,6 +1,6 @@
 //! Several processes on loopback.
 
-use crate::harness::{Running, Scratch, changes};
+use crate::harness::{Running, Scratch, assert_same_cost, changes};
 use crate::readings::{csv, readings, share};
 
 const ROWS: &str = "--site site --time time --window 40s --stats stats.json";
@@ -29,9 +29,7 @@ fn several_processes_give_the_output_and_the_messages_of_one() {
         assert!(alone.lines().count() > 10);
         assert_eq!([zero, one, two].map(|process| process.finish().text()), [&alone, "", ""], "{job}");
         let stats = scratch.json("stats.json");
-        for name in ["rows", "sites", "messages", "payload_bytes"] {
-            assert_eq!(stats[name], expected[name], "{name} of {job}");
-        }
+        assert_same_cost(&stats, &expected);
         assert!(stats["socket_bytes"].as_u64().unwrap() > 0);
     }
 }

@@ -230,3 +230,12 @@ impl Ended {
         parse(&self.text())
     }
 }
+
+/// Checks that two `--stats` agree. The bytes of a row after a pause depend on where epochs end, and so on timing.
+pub fn assert_same_cost(found: &Value, expected: &Value) {
+    for name in ["rows", "sites", "messages"] {
+        assert_eq!(found[name], expected[name], "{name}");
+    }
+    let [bytes, expected_bytes] = [found, expected].map(|stats| stats["payload_bytes"].as_u64().unwrap());
+    assert!(bytes.abs_diff(expected_bytes) <= expected_bytes / 20, "{found} beside {expected}");
+}

@@ -7,7 +7,7 @@ use std::time::Duration;
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use crate::harness::{Running, Scratch, changes, eventually, parse};
+use crate::harness::{Running, Scratch, assert_same_cost, changes, eventually, parse};
 use crate::readings::{csv, readings, share};
 
 const SAVING: &str = "--checkpoint state --output out.jsonl --stats stats.json";
@@ -80,9 +80,7 @@ fn survives_kills(seed: u64, job: &str) {
         let resumed = scratch.read("out.jsonl");
         assert_eq!(resumed.lines().zip(unbroken.lines()).find(|(resumed, unbroken)| resumed != unbroken), None);
         assert_eq!(resumed.len(), unbroken.len());
-        for name in ["rows", "sites", "messages", "payload_bytes"] {
-            assert_eq!(scratch.json("stats.json")[name], scratch.json("unbroken.json")[name], "{name}");
-        }
+        assert_same_cost(&scratch.json("stats.json"), &scratch.json("unbroken.json"));
     }
     assert!(scratch.checkpoints().len() <= 2 * 3, "old checkpoints are discarded");
 }

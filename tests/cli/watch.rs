@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{Scratch, changes};
+use crate::harness::{Scratch, assert_same_cost, changes};
 use crate::readings::{SITES, crossings, csv, readings, variances};
 
 const LOADS: &str = "t,site,service,x\n1,a,web,1\n2,b,db,2\n3,a,web,30\n4,b,db,4\n5,a,web,1\n6,b,db,40\n";
@@ -16,17 +16,11 @@ fn every_strategy_gives_the_central_answer_on_any_number_of_workers() {
         let job = format!("watch in.csv --site site --time time --window 40s --strategy {strategy} --stats stats.json");
         let [one, three] = ["--workers 1", "--workers 3 --verify"].map(|flags| {
             let lines = scratch.run(&format!("{job} {flags} --when 'var_pop(load) > 70.123'")).lines();
-            let mut stats = scratch.json("stats.json");
-            // Shipped rows count their ticks from the start of each epoch, and epochs depend on timing.
-            if strategy == "central" {
-                for field in ["payload_bytes", "shipping_bytes", "rules"] {
-                    stats[field].take();
-                }
-            }
-            (lines, stats)
+            (lines, scratch.json("stats.json"))
         });
         assert_eq!(changes(&one.0), expected, "{strategy}");
-        assert_eq!(one, three, "{strategy}");
+        assert_eq!(one.0, three.0, "{strategy}");
+        assert_same_cost(&one.1, &three.1);
     }
 }
 

@@ -3,9 +3,6 @@
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-/// A little below the largest `i64`, at which a cast would saturate.
-const LARGEST_INTEGER: f64 = 9e18;
-
 /// A real number held as doubles that do not overlap, smallest first (Shewchuk's expansions).
 ///
 /// Sums and products are exact while nothing overflows, so what is added and later subtracted leaves no residue.
@@ -21,6 +18,9 @@ pub(crate) fn two_sum(a: f64, b: f64) -> (f64, f64) {
 }
 
 impl Exact {
+    /// A little below the largest `i64`, at which a cast would saturate.
+    pub(crate) const LARGEST_INTEGER: f64 = 9e18;
+
     pub(crate) fn is_zero(&self) -> bool {
         self.0.is_empty()
     }
@@ -121,7 +121,8 @@ impl Exact {
     #[inline]
     pub(crate) fn to_integer(&self) -> Option<i64> {
         let value = self.value();
-        (value.abs() < LARGEST_INTEGER && value as i64 as f64 == value && self.fits_a_double()).then_some(value as i64)
+        (value.abs() < Self::LARGEST_INTEGER && value as i64 as f64 == value && self.fits_a_double())
+            .then_some(value as i64)
     }
 
     /// The fewest doubles that add up to this number, largest first: the same for equal numbers.

@@ -144,6 +144,24 @@ impl Node {
         }
     }
 
+    /// The same operation, in a function that has the earlier nodes at these places.
+    pub(crate) fn renumbered(mut self, places: &[NodeId]) -> Self {
+        use Node::*;
+        let operands: SmallVec<[&mut NodeId; 4]> = match &mut self {
+            Constant(_) | Sum(_) | Count(_) | Deviation { .. } | CoDeviation { .. } | Statistic(_) => smallvec![],
+            Unary(_, a) | Bounded(a, _) | Not(a) | IsNull(a) => smallvec![a],
+            Add(a, b) | Sub(a, b) | Mul(a, b) | Div(a, b) | Pow(a, b) | RelativeEntropy(a, b) | And(a, b) => {
+                smallvec![a, b]
+            }
+            Greatest { a, b, gap } | Compare { a, b, gap, .. } => smallvec![a, b, gap],
+            Select { condition, then, otherwise } => smallvec![condition, then, otherwise],
+        };
+        for operand in operands {
+            *operand = places[*operand];
+        }
+        self
+    }
+
     /// The value of a node that reads only other nodes.
     #[inline]
     pub(crate) fn apply(&self, value: impl Fn(NodeId) -> f64) -> f64 {

@@ -103,6 +103,11 @@ impl Goal {
         region: &Region,
     ) -> Option<Span> {
         prover.bound(function, anchor, region);
+        self.met(prover, region)
+    }
+
+    /// As [`Self::prove`], for the region that the prover has last bounded.
+    pub(in crate::geometry) fn met(self, prover: &mut Prover, region: &Region) -> Option<Span> {
         let meets = |span: Span| self.accepts(span).then_some(span);
         meets(prover.span(self.node())).or_else(|| meets(prover.refined(self.node(), region)))
     }

@@ -1,9 +1,9 @@
 //! From what is proved at each tick to the answers that are given.
 
 use crate::Tick;
-use crate::geometry::{Anchor, Span};
+use crate::geometry::Span;
 use crate::job::State;
-use crate::query::{Purpose, RulePlan};
+use crate::query::Purpose;
 
 /// A tracked value's reading keeps this share of the allowed range away from each edge, so it stays right for longer.
 const INSET: f64 = 0.25;
@@ -18,12 +18,22 @@ pub(super) struct Alarm {
     /// The state and the value of the last answer.
     pub(super) shown: Option<State>,
     pub(super) reading: f64,
+    /// Its rule is not answered until a site joins, though others of its bundle may be.
+    pub(super) is_dormant: bool,
 }
 
 impl Alarm {
+    /// Whether its rule has had no answer, and is not about to.
+    pub(super) fn is_blank(&self) -> bool {
+        self.is_dormant && self.shown.is_none() && !self.latched
+    }
+
     /// Takes in the proven span of the goal. Returns whether the alarm latched or let go, which changes the goal.
-    pub(super) fn observe(&mut self, rule: &RulePlan, span: Span, tick: Tick) -> bool {
-        let Purpose::Watch { hold, .. } = rule.purpose else { return false };
+    pub(super) fn observe(&mut self, purpose: Purpose, span: Span, tick: Tick) -> bool {
+        let Purpose::Watch { hold, .. } = purpose else { return false };
+        if self.is_dormant {
+            return false;
+        }
         if self.latched {
             self.latched = !span.may_be_false();
             return !self.latched;
@@ -39,8 +49,8 @@ impl Alarm {
     }
 
     /// The tick at which it fires if nothing changes.
-    pub(super) fn timer(&self, rule: &RulePlan) -> Tick {
-        match (rule.purpose, self.since) {
+    pub(super) fn timer(&self, purpose: Purpose) -> Tick {
+        match (purpose, self.since) {
             (Purpose::Watch { hold, .. }, Some(since)) => since.saturating_add(hold),
             _ => Tick::MAX,
         }
@@ -55,8 +65,8 @@ impl Alarm {
     }
 
     /// Whether the last answer given is wrong for some value of the span.
-    pub(super) fn is_stale(&self, rule: &RulePlan, span: Span) -> bool {
-        let is_reading_right = match (rule.purpose, span.range) {
+    pub(super) fn is_stale(&self, purpose: Purpose, span: Span) -> bool {
+        let is_reading_right = match (purpose, span.range) {
             (Purpose::Track { tolerance, .. }, Some(range)) => {
                 tolerance.answers(range).is_some_and(|answers| answers.contains(self.reading))
             }
@@ -65,12 +75,12 @@ impl Alarm {
         self.shown != Some(self.state(span)) || !is_reading_right
     }
 
-    /// The state and value of a new answer.
-    pub(super) fn show(&mut self, rule: &RulePlan, span: Span, anchor: &Anchor) -> (State, Option<f64>) {
+    /// The state and value of a new answer. `estimate` is that of the value that its rule tests, if one is defined.
+    pub(super) fn show(&mut self, purpose: Purpose, span: Span, estimate: Option<f64>) -> (State, Option<f64>) {
         let state = self.state(span);
         self.shown = Some(state);
-        self.reading = rule.subject(anchor).map_or(f64::from(state == State::Firing), |node| anchor.values[node]);
-        if let (Purpose::Track { tolerance, .. }, Some(range)) = (rule.purpose, span.range)
+        self.reading = estimate.unwrap_or(f64::from(state == State::Firing));
+        if let (Purpose::Track { tolerance, .. }, Some(range)) = (purpose, span.range)
             && let Some(answers) = tolerance.answers(range)
         {
             let inset = INSET * answers.width();

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use super::inbox::Inbox;
-use super::replay::{Finding, Replay, Verdict};
+use super::postage::Postage;
+use super::replay::{Finding, Moment, Replay, Verdict};
+use super::topic::Workspace;
 use super::topics::Topics;
 use crate::Tick;
 use crate::job::{MonitorError, Resource};
-use crate::protocol::job::MonitorJob;
 use crate::protocol::rounds::Ledger;
-use crate::protocol::strategy::Scratch;
+use crate::protocol::run::{Run, Scope};
 use crate::protocol::wire::{Directive, Scan, Topic};
 
 /// Plain sums in a zone are so quick to scan that, between workers, guessing this many times further beats another round.
@@ -18,7 +19,6 @@ const QUICK_SCAN_REACH: u64 = 4;
 const LEAST_ALLOWANCE: u32 = 3;
 const MOST_ALLOWANCE: u32 = 1 << 12;
 
-#[derive(Default)]
 pub(super) struct Epoch {
     start: Tick,
     pub(super) until: Tick,
@@ -27,7 +27,8 @@ pub(super) struct Epoch {
     /// There is more than one host, so a round costs more than a call.
     is_spread: bool,
     inbox: Inbox,
-    scratch: Scratch,
+    postage: Postage,
+    workspace: Workspace,
 }
 
 struct OpenTopic {
@@ -35,14 +36,25 @@ struct OpenTopic {
     start: Tick,
     /// The hosts scan up to here, unless one stops short.
     horizon: Tick,
-    /// A tick that is to be settled again, after a broadcast.
-    unsettled: Option<Tick>,
+    /// At a tick that is to be settled again, after a broadcast.
+    unsettled: Option<Moment>,
     scans: Vec<Scan>,
+    /// In a time window: the tick of what each site last sent in this epoch, which its coordinator may have forgotten.
+    last_heard: BTreeMap<u64, Tick>,
 }
 
 impl Epoch {
-    pub(super) fn new(hosts: usize) -> Self {
-        Self { is_spread: hosts > 1, ..Self::default() }
+    pub(super) fn new(run: &Run, hosts: usize) -> Self {
+        Self {
+            start: 0,
+            until: 0,
+            open: BTreeMap::new(),
+            findings: Vec::new(),
+            is_spread: hosts > 1,
+            inbox: Inbox::new(&run.job.format),
+            postage: Postage::new(run),
+            workspace: Workspace::default(),
+        }
     }
 
     /// Begins anew, with the topics that act unasked in these ticks.
@@ -66,6 +78,7 @@ impl Epoch {
             horizon: self.until,
             unsettled: None,
             scans: Vec::new(),
+            last_heard: BTreeMap::new(),
         })
     }
 
@@ -78,36 +91,47 @@ impl Epoch {
     /// Replays a round in which every host has scanned. Returns a directive for each topic that needs another.
     pub(super) fn replay(
         &mut self,
-        job: &MonitorJob,
+        run: &Run,
         topics: &mut Topics,
         ledger: &mut Ledger,
     ) -> Result<Vec<Directive>, MonitorError> {
         let mut directives = Vec::new();
         for (topic, open) in std::mem::take(&mut self.open) {
-            let rule = job.plan.rules.get(topic.rule).ok_or(MonitorError::Damaged)?;
+            if topic.bundle >= run.bundles.len() {
+                return Err(MonitorError::Damaged);
+            }
+            let scope = Scope { run, bundle: topic.bundle };
             let reached = open.scans.iter().filter_map(|scan| scan.stopped).fold(open.horizon, Tick::min);
             let coordinator = topics.coordinators.get(&topic);
-            self.inbox.fill(&rule.model, &open.scans, reached, |site| coordinator?.last_heard(site))?;
+            let last_heard = |site| open.last_heard.get(&site).copied().or_else(|| coordinator?.last_heard(site));
+            self.inbox.fill(scope, &open.scans, reached, last_heard)?;
 
-            let Self { scratch, findings, inbox, .. } = self;
-            let mut replay = Replay { job, topic, rule, topics, ledger, scratch, findings };
+            let key = open.scans.iter().find_map(|scan| scan.key.clone());
+            let Self { workspace, findings, inbox, postage, .. } = self;
+            let mut replay = Replay { scope, topic, key, topics, ledger, postage, workspace, findings };
             let verdict = replay.run(inbox, reached, open.unsettled)?;
             if verdict.commit == self.until && verdict.broadcast.is_none() {
-                topics.schedule(job, topic);
+                topics.schedule(run, topic);
             } else {
-                directives.push(self.redirect(job, topic, open.start, verdict));
+                directives.push(self.redirect(scope, topic, open, verdict));
             }
         }
-        job.settings.within(Resource::Keys, topics.coordinators.len() / job.plan.rules.len())?;
+        run.job.settings.within(Resource::Keys, topics.coordinators.len() / run.bundles.len())?;
         Ok(directives)
     }
 
     /// Keeps a topic open for another round. What is scanned beyond the next broadcast is wasted, so its sites are to
     /// look about as far ahead as the last run went, or twice as far if that ended without one.
-    fn redirect(&mut self, job: &MonitorJob, topic: Topic, start: Tick, verdict: Verdict) -> Directive {
-        let Verdict { commit, broadcast } = verdict;
+    fn redirect(&mut self, scope: Scope, topic: Topic, open: OpenTopic, verdict: Verdict) -> Directive {
+        let OpenTopic { start, mut last_heard, .. } = open;
+        let commit = verdict.commit;
+        if scope.run.job.settings.span().is_some() {
+            last_heard.extend(self.inbox.last_before(commit));
+        }
+        let (broadcast, unsettled) = verdict.broadcast.unzip();
         let growth: u32 = if broadcast.is_some() { 1 } else { 2 };
-        let is_quick = self.is_spread && job.plan.rules[topic.rule].feeds.is_empty() && !job.conduct.awaits_reply;
+        let has_only_sums = scope.bundle().parts.iter().all(|part| part.plan.feeds.is_empty());
+        let is_quick = self.is_spread && has_only_sums && !scope.run.job.conduct.awaits_reply;
         let reach = u64::from(growth) * if is_quick { QUICK_SCAN_REACH } else { 1 };
         let polls = broadcast.as_ref().is_some_and(|broadcast| broadcast.polls);
         let stride = if polls { 0 } else { commit.saturating_sub(start).max(1).saturating_mul(reach) };
@@ -116,8 +140,9 @@ impl Epoch {
         let open = OpenTopic {
             start: if polls { start } else { commit },
             horizon: commit.saturating_add(stride).min(self.until),
-            unsettled: broadcast.is_some().then(|| commit - 1),
+            unsettled,
             scans: Vec::new(),
+            last_heard,
         };
         self.open.insert(topic, open);
         Directive { topic, commit, broadcast, stride, allowance }
@@ -125,6 +150,7 @@ impl Epoch {
 
     /// Gives what was found to the ledger, in order of tick, rule and key.
     pub(super) fn end(&mut self, ledger: &mut Ledger) {
+        self.postage.end_epoch(ledger);
         self.findings.sort_by(|a, b| (a.tick, a.rule, &a.key).cmp(&(b.tick, b.rule, &b.key)));
         ledger.events.extend(self.findings.drain(..).map(|finding| finding.event));
     }

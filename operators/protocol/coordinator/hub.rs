@@ -9,7 +9,8 @@ use crate::job::{MonitorError, Name};
 use crate::protocol::rounds::{Hub, HubPast, Ledger};
 use crate::protocol::run::Run;
 use crate::protocol::site::{Scanner, SiteTable};
-use crate::protocol::wire::{Broadcast, Directive, Reply, Shipment, Task, Topic};
+use crate::protocol::wire::{Broadcast, Directive, Reply, Shipment, Task};
+use crate::query::RulePlan;
 use crate::snapshot::{Series, StoredHub};
 
 pub(crate) struct MonitorHub {
@@ -37,7 +38,8 @@ impl MonitorHub {
             let table = SiteTable::new(run.clone(), past.map_or(&[], |past| past.sites))?;
             replica = Some(Replica { scanner: Scanner::new(&table), table });
         }
-        Ok(Self { run, topics, epoch: Epoch::new(hosts), directives: Vec::new(), replica, has_begun: false })
+        let epoch = Epoch::new(&run, hosts);
+        Ok(Self { run, topics, epoch, directives: Vec::new(), replica, has_begun: false })
     }
 
     /// An alert on rows that do not come cannot wait for one to reach a window, so it starts when the input does.
@@ -49,10 +51,7 @@ impl MonitorHub {
         if job.settings.keyed || !may_lack_rows {
             return;
         }
-        for (rule, _) in job.plan.rules.iter().enumerate().filter(|(_, plan)| plan.holds_of_nothing()) {
-            let tick = first.max(self.run.start(rule)).max(ledger.now());
-            self.topics.begin_at(job, Topic { key: 0, rule }, tick);
-        }
+        self.topics.begin_at(&self.run, first.max(ledger.now()), RulePlan::holds_of_nothing);
         self.epoch.take_due(&mut self.topics);
     }
 
@@ -120,7 +119,7 @@ impl Hub<Task, Reply> for MonitorHub {
             epoch.file(scanner.open(table, epoch.until)?);
         }
         loop {
-            *directives = epoch.replay(&run.job, topics, ledger)?;
+            *directives = epoch.replay(run, topics, ledger)?;
             if directives.is_empty() {
                 epoch.end(ledger);
                 return Ok(Some(epoch.until));

@@ -1,6 +1,6 @@
 //! The coordinators' side of a monitor.
 //!
-//! A coordinator answers for one rule and key, which is a *topic*. The [`MonitorHub`] on worker 0 keeps them all, and in
+//! A coordinator answers for one bundle of rules and one key, which is a *topic*. The [`MonitorHub`] on worker 0 keeps them all, and in
 //! each round replays the hosts' reports to them in order of tick.
 
 mod alarm;
@@ -8,9 +8,13 @@ mod epoch;
 mod hub;
 mod inbox;
 mod movers;
+mod postage;
+mod readings;
 mod replay;
+mod stand_in;
 mod store;
 mod topic;
 mod topics;
+mod view;
 
 pub(super) use hub::MonitorHub;

@@ -2,22 +2,21 @@
 
 use smallvec::SmallVec;
 
-use crate::geometry::{Anchor, Change, Model, Totals};
-use crate::protocol::strategy::{Member, Members};
-use crate::query::RulePlan;
+use crate::geometry::{Anchor, Change, Function, Model, NodeId, Totals};
+use crate::protocol::strategy::Members;
 
 /// How many sites an answer names.
 const NAMED: usize = 3;
 
-/// Adds `sign` times a member's change to the totals, and notes how that moved each sum and statistic.
-pub(super) fn apply_for(member: &mut Member, model: &Model, totals: &mut Totals, change: &Change, sign: i64) {
-    member.moved.resize(model.width() + model.statistics.len(), 0.0);
-    let (sums, statistics) = member.moved.split_at_mut(model.width());
+/// Adds a member's change to the totals, and to `moved` how that moved each sum and statistic.
+pub(super) fn apply_for(moved: &mut Vec<f64>, model: &Model, totals: &mut Totals, change: &Change) {
+    moved.resize(model.width() + model.statistics.len(), 0.0);
+    let (sums, statistics) = moved.split_at_mut(model.width());
     for (moved, step) in sums.iter_mut().zip(&change.sums) {
-        *moved += sign as f64 * step.value();
+        *moved += step.value();
     }
     let before: SmallVec<[f64; 4]> = (0..statistics.len()).map(|index| totals.statistic(model, index)).collect();
-    totals.apply(model, change, sign);
+    totals.apply(model, change, 1);
     for (index, moved) in statistics.iter_mut().enumerate() {
         let step = totals.statistic(model, index) - before[index];
         if !step.is_nan() {
@@ -26,10 +25,36 @@ pub(super) fn apply_for(member: &mut Member, model: &Model, totals: &mut Totals,
     }
 }
 
-/// The sites without whose reports since the last answer the value would differ most, in the direction that it moved.
-/// What they moved is then counted anew.
-pub(super) fn take_movers(rule: &RulePlan, anchor: &Anchor, members: &mut Members) -> Vec<u64> {
-    let mut effects = take_effects(rule, anchor, members);
+/// For each of some values of a part: the sites without whose reports since the part's last answer it would differ
+/// most, in the direction that it moved. What they moved is then counted anew.
+pub(super) fn take_movers(
+    function: &Function,
+    anchor: &Anchor,
+    subjects: &[Option<NodeId>],
+    members: &mut Members,
+    part: usize,
+) -> Vec<Vec<u64>> {
+    let mut effects = vec![Vec::new(); subjects.len()];
+    let mut without = Vec::new();
+    for (&site, member) in members {
+        let moved = member.moved(part);
+        if moved.is_empty() {
+            continue;
+        }
+        for step in moved.iter_mut() {
+            *step = -*step;
+        }
+        function.evaluate_near(anchor, moved, &mut without);
+        moved.clear();
+        for (effects, subject) in effects.iter_mut().zip(subjects) {
+            effects.extend(subject.map(|node| (site, anchor.values[node] - without[node])));
+        }
+    }
+    effects.into_iter().map(foremost).collect()
+}
+
+/// `effects` has each site that has moved the vector, with how much higher the value is for it.
+fn foremost(mut effects: Vec<(u64, f64)>) -> Vec<u64> {
     let direction = effects.iter().map(|&(_, effect)| effect).filter(|effect| !effect.is_nan()).sum::<f64>().signum();
     for (_, effect) in &mut effects {
         // Without the only site that has rows, the value would be undefined.
@@ -38,22 +63,4 @@ pub(super) fn take_movers(rule: &RulePlan, anchor: &Anchor, members: &mut Member
     effects.retain(|&(_, effect)| effect > 0.0);
     effects.sort_by(|(_, a), (_, b)| b.total_cmp(a));
     effects.into_iter().take(NAMED).map(|(site, _)| site).collect()
-}
-
-/// Each site that has moved the vector, with how much higher the value is for it.
-fn take_effects(rule: &RulePlan, anchor: &Anchor, members: &mut Members) -> Vec<(u64, f64)> {
-    let subject = rule.subject(anchor);
-    let mut effects = Vec::new();
-    let mut without = Vec::new();
-    for (&site, member) in members.iter_mut().filter(|(_, member)| !member.moved.is_empty()) {
-        if let Some(node) = subject {
-            for step in &mut member.moved {
-                *step = -*step;
-            }
-            rule.model.function.evaluate_near(anchor, &member.moved, &mut without);
-            effects.push((site, anchor.values[node] - without[node]));
-        }
-        member.moved.clear();
-    }
-    effects
 }

@@ -1,17 +1,18 @@
-//! Gives one topic's coordinator its reports and its timers in order of tick, up to its first broadcast.
+//! Gives one topic's coordinator its messages and its timers in order of tick, up to its first broadcast.
 
 use std::sync::Arc;
 
-use super::inbox::{Inbox, Received};
-use super::topic::{Coordinator, Outcome};
+use super::inbox::Inbox;
+use super::postage::{Postage, Transfer};
+use super::readings::{News, Reading};
+use super::topic::{Coordinator, Workspace};
 use super::topics::Topics;
 use crate::Tick;
+use crate::geometry::Totals;
 use crate::job::{Answer, Event, MonitorError, Resource};
-use crate::protocol::job::MonitorJob;
 use crate::protocol::rounds::Ledger;
-use crate::protocol::strategy::Scratch;
+use crate::protocol::run::Scope;
 use crate::protocol::wire::{Broadcast, Presence, SHARE_BYTES, Topic};
-use crate::query::RulePlan;
 
 /// An event about one rule and key. An epoch's are put in order at its end.
 pub(super) struct Finding {
@@ -21,47 +22,59 @@ pub(super) struct Finding {
     pub(super) event: Event,
 }
 
+/// A turn of the sites to speak.
+#[derive(Clone, Copy)]
+pub(super) struct Moment {
+    pub(super) tick: Tick,
+    /// How many broadcasts there have been at the tick.
+    pub(super) broadcasts: u32,
+}
+
 /// Where a replay stopped.
 pub(super) struct Verdict {
     /// What the sites did before this tick stands.
     pub(super) commit: Tick,
-    /// For the sites to obey at the tick before that.
-    pub(super) broadcast: Option<Broadcast>,
+    /// For the sites to obey at the tick before that, with the moment of their replies.
+    pub(super) broadcast: Option<(Broadcast, Moment)>,
 }
 
 pub(super) struct Replay<'a> {
-    pub(super) job: &'a MonitorJob,
+    pub(super) scope: Scope<'a>,
     pub(super) topic: Topic,
-    pub(super) rule: &'a RulePlan,
+    /// The key's text, if a site joins in this round.
+    pub(super) key: Option<Arc<str>>,
     pub(super) topics: &'a mut Topics,
     pub(super) ledger: &'a mut Ledger,
-    pub(super) scratch: &'a mut Scratch,
+    pub(super) postage: &'a mut Postage,
+    pub(super) workspace: &'a mut Workspace,
     pub(super) findings: &'a mut Vec<Finding>,
 }
 
 impl Replay<'_> {
-    /// Replays the ticks before `reached`. `unsettled` is a tick that ended in a broadcast, and is to be settled again.
+    /// Replays the ticks before `reached`. `unsettled` is at a tick that ended in a broadcast, and is to be settled again.
     pub(super) fn run(
         &mut self,
         inbox: &mut Inbox,
         reached: Tick,
-        mut unsettled: Option<Tick>,
+        mut unsettled: Option<Moment>,
     ) -> Result<Verdict, MonitorError> {
         let mut held = self.topics.coordinators.remove(&self.topic);
         let verdict = loop {
-            let timer = held.as_ref().map_or(Tick::MAX, |coordinator| coordinator.timer(self.rule));
+            let timer = held.as_ref().map_or(Tick::MAX, |coordinator| coordinator.timer(self.scope.bundle()));
             let is_due = unsettled.is_some() || timer <= inbox.next_tick();
-            let tick = unsettled.take().unwrap_or(timer.min(inbox.next_tick()));
+            let moment = unsettled.take().unwrap_or(Moment { tick: timer.min(inbox.next_tick()), broadcasts: 0 });
+            let tick = moment.tick;
             self.forget_if_idle(&mut held, tick.min(reached));
             if tick >= reached {
                 break Verdict { commit: reached, broadcast: None };
             }
-            let coordinator = held.get_or_insert_with(|| self.topics.create(self.job, self.topic, self.scratch));
-            let has_news = self.deliver(coordinator, inbox, tick);
+            let coordinator = held.get_or_insert_with(|| self.create());
+            let has_news = self.deliver(coordinator, inbox, moment)?;
             if (is_due || has_news)
-                && let Some(broadcast) = self.settle(coordinator, tick)?
+                && let Some(broadcast) = self.settle(coordinator, moment)?
             {
-                break Verdict { commit: tick + 1, broadcast: Some(broadcast) };
+                let replies = Moment { tick, broadcasts: moment.broadcasts + 1 };
+                break Verdict { commit: tick + 1, broadcast: Some((broadcast, replies)) };
             }
         };
         if let Some(coordinator) = held {
@@ -70,69 +83,80 @@ impl Replay<'_> {
         Ok(verdict)
     }
 
+    fn create(&mut self) -> Coordinator {
+        let mut coordinator = self.topics.create(self.scope, self.topic.key);
+        if let Some(key) = &self.key {
+            coordinator.key = key.clone();
+        }
+        coordinator
+    }
+
     /// Drops a coordinator that has had nothing to remember since before `tick`.
     fn forget_if_idle(&mut self, held: &mut Option<Coordinator>, tick: Tick) {
-        let settings = &self.job.settings;
-        let Some(gone) = held.take_if(|known| known.forgettable_from(settings, self.rule) < tick) else { return };
-        self.topics.forget(self.topic);
-        if settings.traced {
-            self.find(tick, Some(gone.key.clone()), Event::Forgotten { tick, rule: self.topic.rule, key: gone.key });
+        let settings = &self.scope.run.job.settings;
+        let bundle = self.scope.bundle();
+        let Some(gone) = held.take_if(|known| known.forgettable_from(settings, bundle) < tick) else { return };
+        for (question, _) in bundle.questions.iter().zip(&gone.alarms).filter(|(_, alarm)| !alarm.is_blank()) {
+            let rule = question.rule;
+            self.topics.forget(self.topic.key, rule);
+            if settings.traced {
+                let event = Event::Forgotten { tick, rule, key: gone.key.clone() };
+                self.findings.push(Finding { tick, rule, key: Some(gone.key.clone()), event });
+            }
         }
     }
 
-    /// Hands over a tick's reports. Returns whether that makes it a tick to answer, as a site's leaving does not.
-    fn deliver(&mut self, coordinator: &mut Coordinator, inbox: &mut Inbox, tick: Tick) -> bool {
+    /// Hands over a tick's messages. Returns whether that makes it a tick to answer, as a site's leaving does not.
+    fn deliver(
+        &mut self,
+        coordinator: &mut Coordinator,
+        inbox: &mut Inbox,
+        moment: Moment,
+    ) -> Result<bool, MonitorError> {
         let mut has_news = false;
-        while let Some(Received { site, bytes, report }) = inbox.pop_through(tick) {
-            has_news |= report.presence != Presence::Leaves;
-            coordinator.hear(&self.job.settings, self.rule, *site, report, *bytes);
-            self.count(tick, *site, *bytes);
+        while let Some((message, rows)) = inbox.pop_through(moment.tick) {
+            has_news |= message.report.presence != Presence::Leaves;
+            let cause = message.report.sections.iter().find(|section| !section.is_early).map(|section| section.part);
+            let rule = coordinator.blame(self.scope.bundle(), cause);
+            coordinator.hear(self.scope, message, rows)?;
+            let transfer = Transfer { tick: moment.tick, turn: 2 * moment.broadcasts, site: message.site, rule };
+            self.postage.charge(self.ledger, transfer, message.bytes);
         }
-        has_news
+        Ok(has_news)
     }
 
     /// Answers a tick, or returns the broadcast that has to come first.
-    fn settle(&mut self, coordinator: &mut Coordinator, tick: Tick) -> Result<Option<Broadcast>, MonitorError> {
-        let settings = &self.job.settings;
-        settings.within(Resource::VectorSize, coordinator.totals().size())?;
-        let Topic { key: key_id, rule } = self.topic;
-        let outcome = coordinator.settle(settings, self.rule, tick, self.scratch);
+    fn settle(&mut self, coordinator: &mut Coordinator, moment: Moment) -> Result<Option<Broadcast>, MonitorError> {
+        let tick = moment.tick;
+        let largest = coordinator.totals().iter().map(Totals::size).max().unwrap_or(0);
+        self.scope.run.job.settings.within(Resource::VectorSize, largest)?;
+        let Some(broadcast) = coordinator.settle(self.scope, tick, self.workspace)? else {
+            self.publish(coordinator, tick);
+            return Ok(None);
+        };
+        let rule = coordinator.blame(self.scope.bundle(), None);
+        for &(site, _) in &broadcast.sites {
+            let transfer = Transfer { tick, turn: 2 * moment.broadcasts + 1, site, rule };
+            self.postage.charge(self.ledger, transfer, broadcast.body.len() + SHARE_BYTES);
+        }
+        Ok(Some(broadcast))
+    }
+
+    /// Makes events of the readings of a tick that has been answered.
+    fn publish(&mut self, coordinator: &Coordinator, tick: Tick) {
+        let settings = &self.scope.run.job.settings;
         let key = || settings.keyed.then(|| coordinator.key.clone());
-        match outcome {
-            Outcome::Unchanged => {}
-            Outcome::Answer { state, value, sites } => {
+        for Reading { rule, estimate, range, news } in self.workspace.readings.drain(..) {
+            let mut find = |event| self.findings.push(Finding { tick, rule, key: key(), event });
+            if let Some(News { state, value, sites }) = news {
                 let sites = sites.into_iter().filter_map(|site| self.ledger.name(site).cloned()).collect();
                 let partial = self.ledger.is_partial(tick);
-                self.find(
-                    tick,
-                    key(),
-                    Event::Answer(Answer { tick, rule, key: key(), key_id, state, value, sites, partial, range: None }),
-                );
+                let range = range.filter(|_| value.is_some());
+                let key_id = self.topic.key;
+                find(Event::Answer(Answer { tick, rule, key: key(), key_id, state, value, sites, partial, range }));
             }
-            Outcome::Broadcast(broadcast) => {
-                for &(site, _) in &broadcast.sites {
-                    self.count(tick, site, broadcast.body.len() + SHARE_BYTES);
-                }
-                return Ok(Some(broadcast));
-            }
-        }
-        if settings.traced && !coordinator.is_waiting() {
-            let value = coordinator.estimate(self.rule, self.scratch);
-            self.find(tick, key(), Event::Estimate { tick, rule, key: key(), value, range: None });
-        }
-        Ok(None)
-    }
-
-    fn find(&mut self, tick: Tick, key: Option<Arc<str>>, event: Event) {
-        self.findings.push(Finding { tick, rule: self.topic.rule, key, event });
-    }
-
-    /// Counts a message to or from a site. Where rows are shipped, they are the messages, and this one never left the hub.
-    fn count(&mut self, tick: Tick, site: u64, bytes: usize) {
-        if !self.job.conduct.ships_rows {
-            self.ledger.charge_rule(self.topic.rule, 1, bytes);
-            if self.job.settings.traced {
-                self.ledger.trace(tick, site);
+            if settings.traced {
+                find(Event::Estimate { tick, rule, key: key(), value: estimate, range });
             }
         }
     }

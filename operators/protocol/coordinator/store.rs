@@ -5,123 +5,148 @@ use super::topic::Coordinator;
 use super::topics::Topics;
 use crate::geometry::{Change, Totals};
 use crate::job::SnapshotError;
-use crate::protocol::run::Run;
+use crate::protocol::run::{Run, Scope};
 use crate::protocol::wire::Topic;
 use crate::query::Purpose;
 use crate::snapshot::{Holdings, Match, StoredAlarm, StoredHub, StoredKey, StoredName};
 use crate::synopses::Window;
 
+/// What a snapshot has for one key.
+struct Saved<'a> {
+    key: &'a StoredKey,
+    /// For each rule, the saved one that it carries on.
+    matches: &'a [Option<Match>],
+    /// For a cold start with no window: each rule's total that belongs to no site. Otherwise empty.
+    bases: Vec<Change>,
+}
+
+impl Saved<'_> {
+    fn alarm(&self, rule: usize) -> Option<&StoredAlarm> {
+        let found = self.matches[rule]?;
+        self.key.alarms.iter().find(|alarm| alarm.rule == found.saved)
+    }
+}
+
 impl Topics {
     /// The topics of a run that starts from `stored`, or from nothing. `matches` has the saved rule behind each rule.
     pub(super) fn start(run: &Run, stored: Option<(&StoredHub, &[Option<Match>])>) -> Result<Self, SnapshotError> {
-        let job = &*run.job;
+        let settings = &run.job.settings;
         let mut topics = Self::default();
         if let Some((stored, matches)) = stored {
+            topics.forgotten = stored.forgotten.each_ref().map(|saved| carry_over(saved, matches).collect());
             for key in &stored.keys {
                 topics.restore_key(run, key, matches)?;
             }
-            topics.forgotten = stored.forgotten.each_ref().map(|saved| carry_over(saved, matches).collect());
         }
         // With no keys, a first tick that was asked for is answered whether or not it has rows.
-        if !job.settings.keyed && job.settings.from.is_some() {
-            for (rule, plan) in job.plan.rules.iter().enumerate() {
-                topics.coordinators.entry(Topic { key: 0, rule }).or_insert_with(|| {
-                    let mut coordinator = Coordinator::new(&job.settings, plan);
-                    coordinator.start_at(run.start(rule));
-                    coordinator
-                });
-            }
-        }
-        for topic in topics.coordinators.keys().copied().collect::<Vec<_>>() {
-            topics.schedule(job, topic);
+        if !settings.keyed && settings.from.is_some() {
+            topics.begin_at(run, 0, |_| true);
         }
         Ok(topics)
     }
 
-    fn restore_key(&mut self, run: &Run, stored: &StoredKey, matches: &[Option<Match>]) -> Result<(), SnapshotError> {
+    fn restore_key(&mut self, run: &Run, key: &StoredKey, matches: &[Option<Match>]) -> Result<(), SnapshotError> {
         let job = &*run.job;
         let has_base = job.settings.window == Window::All && !run.is_warm;
-        let bases =
-            if has_base { Holdings::load(&job.plan, &run.catalog, 0, &stored.base)?.vectors } else { Vec::new() };
-        for (rule, &found) in matches.iter().enumerate() {
-            let alarm = stored.alarms.iter().find(|alarm| found.is_some_and(|found| found.saved == alarm.rule));
-            let coordinator = match alarm {
-                Some(alarm) if run.is_warm => Some(warm(run, rule, alarm)?),
-                None if run.is_warm => None,
-                _ => cold(run, rule, found, alarm, bases.get(rule)),
-            };
+        let bases = if has_base { Holdings::load(&job.plan, &run.catalog, 0, &key.base)?.vectors } else { Vec::new() };
+        let saved = Saved { key, matches, bases };
+        for bundle in 0..run.bundles.len() {
+            let scope = Scope { run, bundle };
+            let coordinator = if run.is_warm { warm(scope, &saved)? } else { self.cold(scope, &saved) };
             if let Some(mut coordinator) = coordinator {
-                coordinator.key = stored.key.text.as_str().into();
-                self.coordinators.insert(Topic { key: stored.key.id, rule }, coordinator);
+                coordinator.key = key.key.text.as_str().into();
+                let topic = Topic { key: key.key.id, bundle };
+                self.coordinators.insert(topic, coordinator);
+                self.schedule(run, topic);
             }
         }
         Ok(())
+    }
+
+    /// A coordinator that knows no site, with the alarms of the rules that it carries on, and with no window its bases.
+    /// `None` if it has nothing to keep or to answer until a site joins.
+    fn cold(&mut self, scope: Scope, saved: &Saved) -> Option<Coordinator> {
+        let bundle = scope.bundle();
+        let is_needed = |rule: usize| saved.alarm(rule).is_some() || starts_unasked(scope, saved, rule, false);
+        if !bundle.questions.iter().any(|question| is_needed(question.rule)) {
+            return None;
+        }
+        let mut coordinator = self.create(scope, saved.key.key.id);
+        for part in 0..bundle.parts.len() {
+            if let Some(base) = saved.bases.get(bundle.first_rule(part)) {
+                coordinator.add_base(bundle, part, base);
+            }
+        }
+        for (place, question) in bundle.questions.iter().enumerate() {
+            if let Some(stored) = saved.alarm(question.rule) {
+                coordinator.alarms[place] = carried_on(scope, question.rule, saved, stored);
+            }
+            if starts_unasked(scope, saved, question.rule, coordinator.alarms[place].since.is_some()) {
+                coordinator.start_at(place, scope.timing().start);
+            }
+        }
+        Some(coordinator)
     }
 
     /// The hub's state between two epochs, less its ledger and any sites.
     pub(super) fn store(&self, run: &Run) -> StoredHub {
         let all: Vec<(&Topic, &Coordinator)> = self.coordinators.iter().collect();
         let keys = all.chunk_by(|(a, _), (b, _)| a.key == b.key).map(|own| store_key(run, own)).collect();
-        let forgotten =
-            self.forgotten.each_ref().map(|topics| topics.iter().map(|topic| (topic.key, topic.rule)).collect());
+        let forgotten = self.forgotten.each_ref().map(|known| known.iter().copied().collect());
         StoredHub { keys, forgotten, ..StoredHub::default() }
     }
 }
 
-/// The forgotten topics of the rules that are unchanged. Another rule's last answer may not be that of empty windows.
-fn carry_over(saved: &[(u64, usize)], matches: &[Option<Match>]) -> impl Iterator<Item = Topic> {
+/// The forgotten keys of the rules that are unchanged. Another rule's last answer may not be that of empty windows.
+fn carry_over(saved: &[(u64, usize)], matches: &[Option<Match>]) -> impl Iterator<Item = (u64, usize)> {
     saved.iter().filter_map(|&(key, saved)| {
         let carries_on = |found: &Option<Match>| found.is_some_and(|found| found.saved == saved && found.is_unchanged);
-        Some(Topic { key, rule: matches.iter().position(carries_on)? })
+        Some((key, matches.iter().position(carries_on)?))
     })
 }
 
+/// It is dormant.
 fn restore_alarm(stored: &StoredAlarm) -> Alarm {
     let StoredAlarm { latched, since, shown, reading, .. } = *stored;
-    Alarm { latched, since: since.filter(|_| !latched), shown: shown.map(Into::into), reading }
+    Alarm { latched, since: since.filter(|_| !latched), shown: shown.map(Into::into), reading, is_dormant: true }
 }
 
-/// A coordinator that goes on just where the saved one was.
-fn warm(run: &Run, rule: usize, stored: &StoredAlarm) -> Result<Coordinator, SnapshotError> {
-    let mut coordinator = Coordinator::new(&run.job.settings, &run.job.plan.rules[rule]);
-    coordinator.alarm = restore_alarm(stored);
-    coordinator.restore(stored.cache.as_ref())?;
-    Ok(coordinator)
-}
-
-/// A coordinator that knows no site, with the alarm of the rule that it carries on, and with no window its base.
-/// `None` if it has nothing to keep or to answer until a site joins.
-fn cold(
-    run: &Run,
-    rule: usize,
-    found: Option<Match>,
-    stored: Option<&StoredAlarm>,
-    base: Option<&Change>,
-) -> Option<Coordinator> {
-    let plan = &run.job.plan.rules[rule];
-    let mut coordinator = Coordinator::new(&run.job.settings, plan);
-    if let Some(stored) = stored {
-        let alarm = &mut coordinator.alarm;
-        *alarm = restore_alarm(stored);
-        alarm.latched &= matches!(plan.purpose, Purpose::Watch { .. });
-        // A period counts only while the same condition is watched over the same sums, with no pause.
-        let is_unbroken = run.catalog.rules[rule].were_kept() && run.start(rule) == run.resumed_at;
-        alarm.since = alarm.since.filter(|_| is_unbroken && found.is_some_and(|found| found.has_same_expression));
+/// A coordinator that goes on just where the saved one was, if there was one.
+fn warm(scope: Scope, saved: &Saved) -> Result<Option<Coordinator>, SnapshotError> {
+    let stored: Vec<_> = scope.bundle().questions.iter().map(|question| saved.alarm(question.rule)).collect();
+    let Some(first) = stored.iter().flatten().next() else { return Ok(None) };
+    let mut coordinator = Coordinator::new(&scope.run.job.settings, scope.bundle());
+    for (alarm, stored) in coordinator.alarms.iter_mut().zip(&stored) {
+        if let Some(stored) = stored {
+            *alarm = restore_alarm(stored);
+        }
     }
+    coordinator.restore(scope, first.cache.as_ref())?;
+    Ok(Some(coordinator))
+}
+
+/// The alarm of a rule that starts cold, from that of the rule that it carries on.
+fn carried_on(scope: Scope, rule: usize, saved: &Saved, stored: &StoredAlarm) -> Alarm {
+    let run = scope.run;
+    let mut alarm = restore_alarm(stored);
+    alarm.latched &= matches!(run.job.plan.rules[rule].purpose, Purpose::Watch { .. });
+    // A period counts only while the same condition is watched over the same sums, with no pause.
+    let is_unbroken = run.catalog.rules[rule].were_kept() && scope.timing().start == run.resumed_at;
+    let is_same = saved.matches[rule].is_some_and(|found| found.has_same_expression);
+    alarm.since = alarm.since.filter(|_| is_unbroken && is_same);
+    alarm
+}
+
+/// Whether a rule that starts cold answers its first tick even if no site joins then.
+fn starts_unasked(scope: Scope, saved: &Saved, rule: usize, is_in_a_period: bool) -> bool {
+    let base = saved.bases.get(rule);
     let has_base = base.is_some_and(|base| !base.is_zero());
-    if let Some(base) = base {
-        coordinator.add_base(plan, base);
-    }
-
     // A rule that counts from a later tick than the key's rows is first answered at a row of its own, as in a new job.
-    let has_no_rows =
-        base.is_some() && run.lacks_through(rule).is_some() && !has_base && coordinator.alarm.since.is_none();
-    let was_forgotten = stored.is_none() && found.is_some_and(|found| found.is_unchanged) && !has_base;
-    if has_no_rows || was_forgotten {
-        return stored.map(|_| coordinator);
-    }
-    coordinator.start_at(run.start(rule));
-    Some(coordinator)
+    let counts_afresh = base.is_some() && scope.timing().lacks_through.is_some();
+    let has_no_rows = counts_afresh && !has_base && !is_in_a_period;
+    let is_unchanged = saved.matches[rule].is_some_and(|found| found.is_unchanged);
+    let was_forgotten = saved.alarm(rule).is_none() && is_unchanged && !has_base;
+    !has_no_rows && !was_forgotten
 }
 
 /// `coordinators` are those of one key, and at least one.
@@ -130,24 +155,32 @@ fn store_key(run: &Run, coordinators: &[(&Topic, &Coordinator)]) -> StoredKey {
     let (topic, first) = coordinators[0];
     let mut stored =
         StoredKey { key: StoredName { id: topic.key, text: first.key.to_string() }, ..StoredKey::default() };
+    let mut holdings = Holdings::zero(&job.plan);
     for (topic, coordinator) in coordinators {
-        let Alarm { latched, since, shown, reading } = coordinator.alarm;
-        let cache = Some(coordinator.to_cache());
-        stored.alarms.push(StoredAlarm {
-            rule: topic.rule,
-            latched,
-            since,
-            shown: shown.map(Into::into),
-            reading,
-            cache,
-        });
+        let bundle = &run.bundles[topic.bundle];
+        // The cache goes with the first alarm. A coordinator with none to store has heard no site, and needs no cache.
+        let mut cache = Some(coordinator.to_cache());
+        for (alarm, question) in coordinator.alarms.iter().zip(&bundle.questions).filter(|(alarm, _)| !alarm.is_blank())
+        {
+            let Alarm { latched, since, shown, reading, .. } = *alarm;
+            let shown = shown.map(Into::into);
+            stored.alarms.push(StoredAlarm {
+                rule: question.rule,
+                latched,
+                since,
+                shown,
+                reading,
+                cache: cache.take(),
+            });
+        }
+        if job.settings.window == Window::All {
+            for (part, totals) in coordinator.totals().iter().enumerate() {
+                holdings.vectors[bundle.first_rule(part)] = as_change(totals);
+            }
+        }
     }
     if job.settings.window == Window::All {
-        let mut vectors: Vec<Change> = job.plan.rules.iter().map(|rule| Change::zero(&rule.model)).collect();
-        for (topic, coordinator) in coordinators {
-            vectors[topic.rule] = as_change(coordinator.totals());
-        }
-        stored.base = Holdings { vectors, ..Holdings::default() }.store(&job.plan, Window::All, &run.catalog);
+        stored.base = holdings.store(&job.plan, Window::All, &run.catalog);
     }
     stored
 }

@@ -1,254 +1,232 @@
-//! The coordinator of one rule and key. Its decisions depend on reports that stand, and on nothing else.
+//! The coordinator of one bundle and key. Its decisions depend on reports that stand, and on nothing else.
 
-use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use minicbor::bytes::ByteVec;
-use serde::{Deserialize, Serialize};
 
 use super::alarm::Alarm;
-use super::movers::{apply_for, take_movers};
+use super::inbox::Received;
+use super::readings::{Reading, read_part};
+use super::stand_in::{CachedStandIn, StandIns};
+use super::view::View;
 use crate::Tick;
 use crate::geometry::{Change, Span, Totals};
-use crate::job::{LINGER, Settings, SnapshotError, State};
-use crate::protocol::strategy::{self, Case, Estimate, Heard, Members, Policy, Scratch};
-use crate::protocol::wire::{Broadcast, Command, Presence, Promise, Report};
-use crate::query::{Purpose, RulePlan};
+use crate::job::{LINGER, MonitorError, Settings, SnapshotError};
+use crate::protocol::run::Scope;
+use crate::protocol::strategy::{self, Case, Estimates, Heard, Policy, Scratch};
+use crate::protocol::wire::{Broadcast, Command, Presence};
+use crate::query::{Bundle, Purpose};
 use crate::snapshot::{from_cache, to_cache};
+use crate::window::Log;
 
 pub(super) struct Coordinator {
     pub(super) key: Arc<str>,
-    pub(super) alarm: Alarm,
+    /// One for each of the bundle's questions.
+    pub(super) alarms: Vec<Alarm>,
     view: View,
+    stand_ins: StandIns,
     policy: Box<dyn Policy>,
 }
 
-/// What a coordinator knows of its sites. The true vector is `totals` plus what each site has yet to report, once the
-/// expiries that are due have been taken away.
-#[derive(Debug, Serialize, Deserialize)]
-struct View {
-    totals: Totals,
-    members: Members,
-    /// Sites whose windows are not whole yet. There is no answer while there are any.
-    waiting: BTreeSet<u64>,
-    /// In order of tick.
-    expiries: VecDeque<Expiry>,
-    /// Its first tick, if that is to be answered whether or not any site reports. Nothing is before it.
-    first_tick: Option<Tick>,
-    last_heard: Tick,
-    /// No site that forwards lapses before this tick.
-    next_lapse: Tick,
-}
-
-/// What a site has promised will leave its window.
-#[derive(Debug, Serialize, Deserialize)]
-struct Expiry {
-    tick: Tick,
-    site: u64,
-    change: Change,
-}
-
-/// How a tick ends.
-pub(super) enum Outcome {
-    Unchanged,
-    Answer {
-        state: State,
-        value: Option<f64>,
-        sites: Vec<u64>,
-    },
-    /// The sites must hear this first. The tick is then settled again, with their replies.
-    Broadcast(Broadcast),
+/// Working space that all coordinators share.
+#[derive(Default)]
+pub(super) struct Workspace {
+    scratch: Scratch,
+    /// The span of each question's goal.
+    spans: Vec<Span>,
+    /// What the last tick that was settled has to show.
+    pub(super) readings: Vec<Reading>,
 }
 
 impl Coordinator {
-    pub(super) fn new(settings: &Settings, rule: &RulePlan) -> Self {
-        let view = View {
-            totals: Totals::new(&rule.model),
-            members: Members::new(),
-            waiting: BTreeSet::new(),
-            expiries: VecDeque::new(),
-            first_tick: None,
-            last_heard: 0,
-            next_lapse: 0,
-        };
-        Self { key: "".into(), alarm: Alarm::default(), view, policy: strategy::policy(settings.strategy, &rule.model) }
-    }
-
-    /// For a key that was forgotten with its windows empty, whose last answer therefore stands.
-    pub(super) fn returning(settings: &Settings, rule: &RulePlan, scratch: &mut Scratch) -> Self {
-        let mut coordinator = Self::new(settings, rule);
-        if matches!(rule.purpose, Purpose::Watch { .. }) {
-            let span = Estimate::new(&rule.model, &coordinator.view.totals, scratch).exactly(rule.goal(false));
-            coordinator.alarm.shown = Some(coordinator.alarm.state(span));
+    /// Its alarms are dormant.
+    pub(super) fn new(settings: &Settings, bundle: &Bundle) -> Self {
+        Self {
+            key: "".into(),
+            alarms: vec![Alarm { is_dormant: true, ..Alarm::default() }; bundle.questions.len()],
+            view: View::new(bundle),
+            stand_ins: StandIns::default(),
+            policy: strategy::policy(settings, bundle),
         }
-        coordinator
     }
 
-    /// Has it answer a tick even if no site reports then.
-    pub(super) fn start_at(&mut self, tick: Tick) {
-        self.view.first_tick = Some(tick);
-        self.view.last_heard = tick;
+    /// For a question that was forgotten with its windows empty, whose last answer therefore stands.
+    pub(super) fn recall(&mut self, scope: Scope, question: usize) {
+        let rule = &scope.run.job.plan.rules[scope.bundle().questions[question].rule];
+        if let Purpose::Watch { condition, .. } = rule.purpose {
+            let alarm = &mut self.alarms[question];
+            alarm.shown = Some(alarm.state(Span::exactly(rule.at_nothing().values[condition])));
+        }
     }
 
-    /// Adds to the estimate what belongs to no site.
-    pub(super) fn add_base(&mut self, rule: &RulePlan, base: &Change) {
-        self.view.totals.apply(&rule.model, base, 1);
+    /// Has it answer a question at a tick even if no site reports then.
+    pub(super) fn start_at(&mut self, question: usize, tick: Tick) {
+        self.alarms[question].is_dormant = false;
+        let first = *self.view.first_tick.get_or_insert(tick);
+        self.view.last_heard = first;
     }
 
-    pub(super) fn totals(&self) -> &Totals {
+    /// Adds to a part's estimate what belongs to no site.
+    pub(super) fn add_base(&mut self, bundle: &Bundle, part: usize, base: &Change) {
+        self.view.totals[part].apply(&bundle.parts[part].plan.model, base, 1);
+    }
+
+    /// Each part's estimate.
+    pub(super) fn totals(&self) -> &[Totals] {
         &self.view.totals
     }
 
+    /// The tick of the last report or row that a site sent.
     pub(super) fn last_heard(&self, site: u64) -> Option<Tick> {
         self.view.members.get(&site).map(|member| member.last_heard)
     }
 
-    /// Takes in a report of so many bytes.
-    pub(super) fn hear(&mut self, settings: &Settings, rule: &RulePlan, site: u64, report: &mut Report, bytes: usize) {
-        debug_assert!(self.view.first_tick <= Some(report.tick), "a site spoke before the first tick");
-        self.view.last_heard = report.tick;
-        if let Some(key) = report.presence.key() {
-            self.key = key.clone();
+    /// Takes in a site's message. Any rows that it shipped are in `rows`.
+    pub(super) fn hear(&mut self, scope: Scope, message: &mut Received, rows: &Log) -> Result<(), MonitorError> {
+        let Received { site, tick, bytes, ref mut report, ref shipped } = *message;
+        debug_assert!(self.view.first_tick <= Some(tick), "a site spoke before the first tick");
+        self.view.last_heard = tick;
+        if report.presence.is_new() {
+            self.wake_alarms();
             self.view.waiting.remove(&site);
         }
-        if matches!(report.presence, Presence::Waits(_)) {
+        if report.presence == Presence::Waits {
             self.view.waiting.insert(site);
-            return;
+            return Ok(());
         }
-        self.view.members.entry(site).or_default().hear(report.tick);
-        self.apply(rule, site, &report.change, 1);
-        self.note_promises(settings, site, report);
-        if report.presence == Presence::Leaves {
+
+        let is_shipped = !shipped.is_empty();
+        if is_shipped {
+            report.sections = self.stand_ins.add(scope, site, (rows, shipped.clone()), tick)?;
+        } else if let Some(handover) = &report.handover {
+            self.stand_ins.take_over(scope, site, handover, tick)?;
+        }
+        self.view.members.entry(site).or_default().hear(report, is_shipped);
+        self.view.apply(scope.bundle(), site, &report.sections, &mut *self.policy);
+
+        // The size of a row that opens depends on how the ticks were batched, which no decision may.
+        let bytes = if is_shipped && report.presence.is_new() { 0 } else { bytes };
+        let leaves = report.presence == Presence::Leaves;
+        let sites = self.view.members.len() - usize::from(leaves);
+        let member = self.view.members.entry(site).or_default();
+        self.policy.hear(&scope.run.job.settings, Heard { site, member, report, is_shipped, bytes, sites });
+        if leaves {
             self.view.members.remove(&site);
+            self.stand_ins.dismiss(site);
         }
-        self.policy.hear(settings, Heard { site, report, bytes, sites: self.view.members.len() });
+        Ok(())
     }
 
-    /// Adds `sign` times a site's change to the estimate.
-    fn apply(&mut self, rule: &RulePlan, site: u64, change: &Change, sign: i64) {
-        let View { totals, members, .. } = &mut self.view;
-        self.policy.moved(&rule.model, change, sign);
-        // Only an alert names the sites that moved its value.
-        let member = if matches!(rule.purpose, Purpose::Watch { .. }) { members.get_mut(&site) } else { None };
-        match member {
-            Some(member) => apply_for(member, &rule.model, totals, change, sign),
-            None => totals.apply(&rule.model, change, sign),
+    fn wake_alarms(&mut self) {
+        for alarm in &mut self.alarms {
+            alarm.is_dormant = false;
         }
     }
 
-    fn note_promises(&mut self, settings: &Settings, site: u64, report: &mut Report) {
-        let expiries = &mut self.view.expiries;
-        let is_backdated = report.promises.iter().any(|promise| promise.age > 0);
-        for Promise { age, change } in report.promises.drain(..) {
-            expiries.push_back(Expiry { tick: settings.spans_after(report.tick.saturating_sub(age), 1), site, change });
-        }
-        if is_backdated {
-            expiries.make_contiguous().sort_by_key(|expiry| expiry.tick);
-        }
+    /// The place in the job of the rule on whose account a message is. A report names the part that caused it.
+    pub(super) fn blame(&self, bundle: &Bundle, part: Option<usize>) -> usize {
+        bundle.questions[self.policy.blame(bundle, part)].rule
     }
 
     /// The next tick to settle even if no site reports.
-    pub(super) fn timer(&self, rule: &RulePlan) -> Tick {
-        let expiry = self.view.expiries.front().map_or(Tick::MAX, |expiry| expiry.tick);
-        self.view.first_tick.unwrap_or_else(|| expiry.min(self.alarm.timer(rule)))
+    pub(super) fn timer(&self, bundle: &Bundle) -> Tick {
+        let alarms = self.alarms.iter().zip(&bundle.questions).map(|(alarm, question)| alarm.timer(question.purpose));
+        self.view.first_tick.unwrap_or_else(|| alarms.fold(self.stand_ins.next_expiry(), Tick::min))
     }
 
     /// The tick from which nothing would be lost by starting afresh, if no site reports.
-    pub(super) fn forgettable_from(&self, settings: &Settings, rule: &RulePlan) -> Tick {
+    pub(super) fn forgettable_from(&self, settings: &Settings, bundle: &Bundle) -> Tick {
         let is_idle = settings.keyed
-            && !self.alarm.latched
-            && self.timer(rule) == Tick::MAX
+            && self.alarms.iter().all(|alarm| !alarm.latched)
+            && self.timer(bundle) == Tick::MAX
+            && !self.stand_ins.remember()
             && self.view.members.values().all(|member| member.share.is_none());
         if is_idle { settings.spans_after(self.view.last_heard, LINGER) } else { Tick::MAX }
     }
 
-    /// Answers a tick, all of whose reports it has had.
+    /// Answers a tick, all of whose reports it has had, in the workspace's readings. Or it returns a broadcast that the
+    /// sites must hear first. The tick is then settled again, with their replies.
     pub(super) fn settle(
         &mut self,
-        settings: &Settings,
-        rule: &RulePlan,
+        scope: Scope,
         tick: Tick,
-        scratch: &mut Scratch,
-    ) -> Outcome {
+        workspace: &mut Workspace,
+    ) -> Result<Option<Broadcast>, MonitorError> {
+        let Workspace { scratch, spans, readings } = workspace;
+        let settings = &scope.run.job.settings;
+        let bundle = scope.bundle();
+        readings.clear();
         self.view.first_tick = None;
         if !self.view.waiting.is_empty() {
-            debug_assert!(self.timer(rule) == Tick::MAX, "it would be woken at this tick for ever");
-            return Outcome::Unchanged;
+            debug_assert!(self.timer(bundle) == Tick::MAX, "it would be woken at this tick for ever");
+            return Ok(None);
         }
-        while let Some(expiry) = self.view.expiries.pop_front_if(|expiry| expiry.tick <= tick) {
-            self.apply(rule, expiry.site, &expiry.change, -1);
+        while let Some((site, sections)) = self.stand_ins.expire(scope, tick)? {
+            self.view.apply(bundle, site, &sections, &mut *self.policy);
         }
-        self.view.drop_lapsed(settings, tick);
+        self.view.drop_lapsed(settings, tick, |site| self.stand_ins.dismiss(site));
 
-        let estimate = Estimate::new(&rule.model, &self.view.totals, scratch);
-        let latched = self.alarm.latched;
-        let mut case = Case { tick, estimate, members: &mut self.view.members, goal: rule.goal(latched), latched };
-        match decide(&mut *self.policy, &mut self.alarm, rule, &mut case) {
-            Ok(span) if self.alarm.is_stale(rule, span) => {
-                let anchor = case.estimate.anchor();
-                let (state, value) = self.alarm.show(rule, span, anchor);
-                Outcome::Answer { state, value, sites: take_movers(rule, anchor, case.members) }
-            }
-            Ok(_) => Outcome::Unchanged,
-            Err(command) => Outcome::Broadcast(self.address(&command)),
+        let goals = self.alarms.iter().zip(&bundle.questions).map(|(alarm, question)| question.goal(alarm.latched));
+        let mut case = Case {
+            tick,
+            estimates: Estimates::new(bundle, &self.view.totals, goals, scratch),
+            is_shipping: self.stand_ins.live() == self.view.members.len(),
+            members: &mut self.view.members,
+            latched: self.alarms[0].latched,
+        };
+        spans.resize(bundle.questions.len(), Span::NULL);
+        if let Err(command) = decide(&mut *self.policy, &mut self.alarms, &mut case, spans) {
+            return Ok(Some(self.address(&command)));
         }
+        for part in 0..bundle.parts.len() {
+            read_part(&*self.policy, &mut case, part, (&mut self.alarms, spans), settings.traced, readings);
+        }
+        Ok(None)
     }
 
     fn address(&mut self, command: &Command) -> Broadcast {
-        // Under a zone, sites answer for their own expiries again.
-        if matches!(command, Command::Grant(_)) {
-            self.view.expiries.clear();
-        }
-        let addressed = self.view.members.iter().filter(|&(&site, _)| self.policy.is_addressed(site, command));
+        let members = self.view.members.iter();
+        let addressed = members.filter(|&(&site, member)| self.policy.is_addressed(site, member, command));
         let sites = addressed.map(|(&site, member)| (site, member.share.unwrap_or(0))).collect();
+        if matches!(command, Command::Grant(_)) {
+            self.stand_ins.stand_down();
+        }
         Broadcast { body: command.encode(), sites, polls: *command == Command::Poll }
     }
 
-    /// Whether any of its sites has yet to have a whole window.
-    pub(super) fn is_waiting(&self) -> bool {
-        !self.view.waiting.is_empty()
-    }
-
-    /// The value that an answer would show now.
-    pub(super) fn estimate(&self, rule: &RulePlan, scratch: &mut Scratch) -> Option<f64> {
-        let mut estimate = Estimate::new(&rule.model, &self.view.totals, scratch);
-        let anchor = estimate.anchor();
-        rule.subject(anchor).map(|node| anchor.values[node])
-    }
-
-    /// All but its key and alarm, for the same build and job to go on from.
+    /// All but its key and what its alarms store, for the same build and job to go on from.
     pub(super) fn to_cache(&self) -> ByteVec {
-        to_cache(&(&self.view, Vec::from(self.policy.to_cache())))
+        let dormant: Vec<bool> = self.alarms.iter().map(|alarm| alarm.is_dormant).collect();
+        to_cache(&(&self.view, self.stand_ins.to_cache(), dormant, Vec::from(self.policy.to_cache())))
     }
 
-    pub(super) fn restore(&mut self, cache: Option<&ByteVec>) -> Result<(), SnapshotError> {
-        let (view, policy): (View, Vec<u8>) = from_cache(cache)?;
+    pub(super) fn restore(&mut self, scope: Scope, cache: Option<&ByteVec>) -> Result<(), SnapshotError> {
+        let (view, stand_ins, dormant, policy): (View, Vec<CachedStandIn>, Vec<bool>, Vec<u8>) = from_cache(cache)?;
         self.view = view;
+        self.stand_ins = StandIns::from_cache(scope, stand_ins).ok_or(SnapshotError::Damaged)?;
+        for (alarm, is_dormant) in self.alarms.iter_mut().zip(dormant) {
+            alarm.is_dormant = is_dormant;
+        }
         self.policy.restore(&policy.into())
     }
 }
 
-/// Moves the alarm on to a tick. Returns the span of the goal that it ends with, or the command that must go out first.
-fn decide(policy: &mut dyn Policy, alarm: &mut Alarm, rule: &RulePlan, case: &mut Case) -> Result<Span, Command> {
-    let mut span = policy.establish(case)?;
+/// Moves the alarms on to a tick, and sets the span of the goal that each ends with. Fails with the command that must
+/// go out first.
+fn decide(policy: &mut dyn Policy, alarms: &mut [Alarm], case: &mut Case, spans: &mut [Span]) -> Result<(), Command> {
+    let questions = &case.estimates.bundle.questions;
+    let mut has_new_goals = true;
     // An alarm that latches or lets go has another goal, which needs its own proof at this same tick.
-    while alarm.observe(rule, span, case.tick) {
-        case.latched = alarm.latched;
-        case.goal = rule.goal(alarm.latched);
-        span = policy.establish(case)?;
-    }
-    policy.review(case).map_or(Ok(span), Err)
-}
-
-impl View {
-    /// A site that forwards, and has long been silent, may no longer exist. So it must be gone before any broadcast.
-    fn drop_lapsed(&mut self, settings: &Settings, tick: Tick) {
-        if settings.span().is_none() || tick < self.next_lapse {
-            return;
+    while has_new_goals {
+        policy.establish(case, spans)?;
+        has_new_goals = false;
+        for (place, (alarm, question)) in alarms.iter_mut().zip(questions).enumerate() {
+            if alarm.observe(question.purpose, spans[place], case.tick) {
+                case.estimates.set_goal(place, question.goal(alarm.latched));
+                has_new_goals = true;
+            }
         }
-        let lapse = |last_heard| settings.spans_after(last_heard, LINGER);
-        self.members.retain(|_, member| member.share.is_some() || tick < lapse(member.last_heard));
-        let forwarding = self.members.values().filter(|member| member.share.is_none());
-        self.next_lapse = lapse(forwarding.map(|member| member.last_heard).min().unwrap_or(tick));
+        case.latched = alarms[0].latched;
     }
+    policy.review(case).map_or(Ok(()), Err)
 }

@@ -1,15 +1,15 @@
-//! Every topic's coordinator, and which topics once had one.
+//! Every topic's coordinator, and which rules once had one for which keys.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::topic::Coordinator;
 use crate::Tick;
 use crate::protocol::agenda::Agenda;
-use crate::protocol::job::MonitorJob;
-use crate::protocol::strategy::Scratch;
+use crate::protocol::run::{Run, Scope};
 use crate::protocol::wire::Topic;
+use crate::query::RulePlan;
 
-/// At least this many forgotten topics are known to have had their first answer, and at most twice as many.
+/// At least this many forgotten keys of a rule are known to have had their first answer, and at most twice as many.
 const REMEMBERED: usize = 100_000;
 
 #[derive(Default)]
@@ -17,45 +17,56 @@ pub(super) struct Topics {
     pub(super) coordinators: BTreeMap<Topic, Coordinator>,
     /// Each topic that is not open, by the next tick at which its coordinator acts unasked.
     agenda: Agenda<Topic>,
-    /// Topics whose last answer was that of empty windows: the recent ones, and the older.
-    pub(super) forgotten: [BTreeSet<Topic>; 2],
+    /// Each key and rule whose last answer was that of empty windows: the recent ones, and the older.
+    pub(super) forgotten: [BTreeSet<(u64, usize)>; 2],
 }
 
 impl Topics {
     /// A coordinator for a topic that has none.
-    pub(super) fn create(&mut self, job: &MonitorJob, topic: Topic, scratch: &mut Scratch) -> Coordinator {
-        let rule = &job.plan.rules[topic.rule];
-        let were_forgotten = self.forgotten.each_mut().map(|topics| topics.remove(&topic));
-        if were_forgotten.contains(&true) {
-            Coordinator::returning(&job.settings, rule, scratch)
-        } else {
-            Coordinator::new(&job.settings, rule)
+    pub(super) fn create(&mut self, scope: Scope, key: u64) -> Coordinator {
+        let mut coordinator = Coordinator::new(&scope.run.job.settings, scope.bundle());
+        for (place, question) in scope.bundle().questions.iter().enumerate() {
+            let were_forgotten = self.forgotten.each_mut().map(|known| known.remove(&(key, question.rule)));
+            if were_forgotten.contains(&true) {
+                coordinator.recall(scope, place);
+            }
+        }
+        coordinator
+    }
+
+    /// In a job with no keys, has some rules answer their first tick from `tick` on whether or not any site reports,
+    /// unless they have been answered before.
+    pub(super) fn begin_at(&mut self, run: &Run, tick: Tick, is_wanted: impl Fn(&RulePlan) -> bool) {
+        debug_assert!(!run.job.settings.keyed);
+        for (place, bundle) in run.bundles.iter().enumerate() {
+            let topic = Topic { key: 0, bundle: place };
+            for (question, asked) in bundle.questions.iter().enumerate() {
+                if !is_wanted(&run.job.plan.rules[asked.rule]) {
+                    continue;
+                }
+                let known = self.coordinators.entry(topic);
+                let coordinator = known.or_insert_with(|| Coordinator::new(&run.job.settings, bundle));
+                if coordinator.alarms[question].is_blank() {
+                    coordinator.start_at(question, tick.max(run.timings[place].start));
+                }
+            }
+            self.schedule(run, topic);
         }
     }
 
-    /// Has a topic answer a tick whether or not any site reports, unless it has been answered before.
-    pub(super) fn begin_at(&mut self, job: &MonitorJob, topic: Topic, tick: Tick) {
-        if self.coordinators.contains_key(&topic) || self.forgotten.iter().any(|topics| topics.contains(&topic)) {
-            return;
-        }
-        let mut coordinator = Coordinator::new(&job.settings, &job.plan.rules[topic.rule]);
-        coordinator.start_at(tick);
-        self.coordinators.insert(topic, coordinator);
-        self.schedule(job, topic);
-    }
-
-    /// Notes that a topic's coordinator has been dropped.
-    pub(super) fn forget(&mut self, topic: Topic) {
-        self.forgotten[0].insert(topic);
+    /// Notes that the coordinator of a key and rule has been dropped.
+    pub(super) fn forget(&mut self, key: u64, rule: usize) {
+        self.forgotten[0].insert((key, rule));
         if self.forgotten[0].len() >= REMEMBERED {
             self.forgotten[1] = std::mem::take(&mut self.forgotten[0]);
         }
     }
 
     /// Puts a topic that has nothing more to do in this epoch on the agenda.
-    pub(super) fn schedule(&mut self, job: &MonitorJob, topic: Topic) {
-        let rule = &job.plan.rules[topic.rule];
-        let next_tick = |known: &Coordinator| known.timer(rule).min(known.forgettable_from(&job.settings, rule));
+    pub(super) fn schedule(&mut self, run: &Run, topic: Topic) {
+        let bundle = &run.bundles[topic.bundle];
+        let next_tick =
+            |known: &Coordinator| known.timer(bundle).min(known.forgettable_from(&run.job.settings, bundle));
         self.agenda.set(topic, self.coordinators.get(&topic).map_or(Tick::MAX, next_tick));
     }
 

@@ -1,42 +1,47 @@
 //! What a reporter reads, and where it writes.
 
-use std::sync::Arc;
-
-use crate::Tick;
+use super::tariff::Tariff;
 use crate::job::Settings;
+use crate::protocol::run::Timing;
 use crate::protocol::strategy::Conduct;
-use crate::query::RulePlan;
-use crate::synopses::Window;
-use crate::window::{CellStep, Log};
+use crate::protocol::wire::RowFormat;
+use crate::query::Part;
+use crate::window::{Log, Waves};
 
 /// All that a reporter reads.
 pub(super) struct Context<'a> {
     pub(super) settings: &'a Settings,
     pub(super) conduct: Conduct,
-    pub(super) rule: &'a RulePlan,
-    /// The window over the log. Waves keep their own, so a rule of waves alone lets the log drop each row at once.
-    pub(super) window: Window,
-    /// It says nothing before this tick.
-    pub(super) start: Tick,
-    /// The rows up to this tick are missing from the rule's sums. It is before `start`.
-    pub(super) lacks_through: Option<Tick>,
-    pub(super) key: &'a Arc<str>,
+    pub(super) format: &'a RowFormat,
+    pub(super) parts: &'a [Part],
+    pub(super) timing: Timing,
     pub(super) log: &'a Log,
-    /// Its waves' changes in this epoch.
-    pub(super) wave_steps: &'a [CellStep],
+    pub(super) tariff: &'a Tariff,
+    /// Each part's, with their changes in this epoch, or none at all if no part has any.
+    pub(super) waves: &'a [Waves],
+    pub(super) earlier_waves: Option<&'a EarlierWaves>,
+}
+
+/// Each part's waves as they were before the open epoch.
+#[derive(Clone, Debug)]
+pub(super) struct EarlierWaves {
+    pub(super) waves: Vec<Waves>,
+    /// The first row that they have not had.
+    pub(super) first_row: u64,
 }
 
 impl Context<'_> {
-    /// Whether a site that forwards leaves it to the coordinator to take rows away as they expire.
-    pub(super) fn promises_expiries(&self) -> bool {
-        matches!(self.window, Window::Span(_)) && !self.conduct.awaits_reply
+    pub(super) fn has_waves(&self) -> bool {
+        !self.waves.is_empty()
     }
 }
 
-/// Where a reporter's encoded reports go.
+/// Where a reporter's encoded messages go.
 #[derive(Default)]
 pub(super) struct Outbox {
     pub(super) bytes: Vec<u8>,
     /// How many more it may send before it stops. `None` in a replay, which sends nothing and never stops.
     pub(super) allowance: Option<u32>,
+    /// One of them may be the first that the coordinator hears of the key.
+    pub(super) joins: bool,
 }

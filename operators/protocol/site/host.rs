@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::scanner::Scanner;
+use super::shipping::Shipper;
 use super::table::SiteTable;
 use crate::job::MonitorError;
 use crate::protocol::rounds::{Census, Host};
@@ -12,18 +13,23 @@ use crate::snapshot::StoredSite;
 
 pub(crate) struct MonitorHost {
     pub(crate) table: SiteTable,
-    /// `None` if it ships its rows, and so keeps nothing from one epoch to the next.
-    scanner: Option<Scanner>,
+    runner: Runner,
+}
+
+/// What takes the table's sites through an epoch.
+enum Runner {
+    Scanner(Scanner),
+    Shipper(Shipper),
 }
 
 impl MonitorHost {
     pub(in crate::protocol) fn new(run: Arc<Run>, sites: &[&StoredSite]) -> Result<Self, MonitorError> {
         if run.job.conduct.ships_rows {
             debug_assert!(sites.is_empty(), "they belong at the hub");
-            return Ok(Self { table: SiteTable::of_logs(run), scanner: None });
+            return Ok(Self { table: SiteTable::of_logs(run), runner: Runner::Shipper(Shipper::default()) });
         }
         let table = SiteTable::new(run, sites)?;
-        Ok(Self { scanner: Some(Scanner::new(&table)), table })
+        Ok(Self { runner: Runner::Scanner(Scanner::new(&table)), table })
     }
 }
 
@@ -33,17 +39,21 @@ impl Host<Task, Reply> for MonitorHost {
     }
 
     fn work(&mut self, task: Task) -> Result<Reply, MonitorError> {
-        match (&mut self.scanner, task) {
-            (Some(scanner), Task::Open { until }) => scanner.open(&mut self.table, until).map(Reply::Scans),
-            (Some(scanner), Task::Continue(directives)) => {
-                scanner.redirect(&mut self.table, &directives).map(Reply::Scans)
+        let table = &mut self.table;
+        match (&mut self.runner, task) {
+            (Runner::Scanner(scanner), Task::Open { until }) => scanner.open(table, until).map(Reply::Scans),
+            (Runner::Scanner(scanner), Task::Continue(directives)) => {
+                scanner.redirect(table, &directives).map(Reply::Scans)
             }
-            (None, Task::Open { until }) => Ok(Reply::Shipments(self.table.ship(until))),
-            (None, Task::Continue(_)) => Err(MonitorError::Damaged),
+            (Runner::Shipper(shipper), Task::Open { until }) => Ok(Reply::Shipments(shipper.ship(table, until))),
+            (Runner::Shipper(_), Task::Continue(_)) => Err(MonitorError::Damaged),
         }
     }
 
     fn save(&mut self) -> Vec<StoredSite> {
-        self.scanner.as_mut().map_or(Vec::new(), |scanner| scanner.save(&mut self.table))
+        match &mut self.runner {
+            Runner::Scanner(scanner) => scanner.save(&mut self.table),
+            Runner::Shipper(_) => Vec::new(),
+        }
     }
 }

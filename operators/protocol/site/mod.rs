@@ -1,8 +1,10 @@
 //! The sites' side of a monitor.
 //!
-//! A reporter speaks for one site, key and rule. A [`SiteState`] has a site's rows for one key, and a reporter for each
-//! rule. A worker's [`MonitorHost`] keeps those in a [`SiteTable`], and either scans them or ships their rows.
+//! A reporter speaks for one site, key and bundle. A [`SiteState`] has a site's rows for one key, and a reporter for each
+//! bundle. A worker's [`MonitorHost`] keeps those in a [`SiteTable`], and either scans them or ships their rows.
 
+mod abreast;
+mod backlog;
 mod constraint;
 mod context;
 mod drift;
@@ -15,7 +17,9 @@ mod slide;
 mod state;
 mod store;
 mod table;
+mod tariff;
 mod unreported;
+mod vector;
 
 pub(crate) use host::MonitorHost;
 pub(super) use scanner::Scanner;

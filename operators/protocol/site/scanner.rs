@@ -39,11 +39,12 @@ impl Scanner {
             group.is_open = true;
             self.open.push(key);
             for &place in &group.places {
-                let rows = table.states[place].open(&table.run, until)?;
-                table.census.count_rows(rows);
+                let intake = table.states[place].open(&table.run, until)?;
+                table.census.count_rows(intake.rows);
+                table.census.count_shipping(intake.shipping_bytes);
             }
-            for rule in 0..table.run.job.plan.rules.len() {
-                scans.extend(scan(table, Topic { key, rule }, until, Vec::new()));
+            for bundle in 0..table.run.bundles.len() {
+                scans.extend(scan(table, Topic { key, bundle }, until, Vec::new()));
             }
         }
         Ok(scans)
@@ -55,13 +56,13 @@ impl Scanner {
         table: &mut SiteTable,
         directives: &[Directive],
     ) -> Result<Vec<Scan>, MonitorError> {
-        let rules = table.run.job.plan.rules.len();
+        let bundles = table.run.bundles.len();
         let mut scans = Vec::new();
         for directive in directives {
-            let Topic { key, rule } = directive.topic;
+            let Topic { key, bundle } = directive.topic;
             let Some(group) = table.groups.get_mut(&key) else { continue };
-            group.allowances.resize(rules, None);
-            *group.allowances.get_mut(rule).ok_or(MonitorError::Damaged)? = Some(directive.allowance.max(1));
+            group.allowances.resize(bundles, None);
+            *group.allowances.get_mut(bundle).ok_or(MonitorError::Damaged)? = Some(directive.allowance.max(1));
             // A command can give work to a key that had none in this epoch.
             if !group.is_open {
                 group.is_open = true;
@@ -103,22 +104,22 @@ impl Scanner {
 
 /// Rewinds a topic's sites, and has them obey any broadcast. Returns what each replied, in the order of their group.
 fn go_back(table: &mut SiteTable, directive: &Directive) -> Result<Vec<Vec<u8>>, MonitorError> {
-    let Directive { topic: Topic { key, rule }, commit, ref broadcast, .. } = *directive;
+    let Directive { topic: Topic { key, bundle }, commit, ref broadcast, .. } = *directive;
     let run = &*table.run;
-    let model = &run.job.plan.rules[rule].model;
+    let parts = &run.bundles[bundle].parts;
     let command =
-        broadcast.as_ref().map(|broadcast| Command::decode(model, &broadcast.body).ok_or(MonitorError::Damaged));
+        broadcast.as_ref().map(|broadcast| Command::decode(parts, &broadcast.body).ok_or(MonitorError::Damaged));
     let command = command.transpose()?;
     let addressed = broadcast.as_ref().map_or(&[][..], |broadcast| &broadcast.sites);
 
     let mut replies = Vec::new();
     for &place in table.groups.get(&key).map_or(&[][..], |group| &group.places) {
         let state = &mut table.states[place];
-        state.rewind(run, rule, commit);
+        state.rewind(run, bundle, commit);
         let index = addressed.binary_search_by_key(&state.site.id, |&(site, _)| site);
         replies.push(match (&command, index) {
             (Some(command), Ok(index)) => {
-                state.obey(run, rule, command, decode_share(addressed[index].1), commit.saturating_sub(1))
+                state.obey(run, bundle, command, decode_share(addressed[index].1), commit.saturating_sub(1))
             }
             _ => Vec::new(),
         });
@@ -130,19 +131,22 @@ fn go_back(table: &mut SiteTable, directive: &Directive) -> Result<Vec<Vec<u8>>,
 /// Returns `None` if there is nothing to tell.
 fn scan(table: &mut SiteTable, topic: Topic, until: Tick, replies: Vec<Vec<u8>>) -> Option<Scan> {
     let group = table.groups.get(&topic.key)?;
-    let allowance = group.allowances.get(topic.rule).copied().flatten().unwrap_or(FIRST_ALLOWANCE);
-    let mut scan = Scan { topic, stopped: None, reports: Vec::new() };
+    let allowance = group.allowances.get(topic.bundle).copied().flatten().unwrap_or(FIRST_ALLOWANCE);
+    let mut scan = Scan { topic, stopped: None, key: None, reports: Vec::new() };
     let mut replies = replies.into_iter();
     for (turn, &place) in group.places.iter().enumerate() {
         if let Some(&next) = group.places.get(turn + 1) {
-            table.states[next].prefetch(topic.rule);
+            table.states[next].prefetch(topic.bundle);
         }
         let state = &mut table.states[place];
-        let mut outbox = Outbox { bytes: replies.next().unwrap_or_default(), allowance: Some(allowance) };
+        let mut outbox = Outbox { bytes: replies.next().unwrap_or_default(), allowance: Some(allowance), joins: false };
         // Nothing can stand beyond where one site has stopped, so the others need not go further.
         let limit = scan.stopped.unwrap_or(until);
-        if let Some(stop) = state.scan(&table.run, topic.rule, limit, &mut outbox).filter(|&stop| stop < limit) {
+        if let Some(stop) = state.scan(&table.run, topic.bundle, limit, &mut outbox).filter(|&stop| stop < limit) {
             scan.stopped = Some(stop);
+        }
+        if outbox.joins && table.run.job.settings.keyed {
+            scan.key = Some(state.key.text.clone());
         }
         if !outbox.bytes.is_empty() {
             scan.reports.push((state.site.id, outbox.bytes.into()));

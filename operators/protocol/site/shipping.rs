@@ -4,32 +4,48 @@ use super::state::SiteState;
 use super::table::SiteTable;
 use crate::Tick;
 use crate::job::{MonitorError, Name};
-use crate::protocol::wire::{Shipment, decode_row, encode_row};
+use crate::protocol::agenda::Agenda;
+use crate::protocol::wire::{Arrival, RowFormat, Shipment};
 
-impl SiteTable {
-    /// Encodes the rows before `until`, and lets go of them and of the sites that have had none since last time.
-    pub(super) fn ship(&mut self, until: Tick) -> Vec<Shipment> {
-        self.sort_touched(|_| {});
-        self.until = until;
-        let mut keys: Vec<u64> = self.groups.keys().copied().collect();
-        keys.sort_unstable();
+/// It keeps nothing of a site but the tick of its last row, and that only while the next may be counted from it.
+#[derive(Default)]
+pub(super) struct Shipper {
+    /// Each key, by the next tick at which one of its sites has a row or can be forgotten.
+    agenda: Agenda<u64>,
+}
+
+impl Shipper {
+    /// Encodes the rows before `until`, and lets go of them.
+    pub(super) fn ship(&mut self, table: &mut SiteTable, until: Tick) -> Vec<Shipment> {
+        table.sort_touched(|state| self.agenda.bring_forward(state.key.id, state.next_row()));
+        table.until = until;
         let mut shipments = Vec::new();
         let mut shipped = 0;
-        for key in keys {
-            self.retain(key, |_, state| {
-                let has_rows = state.next_row() < Tick::MAX;
+        while let Some(key) = self.agenda.pop_before(until) {
+            let mut wake = Tick::MAX;
+            table.retain(key, |run, state| {
+                let format = &run.job.format;
                 let rows = state.take_rows(until);
                 if !rows.is_empty() {
                     shipped += rows.end - rows.start;
-                    shipments.push(pack(state, rows));
+                    shipments.push(pack(format, state, rows));
                 }
-                has_rows
+                let lapse = state.tariff.last_row.map_or(0, |last| format.opens_from(last));
+                let due = if state.next_row() < Tick::MAX { state.next_row() } else { lapse };
+                if due >= until {
+                    wake = wake.min(due);
+                }
+                due >= until
             });
+            self.agenda.set(key, wake);
         }
-        self.census.count_rows(shipped);
+        table.census.count_rows(shipped);
+        table.census.count_shipping(shipments.iter().map(|shipment| shipment.rows.len() as u64).sum());
         shipments
     }
+}
 
+impl SiteTable {
     /// Takes in a site's shipped rows, and calls `received` with each one's tick.
     pub(in crate::protocol) fn receive(
         &mut self,
@@ -37,37 +53,33 @@ impl SiteTable {
         site: &Name,
         mut received: impl FnMut(Tick),
     ) -> Result<(), MonitorError> {
-        let (width, slots) = self.run.job.plan.widths();
-        let key = Some(&shipment.key).filter(|_| self.run.job.settings.keyed);
+        let job = self.run.job.clone();
+        let key = Some(&shipment.key).filter(|_| job.settings.keyed);
         let floor = self.until;
         let place = self.place(key, site)?;
         let log = self.log_at(place);
-        log.is_whole = false;
-
-        let mut terms = vec![0.0; width];
-        // A row that has items ends with its weight.
-        let mut items = vec![0; slots + usize::from(slots > 0)];
         let mut bytes = &shipment.rows[..];
-        let mut tick: Tick = 0;
+        let mut previous = shipment.previous;
         while !bytes.is_empty() {
-            let gap = decode_row(&mut terms, &mut items, &mut bytes).ok_or(MonitorError::Damaged)?;
-            tick = tick.checked_add(gap).filter(|&tick| tick >= floor).ok_or(MonitorError::Damaged)?;
-            log.push(tick, &terms, &items[..slots], items.last().map_or(1, |&weight| weight as i64));
-            received(tick);
+            let arrival = job.format.decode(Some(previous), &mut bytes, log);
+            previous = arrival.filter(|arrival| arrival.tick >= floor).ok_or(MonitorError::Damaged)?.tick;
+            received(previous);
         }
         Ok(())
     }
 }
 
 /// Encodes the first rows of a site's log, and lets go of them.
-fn pack(state: &mut SiteState, rows: std::ops::Range<u64>) -> Shipment {
-    let log = &mut state.log;
+fn pack(format: &RowFormat, state: &mut SiteState, rows: std::ops::Range<u64>) -> Shipment {
+    let SiteState { log, tariff, .. } = state;
+    let previous = tariff.last_row.unwrap_or(0);
     let mut bytes = Vec::new();
-    let mut previous = 0;
     for row in rows.clone() {
-        encode_row(log.tick(row) - previous, log.terms(row), log.items(row), &mut bytes);
-        previous = log.tick(row);
+        let tick = log.tick(row);
+        let previous = tariff.last_row.replace(tick);
+        let arrival = if row == rows.start { format.first_arrival(tick, previous) } else { Arrival { tick, previous } };
+        format.encode(log, row, arrival, &mut bytes);
     }
     log.release(rows.end);
-    Shipment { key: state.key.clone(), site: state.site.id, rows: bytes }
+    Shipment { key: state.key.clone(), site: state.site.id, previous, rows: bytes }
 }

@@ -1,14 +1,14 @@
-//! All that a host keeps for one site and key: its rows, and its place in each rule's protocol.
+//! All that a host keeps for one site and key: its rows, and its place in each bundle's protocol.
 
-use super::context::{Context, Outbox};
+use super::context::{Context, EarlierWaves, Outbox};
 use super::reporter::Reporter;
+use super::tariff::Tariff;
 use crate::Tick;
 use crate::geometry::Change;
 use crate::job::{MonitorError, Name};
-use crate::protocol::job::MonitorJob;
 use crate::protocol::run::Run;
 use crate::protocol::wire::Command;
-use crate::synopses::{SynopsisError, Window};
+use crate::synopses::SynopsisError;
 use crate::window::{Log, Waves};
 
 #[derive(Debug)]
@@ -16,8 +16,10 @@ pub(crate) struct SiteState {
     pub(crate) site: Name,
     pub(crate) key: Name,
     pub(crate) log: Log,
-    /// One for each rule, or none at a host that ships its rows.
-    pub(super) rules: Vec<RuleState>,
+    /// It has passed the rows before `unseen`, except at the hub.
+    pub(super) tariff: Tariff,
+    /// One for each bundle, or none at a host that ships its rows.
+    pub(super) bundles: Vec<BundleState>,
     /// The first row that is in no epoch yet.
     pub(super) unseen: u64,
     /// It has had rows since the last epoch opened.
@@ -25,18 +27,27 @@ pub(crate) struct SiteState {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct RuleState {
+pub(super) struct BundleState {
     pub(super) reporter: Reporter,
-    pub(super) waves: Waves,
+    /// Each part's, or none at all if no part has any.
+    pub(super) waves: Vec<Waves>,
+    /// For a site that may be told to hand its waves over at some tick of the open epoch.
+    earlier_waves: Option<EarlierWaves>,
     /// The reporter as it was before the scan that may yet be undone.
     before_scan: Option<Reporter>,
 }
 
-/// One rule's reporter with all that it reads.
+/// One bundle's reporter with all that it reads.
 pub(super) struct Turn<'a> {
     pub(super) reporter: &'a mut Reporter,
     before_scan: &'a mut Option<Reporter>,
     pub(super) at: Context<'a>,
+}
+
+/// A site's rows in an epoch, and what shipping them would have cost.
+pub(crate) struct Intake {
+    pub(crate) rows: u64,
+    pub(super) shipping_bytes: u64,
 }
 
 /// When a site has work next, and from when it can be forgotten if it gets no more rows.
@@ -45,42 +56,41 @@ pub(super) struct Outlook {
     pub(super) forgettable_from: Tick,
 }
 
-impl RuleState {
+impl BundleState {
     /// Those of a site that has had no rows.
-    pub(super) fn blanks(job: &MonitorJob) -> Result<Vec<Self>, SynopsisError> {
-        let blank = |rule| {
+    pub(super) fn blanks(run: &Run) -> Result<Vec<Self>, SynopsisError> {
+        let blank = |bundle: usize| {
             Ok(Self {
-                reporter: Reporter::new(rule, job.conduct),
-                waves: Waves::new(rule, &job.settings)?,
+                reporter: Reporter::new(&run.bundles[bundle].parts, run.job.conduct),
+                waves: run.blank_waves(bundle)?,
+                earlier_waves: None,
                 before_scan: None,
             })
         };
-        job.plan.rules.iter().map(blank).collect()
+        (0..run.bundles.len()).map(blank).collect()
     }
 }
 
 impl SiteState {
     /// All the rows of the log belong to epochs that have ended.
-    pub(super) fn new(site: Name, key: Name, log: Log, rules: Vec<RuleState>) -> Self {
-        Self { site, key, unseen: log.held().end, log, rules, is_touched: false }
+    pub(super) fn new(site: Name, key: Name, log: Log, bundles: Vec<BundleState>) -> Self {
+        Self { site, key, unseen: log.held().end, log, tariff: Tariff::default(), bundles, is_touched: false }
     }
 
     #[inline]
-    pub(super) fn turn<'a>(&'a mut self, run: &'a Run, rule: usize) -> Turn<'a> {
-        let RuleState { reporter, waves, before_scan } = &mut self.rules[rule];
+    pub(super) fn turn<'a>(&'a mut self, run: &'a Run, bundle: usize) -> Turn<'a> {
+        let BundleState { reporter, waves, earlier_waves, before_scan } = &mut self.bundles[bundle];
         let job = &*run.job;
-        let plan = &job.plan.rules[rule];
-        let reads_log = plan.model.width() > 0 || plan.feeds.iter().any(|feed| feed.is_linear());
         let at = Context {
             settings: &job.settings,
             conduct: job.conduct,
-            rule: plan,
-            window: if reads_log { job.settings.window } else { Window::All },
-            start: run.start(rule),
-            lacks_through: run.lacks_through(rule),
-            key: &self.key.text,
+            format: &job.format,
+            parts: &run.bundles[bundle].parts,
+            timing: run.timings[bundle],
             log: &self.log,
-            wave_steps: &waves.steps,
+            tariff: &self.tariff,
+            waves,
+            earlier_waves: earlier_waves.as_ref(),
         };
         Turn { reporter, before_scan, at }
     }
@@ -97,36 +107,35 @@ impl SiteState {
         start..self.unseen
     }
 
-    /// Opens an epoch by running the waves over it, which is never undone. Returns how many rows it has.
-    pub(crate) fn open(&mut self, run: &Run, until: Tick) -> Result<u64, MonitorError> {
+    /// Opens an epoch by running the tariff and the waves over it, which is never undone.
+    pub(crate) fn open(&mut self, run: &Run, until: Tick) -> Result<Intake, MonitorError> {
+        let job = &*run.job;
         let rows = self.take_rows(until);
-        for (rule, RuleState { waves, .. }) in self.rules.iter_mut().enumerate() {
-            if waves.is_empty() {
-                continue;
+        // Rows that were shipped have been counted by their host.
+        let shipping_bytes =
+            if job.conduct.ships_rows { 0 } else { self.tariff.extend(&job.format, &self.log, rows.clone()) };
+        for (state, timing) in self.bundles.iter_mut().zip(&run.timings) {
+            let may_change = |waves: &Waves| !rows.is_empty() || waves.next_change() < until;
+            if job.conduct.falls_back && state.waves.iter().any(may_change) {
+                state.earlier_waves = Some(EarlierWaves { waves: state.waves.clone(), first_row: rows.start });
             }
-            // With no window, a rule that lacks some rows counts from after them.
-            let skipped_through = run.lacks_through(rule).filter(|_| run.job.settings.window == Window::All);
-            for row in rows.clone() {
-                let tick = self.log.tick(row);
-                if Some(tick) > skipped_through {
-                    waves
-                        .add_row(tick, self.log.items(row))
-                        .map_err(|error| MonitorError::bad_row(tick, &self.site, error))?;
-                }
+            for waves in &mut state.waves {
+                waves
+                    .run(&self.log, rows.clone(), timing.skips_through, until)
+                    .map_err(|(tick, error)| MonitorError::bad_row(tick, &self.site, error))?;
             }
-            waves.pass(until).map_err(|error| MonitorError::bad_row(until, &self.site, error))?;
         }
-        Ok(rows.end - rows.start)
+        Ok(Intake { rows: rows.end - rows.start, shipping_bytes })
     }
 
     /// Among many sites, each one's rows have left the cache before its turn comes.
-    pub(super) fn prefetch(&self, rule: usize) {
-        self.log.prefetch(self.rules[rule].reporter.window);
+    pub(super) fn prefetch(&self, bundle: usize) {
+        self.log.prefetch(self.bundles[bundle].reporter.vector.window);
     }
 
-    /// Runs a rule's reporter ahead. Returns the first tick that it did not reach, if it stopped short.
-    pub(super) fn scan(&mut self, run: &Run, rule: usize, until: Tick, outbox: &mut Outbox) -> Option<Tick> {
-        let Turn { reporter, before_scan, at } = self.turn(run, rule);
+    /// Runs a bundle's reporter ahead. Returns the first tick that it did not reach, if it stopped short.
+    pub(super) fn scan(&mut self, run: &Run, bundle: usize, until: Tick, outbox: &mut Outbox) -> Option<Tick> {
+        let Turn { reporter, before_scan, at } = self.turn(run, bundle);
         if reporter.next_tick(&at) >= until {
             return None;
         }
@@ -134,65 +143,70 @@ impl SiteState {
         reporter.advance(&at, until, outbox)
     }
 
-    /// Undoes what a rule's reporter did from `commit` on.
-    pub(super) fn rewind(&mut self, run: &Run, rule: usize, commit: Tick) {
-        let Turn { reporter, before_scan, at } = self.turn(run, rule);
+    /// Undoes what a bundle's reporter did from `commit` on.
+    pub(super) fn rewind(&mut self, run: &Run, bundle: usize, commit: Tick) {
+        let Turn { reporter, before_scan, at } = self.turn(run, bundle);
         if let Some(earlier) = before_scan.take().filter(|_| reporter.frontier > commit) {
             *reporter = earlier;
             reporter.advance(&at, commit, &mut Outbox::default());
         }
     }
 
-    /// Has a rule's reporter obey a command at a tick, and returns its encoded reply, if any.
-    pub(super) fn obey(&mut self, run: &Run, rule: usize, command: &Command, share: f64, tick: Tick) -> Vec<u8> {
-        let Turn { reporter, at, .. } = self.turn(run, rule);
-        let mut outbox = Outbox { bytes: Vec::new(), allowance: Some(1) };
+    /// Has a bundle's reporter obey a command at a tick, and returns its encoded reply, if any.
+    pub(super) fn obey(&mut self, run: &Run, bundle: usize, command: &Command, share: f64, tick: Tick) -> Vec<u8> {
+        let Turn { reporter, at, .. } = self.turn(run, bundle);
+        let mut outbox = Outbox { bytes: Vec::new(), allowance: Some(1), joins: false };
         reporter.obey(&at, command, share, tick, &mut outbox);
         outbox.bytes
     }
 
-    /// Ends an epoch, and lets go of the rows that no rule needs.
+    /// Ends an epoch, and lets go of the rows that no bundle needs.
     pub(super) fn settle(&mut self, run: &Run) -> Outlook {
         let mut outlook = Outlook { next_tick: Tick::MAX, forgettable_from: 0 };
-        for rule in 0..self.rules.len() {
-            let waves = &mut self.rules[rule].waves;
-            waves.steps.clear();
-            outlook.next_tick = outlook.next_tick.min(waves.next_change());
-            if waves.remembers() {
-                outlook.forgettable_from = Tick::MAX;
+        for bundle in 0..self.bundles.len() {
+            self.bundles[bundle].earlier_waves = None;
+            for waves in &mut self.bundles[bundle].waves {
+                waves.clear_steps();
+                outlook.next_tick = outlook.next_tick.min(waves.next_change());
+                if waves.remembers() {
+                    outlook.forgettable_from = Tick::MAX;
+                }
             }
-            let Turn { reporter, before_scan, at } = self.turn(run, rule);
+            let Turn { reporter, before_scan, at } = self.turn(run, bundle);
             *before_scan = None;
             reporter.settle(&at);
             outlook.next_tick = outlook.next_tick.min(reporter.next_tick(&at));
             outlook.forgettable_from = outlook.forgettable_from.max(reporter.forgettable_from(&at));
         }
-        self.log.release(self.first_needed());
+        let first_needed = self.first_needed();
+        self.log.release(first_needed);
+        self.tariff.release(first_needed);
         outlook
     }
 
-    /// The first row that any rule may yet read.
+    /// The first row that any bundle may yet read.
     pub(super) fn first_needed(&self) -> u64 {
-        self.rules.iter().map(|rule| rule.reporter.first_needed()).fold(self.unseen, u64::min)
+        let needed = |state: &BundleState| state.reporter.first_needed(!state.waves.is_empty());
+        self.bundles.iter().map(needed).fold(self.unseen, u64::min)
     }
 }
 
-/// For a baseline, which follows a site's vector tick by tick with no protocol.
+/// For a baseline, which follows the vector of a job's one rule tick by tick with no protocol.
 impl SiteState {
-    pub(crate) fn next_tick(&mut self, run: &Run, rule: usize) -> Tick {
-        let Turn { reporter, at, .. } = self.turn(run, rule);
+    pub(crate) fn next_tick(&mut self, run: &Run) -> Tick {
+        let Turn { reporter, at, .. } = self.turn(run, 0);
         reporter.next_tick(&at)
     }
 
     /// Applies its next tick.
-    pub(crate) fn step(&mut self, run: &Run, rule: usize, tick: Tick) {
-        let Turn { reporter, at, .. } = self.turn(run, rule);
+    pub(crate) fn step(&mut self, run: &Run, tick: Tick) {
+        let Turn { reporter, at, .. } = self.turn(run, 0);
         reporter.step(&at, tick);
     }
 
     /// The change of its vector since that was last taken.
-    pub(crate) fn take_change(&mut self, run: &Run, rule: usize) -> Change {
-        let Turn { reporter, at, .. } = self.turn(run, rule);
-        reporter.take_change(&at)
+    pub(crate) fn take_change(&mut self, run: &Run) -> Change {
+        let Turn { reporter, at, .. } = self.turn(run, 0);
+        reporter.vector.take_all(&at, None).swap_remove(0).change
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::state::{RuleState, SiteState};
+use super::state::{BundleState, SiteState};
 use crate::Tick;
 use crate::job::{Label, MonitorError, Name, Resource, SnapshotError};
 use crate::protocol::rounds::Census;
@@ -31,8 +31,8 @@ pub(crate) struct SiteTable {
     touched: Vec<usize>,
     /// By id, the places of the numbered sites that are touched. Finding one of these is all that a row needs.
     numbered: Vec<usize>,
-    /// The rules' states at a new site.
-    blanks: Vec<RuleState>,
+    /// The bundles' states at a new site.
+    blanks: Vec<BundleState>,
     pub(super) census: Census,
     /// The end of the latest epoch, before which no row may lie.
     pub(super) until: Tick,
@@ -42,7 +42,7 @@ pub(crate) struct SiteTable {
 #[derive(Default)]
 pub(super) struct Group {
     pub(super) places: Vec<usize>,
-    /// For each rule, how many reports a site may make in a scan, once the hub has said.
+    /// For each bundle, how many reports a site may make in a scan, once the hub has said.
     pub(super) allowances: Vec<Option<u32>>,
     /// It takes part in the open epoch.
     pub(super) is_open: bool,
@@ -51,7 +51,7 @@ pub(super) struct Group {
 impl SiteTable {
     /// A table whose sites follow the rules, starting with those of a snapshot.
     pub(crate) fn new(run: Arc<Run>, stored: &[&StoredSite]) -> Result<Self, MonitorError> {
-        let blanks = RuleState::blanks(&run.job).map_err(|error| MonitorError::mismatch(error.to_string()))?;
+        let blanks = BundleState::blanks(&run).map_err(|error| MonitorError::mismatch(error.to_string()))?;
         let mut table = Self { blanks, ..Self::of_logs(run) };
         for stored in stored {
             if table.places.contains_key(&(stored.key.id, stored.site.id)) {

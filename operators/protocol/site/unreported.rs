@@ -1,11 +1,12 @@
-//! How a site's vector has changed since its last report.
+//! How the vector of one part has changed at a site since it was last reported.
 
 use serde::{Deserialize, Serialize};
 
-use super::context::Context;
 use super::drift::Drift;
-use crate::geometry::{CellDrift, CellZone, Change, Model, Sums};
-use crate::window::Cursor;
+use crate::Tick;
+use crate::geometry::{CellDrift, CellZone, Change, Model, Sums, Zone};
+use crate::query::RulePlan;
+use crate::window::{CellStep, Cursor, Log};
 
 /// The exact change of the sums is `carry` plus the change of the window since `base`. Rows are added up only when that
 /// is asked for, so those that come and go in silence never are.
@@ -16,6 +17,8 @@ pub(super) struct Unreported {
     /// The same in floating point. It is kept up only while the site may be silent.
     pub(super) drift: Drift,
     pub(super) cells: CellDrift,
+    /// How many of the epoch's wave steps it has passed.
+    pub(super) wave_steps: usize,
 }
 
 impl Unreported {
@@ -25,7 +28,7 @@ impl Unreported {
         for (cell, step) in change.cells {
             cells.add(model, None, cell, step);
         }
-        Self { base, carry: change.sums, drift: Drift::new(model), cells }
+        Self { base, carry: change.sums, drift: Drift::new(model), cells, wave_steps: 0 }
     }
 
     /// The first row that it may yet have to take away.
@@ -38,26 +41,59 @@ impl Unreported {
         self.base = window;
     }
 
+    /// Leaves out the wave steps up to and including a tick.
+    pub(super) fn skip_steps(&mut self, steps: &[CellStep], tick: Tick) {
+        self.wave_steps += steps[self.wave_steps..].iter().take_while(|step| step.tick <= tick).count();
+    }
+
+    /// Drops the change so far, which the coordinator will work out from the rows.
+    pub(super) fn discard(&mut self, model: &Model, window: Cursor) {
+        *self = Self { wave_steps: self.wave_steps, ..Self::new(model, window, Change::zero(model)) };
+    }
+
+    /// Takes in how the rows that have come and gone have changed the cells.
+    pub(super) fn follow_cells(&mut self, log: &Log, plan: &RulePlan, zone: Option<&CellZone>, moved: [Cursor; 2]) {
+        let [before, after] = moved;
+        for (rows, sign) in before.until(after) {
+            log.cells(plan, rows, sign, |cell, step| self.cells.add(&plan.model, zone, cell, step));
+        }
+    }
+
+    /// Takes in a tick's wave steps.
+    pub(super) fn follow_steps(&mut self, model: &Model, zone: Option<&CellZone>, steps: &[CellStep], tick: Tick) {
+        while let Some(step) = steps.get(self.wave_steps).filter(|step| step.tick == tick) {
+            self.cells.add(model, zone, step.cell, step.step);
+            self.wave_steps += 1;
+        }
+    }
+
+    /// The least multiple of a zone that is sure to hold the drift.
+    #[inline]
+    pub(super) fn gauge(&self, model: &Model, zone: &Zone) -> f64 {
+        let sums = zone.ruler.gauge(&self.drift.values, |j| self.drift.error(j));
+        sums.max(self.cells.gauge(model, &zone.cells)).size()
+    }
+
     /// Adds up the change of the window so far.
-    pub(super) fn fold(&mut self, at: &Context, window: Cursor) {
+    pub(super) fn fold(&mut self, log: &Log, plan: &RulePlan, window: Cursor) {
         for (rows, sign) in self.base.until(window) {
-            at.log.add_up(at.rule, rows, sign, &mut self.carry);
+            log.add_up(plan, rows, sign, &mut self.carry);
         }
         self.base = window;
     }
 
     /// Lets go of a base that has wholly left the window. That costs one sum, however many more windows pass in silence.
-    pub(super) fn release(&mut self, at: &Context, window: Cursor) {
+    pub(super) fn release(&mut self, log: &Log, plan: &RulePlan, window: Cursor) {
         if self.base.arrived <= window.departed {
-            self.fold(at, Cursor::empty_at(window.departed));
+            self.fold(log, plan, Cursor::empty_at(window.departed));
         }
     }
 
     /// Recomputes the drift exactly. Returns whether it had any rounding error to lose.
-    pub(super) fn refresh(&mut self, at: &Context, window: Cursor) -> bool {
+    pub(super) fn refresh(&mut self, log: &Log, plan: &RulePlan, window: Cursor) -> bool {
         let was_rough = self.drift.is_rough;
         if was_rough {
-            self.fold(at, window);
+            self.fold(log, plan, window);
             self.drift.reset(&self.carry);
         }
         was_rough
@@ -74,10 +110,10 @@ impl Unreported {
     }
 
     /// Removes the exact change, except in cells that the zone does not limit.
-    pub(super) fn take(&mut self, at: &Context, window: Cursor, zone: Option<&CellZone>) -> Change {
-        self.fold(at, window);
+    pub(super) fn take(&mut self, log: &Log, plan: &RulePlan, window: Cursor, zone: Option<&CellZone>) -> Change {
+        self.fold(log, plan, window);
         self.drift.clear();
         let sums = self.carry.iter_mut().map(std::mem::take).collect();
-        Change { sums, cells: self.cells.take(&at.rule.model, zone) }
+        Change { sums, cells: self.cells.take(&plan.model, zone) }
     }
 }

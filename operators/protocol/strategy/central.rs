@@ -2,8 +2,8 @@
 
 use minicbor::bytes::ByteVec;
 
-use super::policy::{Case, Conduct, Policy};
-use crate::geometry::Span;
+use super::policy::{Case, Policy};
+use crate::geometry::{NodeId, Span, Spans};
 use crate::job::SnapshotError;
 use crate::protocol::wire::Command;
 
@@ -11,12 +11,13 @@ use crate::protocol::wire::Command;
 pub(super) struct Central;
 
 impl Policy for Central {
-    fn conduct(&self) -> Conduct {
-        Conduct { ships_rows: true, ..Conduct::default() }
+    fn establish(&mut self, case: &mut Case, spans: &mut [Span]) -> Result<(), Command> {
+        case.estimates.exactly(spans);
+        Ok(())
     }
 
-    fn establish(&mut self, case: &mut Case) -> Result<Span, Command> {
-        Ok(case.estimate.exactly(case.goal))
+    fn spans_of(&self, case: &mut Case, part: usize, nodes: &[NodeId]) -> Option<Spans> {
+        Some(case.estimates.of(part).spans_at_itself(nodes))
     }
 
     fn to_cache(&self) -> ByteVec {

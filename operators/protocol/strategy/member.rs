@@ -3,30 +3,62 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use crate::Tick;
-use crate::protocol::wire::decode_share;
+use crate::protocol::wire::{Report, decode_share};
 
 /// By site. Their shares add up to 1 at most.
 pub(crate) type Members = BTreeMap<u64, Member>;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Member {
+    /// The tick of the last report or row that it sent.
     pub(crate) last_heard: Tick,
-    /// Its encoded share of the zone, or `None` while it reports every change.
+    /// Its encoded share of the zones, or `None` while it ships its rows or reports every change.
     pub(crate) share: Option<u16>,
-    /// How its reports have moved each sum, and then each statistic, since the last answer.
-    pub(crate) moved: Vec<f64>,
+    pub(crate) ships: bool,
+    /// How many rows its messages have accounted for.
+    rows: u64,
+    /// For the first so many parts.
+    parts: SmallVec<[MemberPart; 1]>,
     /// Its reports since the last grant.
     reports: f64,
     /// Its earlier reports, each counted as the reports that it would have taken with an even share.
     history: f64,
 }
 
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct MemberPart {
+    /// How the site has moved each sum, and then each statistic, since the part's last answer.
+    moved: Vec<f64>,
+    /// The site's rows as of its last report of the part.
+    rows: u64,
+}
+
 impl Member {
-    pub(crate) fn hear(&mut self, tick: Tick) {
-        self.last_heard = tick;
+    pub(crate) fn hear(&mut self, report: &Report, is_shipped: bool) {
+        self.last_heard = report.tick;
+        self.ships = is_shipped || report.handover.is_some();
+        self.rows += report.rows;
         self.reports += 1.0;
+    }
+
+    fn part(&mut self, part: usize) -> &mut MemberPart {
+        if self.parts.len() <= part {
+            self.parts.resize_with(part + 1, MemberPart::default);
+        }
+        &mut self.parts[part]
+    }
+
+    pub(crate) fn moved(&mut self, part: usize) -> &mut Vec<f64> {
+        &mut self.part(part).moved
+    }
+
+    /// How many rows it has had since this was last asked for a part.
+    pub(super) fn take_rows(&mut self, part: usize) -> u64 {
+        let rows = self.rows;
+        rows - std::mem::replace(&mut self.part(part).rows, rows)
     }
 
     /// How fast its vector wanders, on a scale that all sites share. Silence is not taken for stillness.
@@ -43,6 +75,7 @@ impl Member {
     pub(super) fn grant(&mut self, share: u16, sites: usize, kept: f64) {
         self.history = kept * (self.history + self.reports * self.weight(sites));
         self.share = Some(share);
+        self.ships = false;
         self.reports = 0.0;
     }
 }

@@ -9,24 +9,36 @@ mod member;
 mod paper;
 mod policy;
 
-pub(crate) use estimate::{Estimate, Scratch};
-pub(crate) use member::{Member, Members};
+pub(crate) use auto::{BYTES_PERCENT, ROWS_WORTH_A_VECTOR};
+pub(crate) use estimate::{Estimates, Scratch};
+pub(crate) use member::Members;
 pub(crate) use policy::{Case, Conduct, Heard, Policy, Spread};
 
 use self::auto::Auto;
 use self::central::Central;
 use self::paper::{Paper, Reference};
-use crate::geometry::Model;
-use crate::job::Strategy;
+use crate::job::{Settings, Strategy};
+use crate::query::Bundle;
 
 /// The policy of a new coordinator.
-pub(crate) fn policy(strategy: Strategy, model: &Model) -> Box<dyn Policy> {
-    match strategy {
-        Strategy::Auto => Box::new(Auto::new(model)),
+pub(crate) fn policy(settings: &Settings, bundle: &Bundle) -> Box<dyn Policy> {
+    match settings.strategy {
+        Strategy::Auto => Box::new(Auto::new(settings, bundle)),
         Strategy::Central => Box::new(Central),
         Strategy::Sphere => Box::new(Paper::new(Spread::Variances, Reference::Estimate)),
         Strategy::Ellipsoid => Box::new(Paper::new(Spread::Covariance, Reference::Estimate)),
         Strategy::SphereInternal => Box::new(Paper::new(Spread::Variances, Reference::Internal)),
         Strategy::EllipsoidInternal => Box::new(Paper::new(Spread::Covariance, Reference::Internal)),
+    }
+}
+
+pub(crate) fn conduct(strategy: Strategy) -> Conduct {
+    let papers =
+        |spread| Conduct { awaits_reply: true, keeps_topics_apart: true, spread: Some(spread), ..Conduct::default() };
+    match strategy {
+        Strategy::Auto => Conduct { falls_back: true, ..Conduct::default() },
+        Strategy::Central => Conduct { ships_rows: true, ..Conduct::default() },
+        Strategy::Sphere | Strategy::SphereInternal => papers(Spread::Variances),
+        Strategy::Ellipsoid | Strategy::EllipsoidInternal => papers(Spread::Covariance),
     }
 }

@@ -7,8 +7,9 @@ use minicbor::bytes::ByteVec;
 use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
-use super::policy::{Case, Conduct, Heard, Policy, Spread};
-use crate::geometry::{Covariance, Fill, Goal, Isotropy, Span, Surface, Traffic, design};
+use super::member::Member;
+use super::policy::{Case, Heard, Policy, Spread};
+use crate::geometry::{Covariance, Fill, Goal, Isotropy, NodeId, Scene, Span, Spans, Surface, Traffic, design};
 use crate::job::{Settings, SnapshotError};
 use crate::protocol::wire::{Command, Scatter, Synchronization};
 use crate::snapshot::{from_cache, to_cache};
@@ -56,10 +57,6 @@ impl Paper {
 }
 
 impl Policy for Paper {
-    fn conduct(&self) -> Conduct {
-        Conduct { awaits_reply: true, spread: Some(self.spread), ..Conduct::default() }
-    }
-
     fn hear(&mut self, _settings: &Settings, heard: Heard) {
         if let Some(scatter) = heard.report.scatter.take() {
             self.kept = None;
@@ -67,12 +64,23 @@ impl Policy for Paper {
         }
     }
 
-    fn establish(&mut self, case: &mut Case) -> Result<Span, Command> {
+    /// Its bundle has one rule.
+    fn establish(&mut self, case: &mut Case, spans: &mut [Span]) -> Result<(), Command> {
         match self.kept {
-            Some((goal, span)) if goal == case.goal => Ok(span),
-            _ if case.members.keys().all(|site| self.heard.contains_key(site)) => Ok(case.estimate.exactly(case.goal)),
-            _ => Err(Command::Poll),
+            Some((goal, span)) if goal == case.estimates.of(0).goals[0] => spans[0] = span,
+            _ if case.members.keys().all(|site| self.heard.contains_key(site)) => case.estimates.exactly(spans),
+            _ => return Err(Command::Poll),
         }
+        Ok(())
+    }
+
+    /// Between synchronizations, only the goal's own node is known to stay in a span.
+    fn spans_of(&self, case: &mut Case, part: usize, nodes: &[NodeId]) -> Option<Spans> {
+        if case.members.is_empty() {
+            return Some(case.estimates.of(part).spans_at_itself(nodes));
+        }
+        let (goal, span) = self.kept?;
+        (nodes == [goal.node()]).then(|| [span].into())
     }
 
     /// Ends a synchronization, if one is under way.
@@ -81,12 +89,15 @@ impl Policy for Paper {
         if heard.is_empty() || case.members.is_empty() {
             return None;
         }
-        let model = case.estimate.model;
+        let mut estimate = case.estimates.of(0);
+        let model = estimate.model;
         let (covariance, isotropy) = self.pool(&heard, model.width());
-        let (mut scene, prover) = case.estimate.scene(case.goal);
-        scene.goal = case.goal.pinned(scene.anchor);
-        if let Goal::Keep(_, span) = scene.goal {
-            self.kept = Some((case.goal, span));
+        let (scene, prover) = estimate.scene();
+        let goal = scene.goals[0];
+        let pinned = goal.pinned(scene.anchor);
+        let scene = Scene { goals: &[pinned], ..scene };
+        if let Goal::Keep(_, span) = pinned {
+            self.kept = Some((goal, span));
         }
 
         // Cells have no covariance. They get a zone in closed form, which leaves half the margin to any sums.
@@ -94,7 +105,7 @@ impl Policy for Paper {
         let cells = design(scene, &Traffic::new(model.width()), Fill { along: fill, across: fill }, &[], prover).cells;
         let spans = scene.survey(&cells).spans(&cells.limits, 1.0);
         let frame = isotropy.frame();
-        let surface = Surface::new(&model.function, scene.anchor, &frame, &spans, case.goal);
+        let surface = Surface::new(&model.function, scene.anchor, &frame, &spans, goal);
         let reference = { surface }.reference(self.reference == Reference::Internal);
         let statistics = spans.iter().enumerate().map(|(index, &span)| (scene.totals.statistic(model, index), span));
 
@@ -112,7 +123,7 @@ impl Policy for Paper {
         })))
     }
 
-    fn is_addressed(&self, site: u64, command: &Command) -> bool {
+    fn is_addressed(&self, site: u64, _member: &Member, command: &Command) -> bool {
         *command != Command::Poll || !self.heard.contains_key(&site)
     }
 

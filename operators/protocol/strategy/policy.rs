@@ -4,27 +4,34 @@ use minicbor::bytes::ByteVec;
 use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
-use super::estimate::Estimate;
-use super::member::Members;
+use super::estimate::Estimates;
+use super::member::{Member, Members};
 use crate::Tick;
-use crate::geometry::{Change, Covariance, Goal, Model, Span};
+use crate::geometry::{Change, Covariance, Model, NodeId, Span, Spans};
 use crate::job::{Settings, SnapshotError};
 use crate::protocol::wire::{Command, Report};
+use crate::query::Bundle;
 
 /// One coordinator's decisions. They may depend on nothing but the calls made here, so that they are the same however
 /// the ticks were batched.
 pub(crate) trait Policy {
-    fn conduct(&self) -> Conduct;
-
-    /// Notes that the estimate has moved by `sign` times a change.
-    fn moved(&mut self, _model: &Model, _change: &Change, _sign: i64) {}
+    /// Notes that a part's estimate has moved.
+    fn moved(&mut self, _part: usize, _model: &Model, _change: &Change) {}
 
     /// Learns from a report whose change has been applied, and may take what is left in it.
     fn hear(&mut self, _settings: &Settings, _heard: Heard) {}
 
-    /// The goal's span over every vector that the sites' silence allows, or the broadcast that is needed first.
-    /// This is what makes every answer right: the span must be proved, and must meet the goal.
-    fn establish(&mut self, case: &mut Case) -> Result<Span, Command>;
+    /// Sets each goal's span over every vector that the sites' silence allows, or fails with the broadcast that is needed
+    /// first. This is what makes every answer right: each span must be proved, and must meet its goal.
+    fn establish(&mut self, case: &mut Case, spans: &mut [Span]) -> Result<(), Command>;
+
+    /// All that some nodes of a part are proved to be at a tick that has been established, if that is known.
+    fn spans_of(&self, case: &mut Case, part: usize, nodes: &[NodeId]) -> Option<Spans>;
+
+    /// The question on whose account a message is. A report names the part that caused it.
+    fn blame(&self, _bundle: &Bundle, _part: Option<usize>) -> usize {
+        0
+    }
 
     /// A broadcast that the tick's answer does not need, but that should save messages later.
     fn review(&mut self, _case: &mut Case) -> Option<Command> {
@@ -32,7 +39,7 @@ pub(crate) trait Policy {
     }
 
     /// Whether a broadcast goes to a site.
-    fn is_addressed(&self, _site: u64, _command: &Command) -> bool {
+    fn is_addressed(&self, _site: u64, _member: &Member, _command: &Command) -> bool {
         true
     }
 
@@ -47,8 +54,12 @@ pub(crate) trait Policy {
 pub(crate) struct Conduct {
     /// Sites send their rows, and their windows are kept at the hub.
     pub(crate) ships_rows: bool,
-    /// Every report is answered by a broadcast. So there is no use in scanning past one, nor in promising expiries.
+    /// Every report is answered by a broadcast. So there is no use in scanning past one.
     pub(crate) awaits_reply: bool,
+    /// Sites ship their rows until they get a zone, and when they are told to. Their reports say what they have saved.
+    pub(crate) falls_back: bool,
+    /// Each rule is a bundle, and each rule and key has messages of its own.
+    pub(crate) keeps_topics_apart: bool,
     /// What each report says of how the site's rows spread.
     pub(crate) spread: Option<Spread>,
 }
@@ -72,17 +83,21 @@ impl Spread {
 /// A tick that is being settled.
 pub(crate) struct Case<'a> {
     pub(crate) tick: Tick,
-    pub(crate) estimate: Estimate<'a>,
+    pub(crate) estimates: Estimates<'a>,
     pub(crate) members: &'a mut Members,
-    pub(crate) goal: Goal,
-    /// Whether the alert has fired, which is what picked the goal.
+    /// Whether all of those ship their rows.
+    pub(crate) is_shipping: bool,
+    /// Whether the first rule's alert has fired, which is what picked its goal.
     pub(crate) latched: bool,
 }
 
 pub(crate) struct Heard<'a> {
     pub(crate) site: u64,
+    pub(crate) member: &'a mut Member,
     pub(crate) report: &'a mut Report,
-    /// The report's encoded size.
+    /// The site shipped rows, and the report is what its stand-in made of them.
+    pub(crate) is_shipped: bool,
+    /// The message's encoded size, or 0 for rows with which the site joins.
     pub(crate) bytes: usize,
     /// How many members there are, now that it has been heard.
     pub(crate) sites: usize,

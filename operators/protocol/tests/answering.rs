@@ -15,16 +15,22 @@ fn lock_step(monitor: &Monitor, rows: &[Batch]) -> (Vec<Answer>, Cost) {
     Simulator::new(&monitor.job, None, 1).unwrap().run(rows, || 1).unwrap()
 }
 
-/// Checks that speculation changes nothing, and returns the answers and cost.
 fn run(stream: &Stream, rule: Rule, strategy: Strategy, rng: &mut Rng) -> (Vec<Answer>, Cost) {
     let monitor = stream.builder().rule(rule).strategy(strategy).build().unwrap();
-    let rows = stream.batches(&monitor);
-    let (expected, mut found) = (lock_step(&monitor, &rows), monitor.simulate(&rows, rng.random()).unwrap());
-    // Shipped rows count their ticks from the start of each batch.
-    if strategy == Strategy::Central {
+    speculate(stream, &monitor, rng)
+}
+
+/// Checks that speculation changes nothing, and returns the answers and cost.
+pub(super) fn speculate(stream: &Stream, monitor: &Monitor, rng: &mut Rng) -> (Vec<Answer>, Cost) {
+    let rows = stream.batches(monitor);
+    let expected = lock_step(monitor, &rows);
+    let mut found = monitor.simulate(&rows, rng.random()).unwrap();
+    // A row after a pause has its whole tick only if it is its site's first in an epoch.
+    if stream.has_pauses() {
         found.1.payload_bytes = expected.1.payload_bytes;
+        found.1.shipping_bytes = expected.1.shipping_bytes;
     }
-    assert_eq!(found, expected, "{strategy} over {:?}", stream.window);
+    assert_eq!(found, expected, "{} over {:?}", monitor.job.settings.strategy, stream.window);
     found
 }
 
@@ -36,12 +42,14 @@ fn watch_randomly(cases: u64, length: usize, strategies: &[Strategy]) -> Cost {
         let (answers, cost) = run(&stream, Rule::parse(&condition.sql()).unwrap(), strategy, &mut rng);
         checked += stream.expect_alerts(&condition, &answers) as u64;
         assert!(
-            strategy != Strategy::Auto
-                || stream.keyed
-                || cost.messages as f64 <= 1.1 * cost.rows as f64 + 10.0 * cost.sites as f64,
+            strategy != Strategy::Auto || cost.messages as f64 <= 1.1 * cost.rows as f64 + 10.0 * cost.sites as f64,
             "{cost:?}"
         );
-        (total.rows, total.messages) = (total.rows + cost.rows, total.messages + cost.messages);
+        // These keys have too few rows to save up for many zones.
+        if !stream.keyed {
+            total.rows += cost.rows;
+            total.messages += cost.messages;
+        }
     }
     assert!(2 * checked > total.rows, "too many ticks were too close to call");
     total
@@ -166,8 +174,7 @@ fn a_tracked_synopsis_stands_for_the_merged_synopsis() {
             (Stream::random(&mut rng, 400), Accuracy::new(0.4, 0.8).unwrap().with_seed(rng.random()));
         let rule = Rule::track(Expr::parse(function).unwrap(), Tolerance::Relative(0.3));
         let monitor = stream.builder().rule(rule).accuracy(accuracy).sketch_shape(4, 8).build().unwrap();
-        let (answers, cost) = monitor.simulate(&stream.batches(&monitor), rng.random()).unwrap();
-        assert_eq!((answers.clone(), cost), lock_step(&monitor, &stream.batches(&monitor)));
+        let (answers, _) = speculate(&stream, &monitor, &mut rng);
         for &Reading { tick, key, .. } in
             stream.rows.iter().step_by(3).filter(|row| stream.from.is_none_or(|from| row.tick >= from))
         {
@@ -187,7 +194,7 @@ fn a_tracked_synopsis_stands_for_the_merged_synopsis() {
 }
 
 /// Rows of one column at ticks from 1, dealt to the sites in turn.
-fn dealt(values: impl IntoIterator<Item = f64>, sites: u64) -> [Batch; 1] {
+pub(super) fn dealt(values: impl IntoIterator<Item = f64>, sites: u64) -> [Batch; 1] {
     let values: Vec<f64> = values.into_iter().collect();
     let rows = 0..values.len() as u64;
     [Batch::new(

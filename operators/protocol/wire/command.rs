@@ -12,6 +12,7 @@ use super::vector::{
 use crate::geometry::{
     Ball, CellZone, Covariance, Cylinder, Exact, Interval, LaneZone, Limit, Measure, Metric, Model, Span, Zone,
 };
+use crate::query::Part;
 
 /// What a site's share adds to a command.
 pub(crate) const SHARE_BYTES: usize = size_of::<u16>();
@@ -37,10 +38,10 @@ pub(crate) struct Synchronization {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Command {
-    /// Stay silent while your drift is within your share of this zone.
-    Grant(Arc<Zone>),
-    /// Report every row as it arrives, and promise its expiry.
-    Forward,
+    /// Stay silent while each part's drift is within your share of its zone. A part with none here keeps the one it has.
+    Grant(Vec<Option<Arc<Zone>>>),
+    /// Hand over your window, and then ship every row as it arrives.
+    Ship,
     /// Report now.
     Poll,
     Synchronize(Arc<Synchronization>),
@@ -64,12 +65,11 @@ impl Command {
 
     fn write(&self, out: &mut Writer) {
         match self {
-            Self::Grant(zone) => {
+            Self::Grant(zones) => {
                 out.bits(0, 2);
-                write_cylinder(out, &zone.cylinder);
-                write_cells(out, &zone.cells);
+                write_zones(out, zones);
             }
-            Self::Forward => out.bits(1, 2),
+            Self::Ship => out.bits(1, 2),
             Self::Poll => out.bits(2, 2),
             Self::Synchronize(state) => {
                 out.bits(3, 2);
@@ -78,17 +78,13 @@ impl Command {
         }
     }
 
-    pub(crate) fn decode(model: &Model, bytes: &[u8]) -> Option<Self> {
+    pub(crate) fn decode(parts: &[Part], bytes: &[u8]) -> Option<Self> {
         let from = &mut Reader::new(bytes);
         Some(match from.bits(2)? {
-            0 => {
-                let cylinder = read_cylinder(from, model.width())?;
-                let cells = read_cells(from, model)?;
-                Self::Grant(Zone::new(model, cylinder, cells).into())
-            }
-            1 => Self::Forward,
+            0 => Self::Grant(read_zones(from, parts)?),
+            1 => Self::Ship,
             2 => Self::Poll,
-            _ => Self::Synchronize(Synchronization::read(from, model)?.into()),
+            _ => Self::Synchronize(Synchronization::read(from, &parts[0].plan.model)?.into()),
         })
     }
 }
@@ -137,6 +133,33 @@ impl Synchronization {
     }
 }
 
+/// A lone part always gets a zone, so it needs no flag.
+fn write_zones(out: &mut Writer, zones: &[Option<Arc<Zone>>]) {
+    debug_assert!(zones.iter().any(Option::is_some));
+    for zone in zones {
+        if zones.len() > 1 {
+            out.flag(zone.is_some());
+        }
+        if let Some(zone) = zone {
+            write_cylinder(out, &zone.cylinder);
+            write_cells(out, &zone.cells);
+        }
+    }
+}
+
+fn read_zones(from: &mut Reader, parts: &[Part]) -> Option<Vec<Option<Arc<Zone>>>> {
+    let mut zones = vec![None; parts.len()];
+    for (zone, part) in zones.iter_mut().zip(parts) {
+        if parts.len() == 1 || from.flag()? {
+            let model = &part.plan.model;
+            let cylinder = read_cylinder(from, model.width())?;
+            let cells = read_cells(from, model)?;
+            *zone = Some(Zone::new(model, cylinder, cells).into());
+        }
+    }
+    Some(zones)
+}
+
 fn write_span(out: &mut Writer, span: Option<Span>) {
     let Some(span) = out.optional(span) else { return };
     out.flag(span.may_be_null);
@@ -175,7 +198,14 @@ fn read_size(from: &mut Reader) -> Option<f32> {
 }
 
 fn write_cylinder(out: &mut Writer, cylinder: &Cylinder) {
-    write_names(out, cylinder.moving.iter().map(|&coordinate| coordinate as u64));
+    // Most often all the coordinates move, up to some last one. Otherwise each of those takes a bit.
+    let end = cylinder.moving.last().map_or(0, |last| last + 1);
+    out.small(end as u64);
+    if out.flag(cylinder.moving.len() < end) {
+        for coordinate in 0..end {
+            out.flag(cylinder.moving.binary_search(&coordinate).is_ok());
+        }
+    }
     out.flag(matches!(cylinder.metric, Metric::Diagonal(_)));
     match &cylinder.metric {
         Metric::Diagonal(grades) => write_steps(out, grades.iter().copied()),
@@ -190,8 +220,14 @@ fn write_cylinder(out: &mut Writer, cylinder: &Cylinder) {
 }
 
 fn read_cylinder(from: &mut Reader, width: usize) -> Option<Cylinder> {
-    let moving: Vec<_> =
-        read_names(from)?.into_iter().map(|j| usize::try_from(j).ok().filter(|&j| j < width)).collect::<Option<_>>()?;
+    let end = usize::try_from(from.small()?).ok().filter(|&end| end <= width)?;
+    let has_gaps = from.flag()?;
+    let mut moving = Vec::new();
+    for coordinate in 0..end {
+        if !has_gaps || from.flag()? {
+            moving.push(coordinate);
+        }
+    }
     let rank = moving.len();
     let metric = if from.flag()? {
         Metric::Diagonal(read_steps(from, rank)?)

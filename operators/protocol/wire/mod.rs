@@ -3,14 +3,19 @@
 
 mod bits;
 mod command;
+mod record;
 mod report;
+mod row;
 mod task;
 mod vector;
 
 pub(super) use bits::{Reader, Writer, unzigzag, zigzag};
 pub(crate) use command::{Command, SHARE_BYTES, Synchronization, decode_share, encode_share};
-pub(crate) use report::{Presence, Promise, Report, Scatter, decode_row, encode_row};
+pub(crate) use record::is_row;
+pub(crate) use report::{CREDIT_UNIT, Handover, Presence, Report, Scatter, Section, Sections};
+pub(crate) use row::{Arrival, RowFormat, RowSize};
 pub(crate) use task::{Broadcast, Directive, Reply, Scan, Shipment, Task, Topic};
+pub(crate) use vector::change_bytes;
 pub(super) use vector::{read_exact, write_exact};
 
 #[cfg(test)]

@@ -1,13 +1,19 @@
-//! What a site sends.
-
-use std::sync::Arc;
+//! What a site sends in place of its rows.
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
-use super::bits::{Reader, Writer};
-use super::vector::{read_change, read_covariance, read_exact, write_change, write_covariance, write_exact};
+use super::bits::{Reader, Writer, unzigzag, zigzag};
+use super::record::Kind;
+use super::row::RowFormat;
+use super::vector::{read_change, read_covariance, write_change, write_covariance};
 use crate::Tick;
-use crate::geometry::{Change, Covariance, Model};
+use crate::geometry::{Change, Covariance};
+use crate::query::Part;
+use crate::window::Log;
+
+/// Credit is counted in so many bytes, which makes it one bit in most reports.
+pub(crate) const CREDIT_UNIT: i64 = 32;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Report {
@@ -15,30 +21,44 @@ pub(crate) struct Report {
     pub(crate) presence: Presence,
     /// How many rows have arrived since the site's last report.
     pub(crate) rows: u64,
-    /// The exact change of its vector since then, less what was promised.
-    pub(crate) change: Change,
-    pub(crate) promises: Vec<Promise>,
+    /// What those have earned the account of bytes, less what the site now holds back for handing over its window.
+    pub(crate) credit: i64,
+    pub(crate) sections: Sections,
+    pub(crate) handover: Option<Box<Handover>>,
     pub(crate) scatter: Option<Box<Scatter>>,
 }
 
-/// How a report changes a site's standing with its coordinator. One that it may not know gives the key's text.
+/// In order of part. A bundle of one part always has its section.
+pub(crate) type Sections = SmallVec<[Section; 1]>;
+
+/// The exact change of one part's vector, since the site's last report that had that part.
 #[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Section {
+    pub(crate) part: usize,
+    /// It could have waited, and only goes along with another part's.
+    pub(crate) is_early: bool,
+    pub(crate) change: Change,
+}
+
+/// How a report changes a site's standing with its coordinator.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) enum Presence {
     #[default]
     Stays,
-    Joins(Arc<str>),
-    /// The site's window has rows from before the rule's sums were kept, so there is no answer until it joins.
-    Waits(Arc<str>),
+    Joins,
+    /// The site's window has rows from before the bundle's sums were kept, so there is no answer until it joins.
+    Waits,
     /// The site's window has long been empty, and it gives up its share.
     Leaves,
 }
 
-/// A part of a site's vector, for the coordinator to take away by itself when it leaves the time window.
+/// All that the coordinator lacks to follow a site's window by itself. From then on the site ships its rows.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Promise {
-    /// How long before the report its rows arrived.
-    pub(crate) age: u64,
-    pub(crate) change: Change,
+pub(crate) struct Handover {
+    /// The latest rows, of those that the site has not shipped.
+    pub(crate) rows: Log,
+    /// The site's encoded waves. There are none if the rows are all that it has not shipped, and so tell as much.
+    pub(crate) waves: Vec<Vec<u8>>,
 }
 
 /// How the rows of a site's window spread.
@@ -49,58 +69,51 @@ pub(crate) struct Scatter {
 }
 
 impl Presence {
-    pub(crate) fn key(&self) -> Option<&Arc<str>> {
-        match self {
-            Self::Joins(key) | Self::Waits(key) => Some(key),
-            Self::Stays | Self::Leaves => None,
-        }
-    }
+    const ALL: [Self; 4] = [Self::Stays, Self::Joins, Self::Waits, Self::Leaves];
 
-    /// Two bits, for whether the site is no member afterwards and whether a key follows.
-    fn write(&self, out: &mut Writer) {
-        out.flag(matches!(self, Self::Waits(_) | Self::Leaves));
-        if let Some(key) = out.optional(self.key()) {
-            out.small(key.len() as u64);
-            for byte in key.bytes() {
-                out.bits(byte.into(), 8);
-            }
-        }
-    }
-
-    fn read(from: &mut Reader) -> Option<Self> {
-        let is_outside = from.flag()?;
-        if !from.flag()? {
-            return Some(if is_outside { Self::Leaves } else { Self::Stays });
-        }
-        let bytes = (0..from.length()?).map(|_| from.bits(8).map(|byte| byte as u8)).collect::<Option<_>>()?;
-        let key = String::from_utf8(bytes).ok()?.into();
-        Some(if is_outside { Self::Waits(key) } else { Self::Joins(key) })
+    /// Whether the coordinator may not know the site, nor any earlier tick of it.
+    pub(crate) fn is_new(self) -> bool {
+        matches!(self, Self::Joins | Self::Waits)
     }
 }
 
 impl Report {
-    /// `previous` is the tick of the site's last report.
-    pub(crate) fn encode(&self, model: &Model, previous: Tick, bytes: &mut Vec<u8>) {
+    /// `previous` is the tick of what the site sent last.
+    pub(crate) fn encode(&self, parts: &[Part], format: &RowFormat, previous: Tick, bytes: &mut Vec<u8>) {
         let out = &mut Writer::new(bytes);
-        // A row that is forwarded is its own promise.
-        let echoes = matches!(&self.promises[..], [Promise { age: 0, change }] if *change == self.change);
-        let listed = if out.flag(echoes) { &[] } else { &self.promises[..] };
-        let is_unusual = self.presence != Presence::Stays || !listed.is_empty() || self.scatter.is_some();
-        if out.flag(is_unusual) {
-            self.write_unusual(out, model, listed);
+        let is_unusual = self.presence != Presence::Stays || self.handover.is_some() || self.scatter.is_some();
+        if is_unusual {
+            Kind::UnusualReport.write(out);
+            out.bits(self.presence as u64, 2);
+        } else {
+            Kind::Report.write(out);
         }
-        // A coordinator that may not know the site knows no earlier tick of it either.
-        out.round(if self.presence.key().is_some() { self.tick } else { self.tick - previous });
+        out.round(if self.presence.is_new() { self.tick } else { self.tick - previous });
         out.wide(self.rows);
-        write_change(out, model, &self.change);
+        // Gains are the commoner, so they get the shorter codes.
+        out.small(zigzag(-self.credit));
+        self.write_sections(out, parts);
+        if is_unusual {
+            self.write_unusual(out, format);
+        }
     }
 
-    fn write_unusual(&self, out: &mut Writer, model: &Model, promises: &[Promise]) {
-        self.presence.write(out);
-        out.small(promises.len() as u64);
-        for Promise { age, change } in promises {
-            out.round(*age);
-            write_change(out, model, change);
+    fn write_sections(&self, out: &mut Writer, parts: &[Part]) {
+        if let [only] = parts {
+            return write_change(out, &only.plan.model, &self.sections[0].change);
+        }
+        let mut sections = self.sections.iter().peekable();
+        for (place, part) in parts.iter().enumerate() {
+            if let Some(section) = out.optional(sections.next_if(|section| section.part == place)) {
+                out.flag(section.is_early);
+                write_change(out, &part.plan.model, &section.change);
+            }
+        }
+    }
+
+    fn write_unusual(&self, out: &mut Writer, format: &RowFormat) {
+        if let Some(handover) = out.optional(self.handover.as_ref()) {
+            handover.write(out, format, self.tick);
         }
         if let Some(scatter) = out.optional(self.scatter.as_ref()) {
             out.wide(scatter.rows);
@@ -109,62 +122,77 @@ impl Report {
     }
 
     /// Reads the first report of `bytes` into an empty one, which is too large to move about, and moves past it.
-    pub(crate) fn decode(&mut self, model: &Model, previous: Option<Tick>, bytes: &mut &[u8]) -> Option<()> {
+    pub(crate) fn decode(
+        &mut self,
+        parts: &[Part],
+        format: &RowFormat,
+        previous: Option<Tick>,
+        bytes: &mut &[u8],
+    ) -> Option<()> {
         let from = &mut Reader::new(bytes);
-        let echoes = from.flag()?;
-        if from.flag()? {
-            self.read_unusual(from, model)?;
+        let is_unusual = match Kind::read(from)? {
+            Kind::Report => false,
+            Kind::UnusualReport => true,
+            Kind::Row | Kind::DatedRow | Kind::WeightedRow => return None,
+        };
+        if is_unusual {
+            self.presence = Presence::ALL[from.bits(2)? as usize];
         }
-        let origin = if self.presence.key().is_some() { 0 } else { previous? };
+        let origin = if self.presence.is_new() { 0 } else { previous? };
         self.tick = from.round()?.checked_add(origin)?;
         self.rows = from.wide()?;
-        read_change(from, model, &mut self.change)?;
-        if echoes {
-            self.promises.push(Promise { age: 0, change: self.change.clone() });
+        self.credit = unzigzag(from.small()?).checked_neg()?;
+        self.read_sections(from, parts)?;
+        if is_unusual {
+            self.read_unusual(from, parts, format)?;
         }
         *bytes = from.rest();
         Some(())
     }
 
-    fn read_unusual(&mut self, from: &mut Reader, model: &Model) -> Option<()> {
-        self.presence = Presence::read(from)?;
-        for _ in 0..from.length()? {
-            let mut promise = Promise { age: from.round()?, change: Change::default() };
-            read_change(from, model, &mut promise.change)?;
-            self.promises.push(promise);
+    fn read_sections(&mut self, from: &mut Reader, parts: &[Part]) -> Option<()> {
+        let is_alone = parts.len() == 1;
+        for (place, part) in parts.iter().enumerate() {
+            if is_alone || from.flag()? {
+                let is_early = !is_alone && from.flag()?;
+                self.sections.push(Section { part: place, is_early, change: Change::default() });
+                read_change(from, &part.plan.model, &mut self.sections.last_mut()?.change)?;
+            }
+        }
+        Some(())
+    }
+
+    fn read_unusual(&mut self, from: &mut Reader, parts: &[Part], format: &RowFormat) -> Option<()> {
+        if from.flag()? {
+            self.handover = Some(Box::new(Handover::read(from, format, self.tick)?));
         }
         if from.flag()? {
             let rows = from.wide()?;
-            let covariance = read_covariance(from, model.width())?;
+            let covariance = read_covariance(from, parts[0].plan.model.width())?;
             self.scatter = Some(Box::new(Scatter { rows, covariance }));
         }
         Some(())
     }
 }
 
-/// A row as it is shipped: the ticks since the site's last, then its terms and items.
-pub(crate) fn encode_row(gap: u64, terms: &[f64], items: &[u64], bytes: &mut Vec<u8>) {
-    let out = &mut Writer::new(bytes);
-    out.round(gap);
-    for &term in terms {
-        write_exact(out, &term.into());
+impl Handover {
+    fn write(&self, out: &mut Writer, format: &RowFormat, now: Tick) {
+        format.write_window(out, &self.rows, now);
+        out.small(self.waves.len() as u64);
+        for wave in &self.waves {
+            out.small(wave.len() as u64);
+            for &byte in wave {
+                out.bits(byte.into(), 8);
+            }
+        }
     }
-    for item in items {
-        // The greatest number stands for no item, and so becomes the shortest code.
-        out.wide(item.wrapping_add(1));
-    }
-}
 
-/// Reads the first row of `bytes` into the slices, moves past it, and returns its gap.
-pub(crate) fn decode_row(terms: &mut [f64], items: &mut [u64], bytes: &mut &[u8]) -> Option<u64> {
-    let from = &mut Reader::new(bytes);
-    let gap = from.round()?;
-    for term in terms {
-        *term = read_exact(from)?.value();
+    fn read(from: &mut Reader, format: &RowFormat, now: Tick) -> Option<Self> {
+        let rows = format.read_window(from, now)?;
+        let mut waves = Vec::new();
+        for _ in 0..from.length()? {
+            waves.push((0..from.length()?).map(|_| from.bits(8).map(|byte| byte as u8)).collect::<Option<_>>()?);
+        }
+        Some(Self { rows, waves })
     }
-    for item in items {
-        *item = from.wide()?.wrapping_sub(1);
-    }
-    *bytes = from.rest();
-    Some(gap)
 }

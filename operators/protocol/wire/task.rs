@@ -3,6 +3,8 @@
 //! Hosts scan an epoch speculatively, and the hub replays their reports in order of tick. Only when a coordinator has to
 //! speak do its sites go back, for another round.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
@@ -14,8 +16,8 @@ use crate::job::Name;
 pub(crate) struct Topic {
     /// The key's id, or 0 if the job has no keys.
     pub(crate) key: u64,
-    /// The rule's place.
-    pub(crate) rule: usize,
+    /// The bundle's place in the run.
+    pub(crate) bundle: usize,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -64,7 +66,9 @@ pub(crate) struct Scan {
     pub(crate) topic: Topic,
     /// The first tick that was not scanned, if the scan stopped short.
     pub(crate) stopped: Option<Tick>,
-    /// For each site, its encoded reports one after another.
+    /// The key's text, if a site joins. Like all that addresses a message, it is no part of the payload.
+    pub(crate) key: Option<Arc<str>>,
+    /// For each site, its encoded reports and rows one after another.
     pub(crate) reports: Vec<(u64, ByteBuf)>,
 }
 
@@ -73,6 +77,8 @@ pub(crate) struct Scan {
 pub(crate) struct Shipment {
     pub(crate) key: Name,
     pub(crate) site: u64,
+    /// The tick of the site's last row before these, so that the hub need not remember it.
+    pub(crate) previous: Tick,
     #[serde(with = "serde_bytes")]
     pub(crate) rows: Vec<u8>,
 }

@@ -1,7 +1,7 @@
 //! Vectors on the wire: a zero takes one bit, a small integer a few, and cells that did not change none.
 
 use super::bits::{Reader, Writer, unzigzag, zigzag};
-use crate::geometry::{Cell, Change, Covariance, Exact, LEADING_TERMS, Model};
+use crate::geometry::{Cell, Change, Covariance, Exact, LEADING_TERMS, Model, Term};
 
 /// A part of a sum that is any larger is damaged, and could overflow.
 const LARGEST_PART: f64 = 1e300;
@@ -29,13 +29,37 @@ pub(in crate::protocol) fn read_exact(from: &mut Reader) -> Option<Exact> {
         return Some(sum);
     }
     if from.flag()? {
-        let sign = if from.flag()? { -1.0 } else { 1.0 };
-        return Some((sign * from.wide()?.checked_add(1)? as f64).into());
+        return read_whole(from);
     }
     for _ in 0..=from.small().filter(|&more| more < Exact::MAX_PARTS as u64)? {
         sum.add(from.trimmed().filter(|part| part.abs() < LARGEST_PART)?);
     }
     Some(sum)
+}
+
+/// As [`write_exact`], less the bit that says that it is whole.
+fn write_count(out: &mut Writer, count: &Exact) {
+    let whole = count.value() as i64;
+    if out.flag(whole != 0) {
+        out.flag(whole < 0);
+        out.wide(whole.unsigned_abs() - 1);
+    }
+}
+
+fn read_count(from: &mut Reader) -> Option<Exact> {
+    if from.flag()? { read_whole(from) } else { Some(Exact::default()) }
+}
+
+fn read_whole(from: &mut Reader) -> Option<Exact> {
+    let sign = if from.flag()? { -1.0 } else { 1.0 };
+    Some((sign * from.wide()?.checked_add(1)? as f64).into())
+}
+
+/// How many bytes a change takes.
+pub(crate) fn change_bytes(model: &Model, change: &Change) -> usize {
+    let mut bytes = Vec::new();
+    write_change(&mut Writer::new(&mut bytes), model, change);
+    bytes.len()
 }
 
 /// Names in rising order, as the gaps between them.
@@ -61,8 +85,8 @@ pub(super) fn read_names(from: &mut Reader) -> Option<Vec<u64>> {
 
 pub(super) fn write_change(out: &mut Writer, model: &Model, change: &Change) {
     debug_assert_eq!(change.sums.len(), model.width(), "the reader takes one sum for each term");
-    for sum in &change.sums {
-        write_exact(out, sum);
+    for (sum, term) in change.sums.iter().zip(&model.terms) {
+        if *term == Term::Count { write_count(out, sum) } else { write_exact(out, sum) }
     }
     if model.lanes.is_empty() {
         return;
@@ -81,8 +105,8 @@ pub(super) fn write_change(out: &mut Writer, model: &Model, change: &Change) {
 
 /// Fills an empty change.
 pub(super) fn read_change(from: &mut Reader, model: &Model, change: &mut Change) -> Option<()> {
-    for _ in &model.terms {
-        change.sums.push(read_exact(from)?);
+    for term in &model.terms {
+        change.sums.push(if *term == Term::Count { read_count(from) } else { read_exact(from) }?);
     }
     if model.lanes.is_empty() {
         return Some(());

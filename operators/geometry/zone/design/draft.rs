@@ -1,6 +1,6 @@
 //! A zone of about the right shape and size, from the function's slopes and curvature at the estimate.
 //!
-//! The goal puts limits, its *needs*, on some of the function's nodes. The nearest limit gets the slab. Every other
+//! The goals put limits, their *needs*, on some of the function's nodes. The nearest limit gets the slab. Every other
 //! limit is a wall, and the ellipsoid has to fit between the walls and to leave room for the function's curvature.
 
 use super::cells::open_statistic;
@@ -10,6 +10,7 @@ use crate::geometry::arithmetic::interval::Span;
 use crate::geometry::arithmetic::vector::norm;
 use crate::geometry::function::graph::{Node, NodeId, Unary};
 use crate::geometry::function::model::Term;
+use crate::geometry::proof::goal::Goal;
 use crate::geometry::proof::needs::Need;
 use crate::geometry::proof::prover::Prover;
 use crate::geometry::proof::region::{Frame, Region, Shape};
@@ -47,15 +48,11 @@ const LEAST_FREE_BUDGET: f64 = 0.1;
 
 /// `widest_share` is the largest share of the zone that a site will have.
 pub(super) fn draft(scene: Scene, traffic: &Traffic, widest_share: f64, prover: &mut Prover) -> Option<Zone> {
-    let mut moving = traffic.moving();
-    if moving.len() > MOST_MOVING {
-        moving.clear();
-    }
-    let mut whitening = traffic.whitening(&moving);
-    let mut drafter = Drafter { scene, prover, moving };
+    let mut drafter = Drafter::new(scene, traffic, prover);
+    let mut whitening = traffic.whitening(&drafter.moving);
 
     drafter.probe(&whitening.frame, 0.0);
-    let needs = Need::all(scene.goal, &scene.model.function, scene.anchor, drafter.prover);
+    let needs: Vec<Need> = scene.goals.iter().flat_map(|&goal| drafter.needs(goal)).collect();
     let cells = drafter.open_cells(&needs);
     if drafter.freeze_for(&needs) {
         whitening = traffic.whitening(&drafter.moving);
@@ -68,6 +65,18 @@ pub(super) fn draft(scene: Scene, traffic: &Traffic, widest_share: f64, prover: 
     Some(Zone::new(scene.model, cylinder, cells))
 }
 
+/// The places of the scene's goals, from the one that typical rows would end soonest.
+pub(super) fn nearest_first(scene: Scene, traffic: &Traffic, prover: &mut Prover) -> Vec<usize> {
+    let mut order: Vec<usize> = (0..scene.goals.len()).collect();
+    if order.len() > 1 {
+        let mut drafter = Drafter::new(scene, traffic, prover);
+        drafter.probe(&traffic.whitening(&drafter.moving).frame, 0.0);
+        let distances: Vec<f64> = scene.goals.iter().map(|&goal| drafter.distance_to(goal)).collect();
+        order.sort_by(|&a, &b| distances[a].total_cmp(&distances[b]));
+    }
+    order
+}
+
 struct Drafter<'a> {
     scene: Scene<'a>,
     /// It holds the bounds and gradients of the last probe.
@@ -76,7 +85,40 @@ struct Drafter<'a> {
     moving: Vec<usize>,
 }
 
-impl Drafter<'_> {
+impl<'a> Drafter<'a> {
+    fn new(scene: Scene<'a>, traffic: &Traffic, prover: &'a mut Prover) -> Self {
+        let mut moving = traffic.moving();
+        if moving.len() > MOST_MOVING {
+            moving.clear();
+        }
+        Self { scene, prover, moving }
+    }
+
+    /// A goal's needs, by the gradients of the last probe.
+    fn needs(&self, goal: Goal) -> Vec<Need> {
+        Need::all(goal, &self.scene.model.function, self.scene.anchor, self.prover)
+    }
+
+    /// How far the sums and the statistics can move before one of a goal's own limits is reached.
+    fn distance_to(&mut self, goal: Goal) -> f64 {
+        let mut least = f64::INFINITY;
+        for need in self.needs(goal).iter().filter(|need| !need.for_domain) {
+            let steepness = norm(self.prover.gradient(need.node)) + self.slope_in_statistics(need.node);
+            least = least.min(self.margin(need) / steepness);
+        }
+        least
+    }
+
+    fn slope_in_statistics(&mut self, id: NodeId) -> f64 {
+        let model = self.scene.model;
+        if model.statistics.is_empty() {
+            return 0.0;
+        }
+        self.prover.trace_back(id);
+        let slopes = model.function.nodes.iter().zip(self.prover.derivatives());
+        slopes.filter(|(node, _)| matches!(node, Node::Statistic(_))).map(|(_, slope)| slope.abs()).sum()
+    }
+
     /// Runs the prover over a ball in the frame, with every statistic marked as able to move.
     fn probe(&mut self, frame: &Frame, radius: f64) {
         let Scene { model, totals, anchor, .. } = self.scene;

@@ -111,7 +111,7 @@ impl Sizer<'_> {
         for (limit, drafted) in self.zone.cells.limits.iter_mut().zip(&self.drafted_cells) {
             *limit = drafted.scaled(along, across);
         }
-        self.scene.prove(self.prover, &self.zone, &self.cover, &self.survey, 1.0).is_some()
+        self.scene.prove(self.prover, &self.zone, &self.cover, &self.survey, 1.0).is_ok()
     }
 
     fn largest_whole(&mut self) -> Option<f64> {

@@ -5,5 +5,7 @@ mod policy;
 mod proof;
 mod reviews;
 mod samples;
+mod zoning;
 
+pub(crate) use budget::{BYTES_PERCENT, ROWS_WORTH_A_VECTOR};
 pub(super) use policy::Auto;

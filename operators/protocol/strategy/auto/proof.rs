@@ -1,10 +1,10 @@
-//! Proves the goal over the zone in force, with room to spare so that one proof settles many ticks.
+//! Proves a part's goals over the zone in force, with room to spare so that one proof settles many ticks.
 
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use crate::geometry::{CellDrift, Change, Cover, Exact, Goal, Model, Span, Sums, Zone};
-use crate::protocol::strategy::estimate::{Estimate, Scratch};
+use crate::geometry::{Anchor, CellDrift, Change, Cover, Exact, Goal, Model, NodeId, Scene, Span, Spans, Sums, Zone};
+use crate::protocol::strategy::estimate::Estimate;
 
 /// The room that the first proof tries for, as a share of the zone, and the most that any does.
 const FIRST_SPARE: f64 = 0.2;
@@ -30,10 +30,10 @@ pub(super) struct Proofs {
 /// A proof over `1 + spare` times the zone, which stands until the estimate has moved by `spare` times the zone.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Standing {
-    goal: Goal,
+    goals: SmallVec<[Goal; 1]>,
     /// What it showed. A snapshot never holds this: after a restart it is proved again before it is relied on.
     #[serde(skip)]
-    span: Option<Span>,
+    spans: Option<Spans>,
     spare: f64,
     /// How far the estimate has moved since.
     sums: Sums,
@@ -55,66 +55,76 @@ impl Proofs {
         self.standing.as_ref().map(|standing| 1.0 + standing.spare)
     }
 
-    /// Notes that the estimate has moved by `sign` times a change.
-    pub(super) fn moved(&mut self, model: &Model, zone: &Zone, change: &Change, sign: i64) {
+    /// Notes that the estimate has moved.
+    pub(super) fn moved(&mut self, model: &Model, zone: &Zone, change: &Change) {
         let Some(standing) = &mut self.standing else { return };
         for (sum, step) in standing.sums.iter_mut().zip(&change.sums) {
-            sum.add_signed(step, sign as f64);
+            sum.add_signed(step, 1.0);
         }
         for &(cell, step) in &change.cells {
-            standing.cells.add(model, Some(&zone.cells), cell, sign * step);
+            standing.cells.add(model, Some(&zone.cells), cell, step);
         }
     }
 
-    /// The goal's span over the estimate plus the zone, if that can be shown to meet the goal.
-    pub(super) fn prove(&mut self, estimate: &mut Estimate, zone: &Zone, goal: Goal, sites: usize) -> Option<Span> {
+    /// Each goal's span over the estimate plus the zone, if all can be shown to be met there.
+    pub(super) fn prove(&mut self, estimate: &mut Estimate, zone: &Zone, sites: usize) -> Option<&[Span]> {
         if self.cover.is_none() {
             self.cover = Cover::new(&zone.cylinder, estimate.model.width());
         }
         let cover = self.cover.as_ref()?;
-        let standing = self.standing.as_mut().filter(|standing| standing.goal == goal);
-        if let Some(span) = standing.and_then(|standing| standing.span_now(estimate, zone, cover)) {
-            return Some(span);
+        let standing = self.standing.as_mut().filter(|standing| standing.goals[..] == *estimate.goals);
+        if !standing.is_some_and(|standing| standing.still_stands(estimate, zone, cover)) {
+            self.standing = Some(self.prove_anew(estimate, zone, sites)?);
         }
+        self.standing.as_ref()?.spans.as_deref()
+    }
 
-        let (scene, prover) = estimate.scene(goal);
+    fn prove_anew(&mut self, estimate: &mut Estimate, zone: &Zone, sites: usize) -> Option<Standing> {
+        let cover = self.cover.as_ref()?;
+        let (scene, prover) = estimate.scene();
         let survey = scene.survey(&zone.cells);
         let mut attempt = |spare: f64| {
-            let span = scene.prove(prover, zone, cover, &survey, 1.0 + spare)?;
+            let spans = Some(scene.prove(prover, zone, cover, &survey, 1.0 + spare).ok()?);
             let sums = Change::zero(scene.model).sums;
-            Some(Standing { goal, span: Some(span), spare, sums, cells: CellDrift::default() })
+            Some(Standing { goals: scene.goals.into(), spans, spare, sums, cells: CellDrift::default() })
         };
         // A report moves the estimate by about one share, so less to spare than that buys nothing.
         let is_worthwhile = self.spare * sites as f64 > 1.0 || self.spare > AMPLE_SPARE;
         let roomy = if is_worthwhile { attempt(self.spare) } else { None };
         let has_failed = is_worthwhile && roomy.is_none();
         self.spare = if has_failed { self.spare * AFTER_FAILURE } else { (self.spare * AFTER_SUCCESS).min(MOST_SPARE) };
-        self.standing.insert(roomy.or_else(|| attempt(0.0))?).span
+        roomy.or_else(|| attempt(0.0))
+    }
+
+    /// All that some nodes can be over the estimate plus the zone, over which the goals have just been proved.
+    pub(super) fn spans_of(&self, estimate: &mut Estimate, zone: &Zone, nodes: &[NodeId]) -> Option<Spans> {
+        let (scene, prover) = estimate.scene();
+        Some(scene.spans_of(nodes, prover, zone, self.cover.as_ref()?))
     }
 }
 
 impl Standing {
-    /// Its span, unless the estimate has moved too far.
-    fn span_now(&mut self, estimate: &Estimate, zone: &Zone, cover: &Cover) -> Option<Span> {
+    /// Whether its spans hold, as they do unless the estimate has moved too far.
+    fn still_stands(&mut self, estimate: &mut Estimate, zone: &Zone, cover: &Cover) -> bool {
         let moved: SmallVec<[f64; 16]> = self.sums.iter().map(Exact::value).collect();
         let gauge = zone.ruler.gauge(&moved, |_| 0.0).max(self.cells.gauge(estimate.model, &zone.cells));
-        let still_stands = gauge.size() <= self.spare;
-        if still_stands && self.span.is_none() {
-            self.span = self.prove_again(estimate, zone, cover);
+        let is_near = gauge.size() <= self.spare;
+        if is_near && self.spans.is_none() {
+            self.spans = self.prove_again(estimate, zone, cover);
         }
-        self.span.filter(|_| still_stands)
+        is_near && self.spans.is_some()
     }
 
     /// Repeats the proof at the estimate that it was made for, so that a resumed job decides as an unbroken one does.
     #[cold]
-    fn prove_again(&self, estimate: &Estimate, zone: &Zone, cover: &Cover) -> Option<Span> {
-        let model = estimate.model;
-        let moved = Change { sums: self.sums.clone(), cells: self.cells.clone().take(model, None) };
-        let mut totals = estimate.totals.clone();
-        totals.apply(model, &moved, -1);
-        let mut scratch = Scratch::default();
-        let mut earlier = Estimate::new(model, &totals, &mut scratch);
-        let (scene, prover) = earlier.scene(self.goal);
-        scene.prove(prover, zone, cover, &scene.survey(&zone.cells), 1.0 + self.spare)
+    fn prove_again(&self, estimate: &mut Estimate, zone: &Zone, cover: &Cover) -> Option<Spans> {
+        let (now, prover) = estimate.scene();
+        let moved = Change { sums: self.sums.clone(), cells: self.cells.clone().take(now.model, None) };
+        let mut totals = now.totals.clone();
+        totals.apply(now.model, &moved, -1);
+        let mut anchor = Anchor::default();
+        totals.evaluate(now.model, &mut anchor);
+        let then = Scene { totals: &totals, anchor: &anchor, ..now };
+        then.prove(prover, zone, cover, &then.survey(&zone.cells), 1.0 + self.spare).ok()
     }
 }

@@ -70,11 +70,15 @@ impl Reviews {
             if found_better { LEAST_PATIENCE } else { (self.patience * PATIENCE_GROWTH).min(MOST_PATIENCE) };
     }
 
+    /// The mean size of those reports.
+    pub(super) fn report_bytes(&self) -> f64 {
+        self.bytes / self.reports.max(1.0)
+    }
+
     /// A broadcast's cost in reports, counting messages and, where a zone is far larger than a report, bytes.
-    pub(super) fn price(&self, sites: usize, zone: Option<&Zone>) -> f64 {
+    pub(super) fn price<'a>(&self, sites: usize, zones: impl IntoIterator<Item = &'a Zone>) -> f64 {
         // A listed cell takes about a byte.
-        let listed = zone.map_or(0, |zone| zone.cells.lanes.iter().map(|lane| lane.listed.len()).sum::<usize>());
-        let report_bytes = self.bytes / self.reports.max(1.0) + MESSAGE_OVERHEAD;
-        sites as f64 * (listed as f64 / report_bytes).max(1.0)
+        let listed: usize = zones.into_iter().flat_map(|zone| &zone.cells.lanes).map(|lane| lane.listed.len()).sum();
+        sites as f64 * (listed as f64 / (self.report_bytes() + MESSAGE_OVERHEAD)).max(1.0)
     }
 }

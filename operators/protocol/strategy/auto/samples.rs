@@ -4,10 +4,10 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use crate::geometry::{self, Change, Fill, Model, Traffic, Zone, design};
+use crate::geometry::{self, Change, Fill, Goal, Model, Traffic, Zone, design_for_nearest};
+use crate::protocol::strategy::estimate::Estimate;
 use crate::protocol::strategy::member::Members;
-use crate::protocol::strategy::policy::Case;
-use crate::protocol::wire::{decode_share, encode_share};
+use crate::protocol::wire::{Section, change_bytes, decode_share, encode_share};
 
 /// How many recent reports a new zone is tried on.
 const KEPT: usize = 32;
@@ -29,12 +29,16 @@ struct Sample {
     change: Change,
     /// How many times the site's vector may have changed in making it.
     steps: f64,
+    /// It only went along with a report that another part caused.
+    is_early: bool,
 }
 
-/// A zone that might be granted, with each site's share of it.
-pub(super) struct Proposal {
-    pub(super) zone: Zone,
-    pub(super) shares: Shares,
+/// How many reports a zone would have caused.
+pub(super) struct Forecast {
+    /// In place of the fresh samples.
+    pub(super) fresh: f64,
+    /// For each step, going by all the samples.
+    pub(super) rate: f64,
 }
 
 /// Each site with its encoded share, in order of site.
@@ -42,7 +46,7 @@ pub(super) struct Shares(pub(super) Vec<(u64, u16)>);
 
 impl Shares {
     /// Reports come at variance / share^2, whose sum is least with shares in proportion to the cube root of variance.
-    fn fair(members: &Members) -> Self {
+    pub(super) fn fair(members: &Members) -> Self {
         let weights: Vec<f64> = members.values().map(|member| member.variance(members.len()).cbrt()).collect();
         let total: f64 = weights.iter().sum();
         Self(members.keys().zip(weights).map(|(&site, weight)| (site, encode_share(weight / total))).collect())
@@ -68,15 +72,16 @@ impl Samples {
         report.is_multiple_of(1 + sites / SITES_FOR_A_SKIP)
     }
 
-    /// Takes a change, and leaves an empty one.
-    pub(super) fn take(&mut self, site: u64, change: &mut Change, steps: f64) {
+    /// Takes a section's change, and leaves an empty one.
+    pub(super) fn take(&mut self, site: u64, section: &mut Section, steps: f64) {
+        let Section { change, is_early, .. } = section;
         self.fresh += 1;
         self.traffic.observe(&change.rounded(), steps);
         if self.recent.len() == KEPT {
             self.recent.pop_front();
         }
         // A change is too large to move about more than once.
-        let sample = self.recent.push_back_mut(Sample { site, change: Change::default(), steps });
+        let sample = self.recent.push_back_mut(Sample { site, change: Change::default(), steps, is_early: *is_early });
         std::mem::swap(&mut sample.change, change);
     }
 
@@ -89,38 +94,72 @@ impl Samples {
         self.iter_fresh().len()
     }
 
-    /// How many reports those would have taken with no zone at all.
+    /// How many of those caused their reports.
+    pub(super) fn fresh_causes(&self) -> usize {
+        self.iter_fresh().filter(|sample| !sample.is_early).count()
+    }
+
+    /// How many reports the fresh samples would have taken with no zone at all.
     pub(super) fn fresh_steps(&self) -> f64 {
         self.iter_fresh().map(|sample| sample.steps).sum()
     }
 
-    /// A zone over which the case's goal is proved.
-    pub(super) fn propose(&self, case: &mut Case, fill: Fill) -> Proposal {
-        let shares = Shares::fair(case.members);
-        let mut samples = Vec::new();
-        for Sample { site, change, steps } in &self.recent {
-            samples.extend(shares.of(*site).map(|share| geometry::Sample { change, share, steps: *steps }));
+    /// About the size of a change that is made of so many of the latest samples.
+    pub(super) fn bytes_of(&self, model: &Model, samples: f64) -> f64 {
+        let count = (samples.ceil() as usize).min(self.recent.len());
+        let mut total = Change::zero(model);
+        for Sample { change, .. } in self.recent.iter().rev().take(count) {
+            for (sum, step) in total.sums.iter_mut().zip(&change.sums) {
+                sum.add_signed(step, 1.0);
+            }
+            total.cells.extend(&change.cells);
         }
-        let (scene, prover) = case.estimate.scene(case.goal);
-        Proposal { zone: design(scene, &self.traffic, fill, &samples, prover), shares }
+        total.tidy();
+        change_bytes(model, &total) as f64
     }
 
-    /// How many reports the fresh samples would have taken under a proposal, in place of the zone in force.
-    pub(super) fn forecast(&self, case: &Case, in_force: Option<&Zone>, proposal: &Proposal) -> f64 {
-        let model = case.estimate.model;
+    /// A zone over which the estimate's goals are proved, and the place of the nearest of those.
+    pub(super) fn design(
+        &self,
+        estimate: &mut Estimate,
+        shares: &Shares,
+        fill_for: impl Fn(Goal) -> Fill,
+    ) -> (Zone, usize) {
+        let mut samples = Vec::new();
+        for Sample { site, change, steps, .. } in &self.recent {
+            samples.extend(shares.of(*site).map(|share| geometry::Sample { change, share, steps: *steps }));
+        }
+        let (scene, prover) = estimate.scene();
+        design_for_nearest(scene, &self.traffic, fill_for, &samples, prover)
+    }
+
+    /// For a zone with these shares, in place of the one in force with the members' own.
+    pub(super) fn forecast(
+        &self,
+        model: &Model,
+        in_force: Option<&Zone>,
+        members: &Members,
+        zone: &Zone,
+        shares: &Shares,
+    ) -> Forecast {
         let reports = |sample: &Sample| {
-            let Some(share) = proposal.shares.of(sample.site) else { return 1.0 };
-            let gauge = proposal.zone.gauge(model, &sample.change).size() / share;
+            let Some(share) = shares.of(sample.site) else { return 1.0 };
+            let gauge = zone.gauge(model, &sample.change).size() / share;
             // The time to leave a zone goes with the square of its size.
             if gauge <= 1.0 {
                 return gauge * gauge;
             }
             // A change that overshot the zone in force was a jump, which a smaller zone would not have split up.
-            let present_share = case.members[&sample.site].share.map_or(0.0, decode_share);
+            let present_share = members[&sample.site].share.map_or(0.0, decode_share);
             let present =
                 in_force.map_or(f64::INFINITY, |zone| zone.gauge(model, &sample.change).size() / present_share);
             (gauge / present.max(1.0)).powi(2).max(1.0).min(sample.steps)
         };
-        self.iter_fresh().map(reports).sum()
+        let newest_first: Vec<f64> = self.recent.iter().rev().map(reports).collect();
+        let steps: f64 = self.recent.iter().map(|sample| sample.steps).sum();
+        Forecast {
+            fresh: newest_first.iter().take(self.fresh).sum(),
+            rate: newest_first.iter().sum::<f64>() / steps.max(1.0),
+        }
     }
 }

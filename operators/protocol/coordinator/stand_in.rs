@@ -1,0 +1,248 @@
+//! The windows of the sites that ship their rows, which their coordinator follows in their place.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Tick;
+use crate::geometry::Change;
+use crate::job::MonitorError;
+use crate::protocol::agenda::Agenda;
+use crate::protocol::run::Scope;
+use crate::protocol::wire::{Handover, Section, Sections};
+use crate::query::Part;
+use crate::synopses::Window;
+use crate::window::{Cursor, Log, Waves};
+
+/// A stand-in is *live* while its site ships: the estimate then has just its vector for that site. Under a zone it
+/// keeps the rows that it has, so that none has to be shipped again.
+#[derive(Default)]
+pub(super) struct StandIns {
+    by_site: BTreeMap<u64, StandIn>,
+    /// Each live one, by the next tick at which its vector changes with no new row.
+    agenda: Agenda<u64>,
+    live: usize,
+}
+
+struct StandIn {
+    log: Log,
+    window: Cursor,
+    /// Each part's, or none at all if no part has any.
+    waves: Vec<Waves>,
+    is_live: bool,
+}
+
+/// A stand-in in a coordinator's cache.
+#[derive(Serialize, Deserialize)]
+pub(super) struct CachedStandIn {
+    site: u64,
+    log: Log,
+    window: Cursor,
+    waves: Vec<Vec<u8>>,
+    is_live: bool,
+}
+
+impl StandIns {
+    pub(super) fn live(&self) -> usize {
+        self.live
+    }
+
+    /// Whether any has a wave that could not be started afresh.
+    pub(super) fn remember(&self) -> bool {
+        self.by_site.values().next().is_some_and(StandIn::remembers)
+    }
+
+    /// The next tick at which a vector changes with no new row.
+    pub(super) fn next_expiry(&self) -> Tick {
+        self.agenda.next_tick()
+    }
+
+    fn of(&mut self, scope: Scope, site: u64) -> Result<&mut StandIn, MonitorError> {
+        Ok(match self.by_site.entry(site) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(place) => place.insert(StandIn::new(scope)?),
+        })
+    }
+
+    /// Takes in some rows that a site shipped at a tick, and returns how its vector has changed.
+    pub(super) fn add(
+        &mut self,
+        scope: Scope,
+        site: u64,
+        (log, rows): (&Log, Range<u64>),
+        tick: Tick,
+    ) -> Result<Sections, MonitorError> {
+        let stand_in = self.of(scope, site)?;
+        let was_live = std::mem::replace(&mut stand_in.is_live, true);
+        if !was_live {
+            // A site that starts to ship unasked has nothing in the estimate, nor in any window that it had before.
+            stand_in.catch_up(scope, 0..0, log.tick(rows.start).saturating_sub(1))?;
+        }
+        let fresh = stand_in.append(log, rows);
+        let sections = stand_in.advance(scope, fresh, tick)?;
+        let due = stand_in.next_expiry(scope);
+        self.live += usize::from(!was_live);
+        self.agenda.set(site, due);
+        Ok(sections)
+    }
+
+    /// Takes over the window of a site whose whole vector is in the estimate.
+    pub(super) fn take_over(
+        &mut self,
+        scope: Scope,
+        site: u64,
+        from: &Handover,
+        tick: Tick,
+    ) -> Result<(), MonitorError> {
+        let stand_in = self.of(scope, site)?;
+        let was_live = std::mem::replace(&mut stand_in.is_live, true);
+        let mut fresh = stand_in.append(&from.rows, from.rows.held());
+        if !from.waves.is_empty() {
+            stand_in.decode_waves(&from.waves).ok_or(MonitorError::Damaged)?;
+            fresh = 0..0;
+        }
+        stand_in.catch_up(scope, fresh, tick)?;
+        let due = stand_in.next_expiry(scope);
+        self.live += usize::from(!was_live);
+        self.agenda.set(site, due);
+        Ok(())
+    }
+
+    /// Moves on a site whose vector changes by this tick with no new row, if there is one, and says how it has.
+    pub(super) fn expire(&mut self, scope: Scope, tick: Tick) -> Result<Option<(u64, Sections)>, MonitorError> {
+        let Some(site) = self.agenda.pop_before(tick + 1) else { return Ok(None) };
+        let stand_in = self.of(scope, site)?;
+        let sections = stand_in.advance(scope, 0..0, tick)?;
+        let due = stand_in.next_expiry(scope);
+        self.agenda.set(site, due);
+        Ok(Some((site, sections)))
+    }
+
+    /// Notes that all sites answer for their own windows again.
+    pub(super) fn stand_down(&mut self) {
+        for stand_in in self.by_site.values_mut() {
+            stand_in.is_live = false;
+        }
+        self.agenda = Agenda::default();
+        self.live = 0;
+    }
+
+    /// Notes that a site is no longer a member, and that its window is empty.
+    pub(super) fn dismiss(&mut self, site: u64) {
+        let Some(stand_in) = self.by_site.get_mut(&site) else { return };
+        self.live -= usize::from(std::mem::take(&mut stand_in.is_live));
+        self.agenda.set(site, Tick::MAX);
+        if !stand_in.remembers() {
+            self.by_site.remove(&site);
+        }
+    }
+
+    pub(super) fn to_cache(&self) -> Vec<CachedStandIn> {
+        let cached = |(&site, stand_in): (&u64, &StandIn)| CachedStandIn {
+            site,
+            log: stand_in.log.clone(),
+            window: stand_in.window,
+            waves: stand_in.waves.iter().flat_map(Waves::encode_all).collect(),
+            is_live: stand_in.is_live,
+        };
+        self.by_site.iter().map(cached).collect()
+    }
+
+    pub(super) fn from_cache(scope: Scope, cached: Vec<CachedStandIn>) -> Option<Self> {
+        let mut all = Self::default();
+        for CachedStandIn { site, log, window, waves, is_live } in cached {
+            let mut stand_in = StandIn { log, window, is_live, ..StandIn::new(scope).ok()? };
+            stand_in.decode_waves(&waves)?;
+            if is_live {
+                all.live += 1;
+                all.agenda.set(site, stand_in.next_expiry(scope));
+            }
+            all.by_site.insert(site, stand_in);
+        }
+        Some(all)
+    }
+}
+
+impl StandIn {
+    fn new(scope: Scope) -> Result<Self, MonitorError> {
+        let waves = scope.run.blank_waves(scope.bundle).map_err(|_| MonitorError::Damaged)?;
+        Ok(Self { log: scope.run.job.format.empty_log(), window: Cursor::default(), waves, is_live: false })
+    }
+
+    fn remembers(&self) -> bool {
+        self.waves.iter().any(Waves::remembers)
+    }
+
+    fn decode_waves(&mut self, encoded: &[Vec<u8>]) -> Option<()> {
+        let mut encoded = encoded.iter();
+        self.waves.iter_mut().try_for_each(|waves| waves.decode_all(&mut encoded))
+    }
+
+    /// Returns the rows' numbers in its own log. Rows that the site never shipped had left the window, so the numbers
+    /// need not be the site's.
+    fn append(&mut self, log: &Log, rows: Range<u64>) -> Range<u64> {
+        let start = self.log.held().end;
+        for row in rows {
+            self.log.push_from(log, row, log.tick(row));
+        }
+        start..self.log.held().end
+    }
+
+    fn next_expiry(&self, scope: Scope) -> Tick {
+        self.waves
+            .iter()
+            .map(Waves::next_change)
+            .fold(self.log.next_departure(self.window, scope.timing().window), Tick::min)
+    }
+
+    /// Applies the ticks up to and including this one, of which its waves have yet to have the `fresh` rows.
+    fn step(&mut self, scope: Scope, fresh: Range<u64>, tick: Tick) -> Result<(), MonitorError> {
+        self.window = self.log.window_at(self.window, scope.timing().window, tick);
+        for waves in &mut self.waves {
+            // The site's own waves have taken these rows.
+            waves.run(&self.log, fresh.clone(), None, tick + 1).map_err(|_| MonitorError::Damaged)?;
+        }
+        Ok(())
+    }
+
+    /// Lets go of what only told how the vector came to be as it is.
+    fn release(&mut self, scope: Scope) {
+        if scope.timing().window == Window::All {
+            self.window.departed = self.window.arrived;
+        }
+        self.log.release(self.window.departed);
+        for waves in &mut self.waves {
+            waves.clear_steps();
+        }
+    }
+
+    /// Steps on, where the estimate already has the change.
+    fn catch_up(&mut self, scope: Scope, fresh: Range<u64>, tick: Tick) -> Result<(), MonitorError> {
+        self.step(scope, fresh, tick)?;
+        self.release(scope);
+        Ok(())
+    }
+
+    /// Steps on, and returns the change of every part.
+    fn advance(&mut self, scope: Scope, fresh: Range<u64>, tick: Tick) -> Result<Sections, MonitorError> {
+        let before = self.window;
+        self.step(scope, fresh, tick)?;
+        let section = |(part, Part { plan, .. }): (usize, &Part)| {
+            let mut change = Change::zero(&plan.model);
+            for (rows, sign) in before.until(self.window) {
+                self.log.add_up(plan, rows.clone(), sign, &mut change.sums);
+                self.log.cells(plan, rows, sign, |cell, step| change.cells.push((cell, step)));
+            }
+            if let Some(waves) = self.waves.get(part) {
+                change.cells.extend(waves.steps.iter().map(|step| (step.cell, step.step)));
+            }
+            change.tidy();
+            Section { part, is_early: false, change }
+        };
+        let sections = scope.bundle().parts.iter().enumerate().map(section).collect();
+        self.release(scope);
+        Ok(sections)
+    }
+}
