@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::resumption::Past;
+use super::past::Past;
 use super::stamp::describe_accuracy;
 use super::stored::Series;
 use crate::Tick;

@@ -7,6 +7,7 @@ mod catalog;
 mod encoding;
 mod holdings;
 mod matching;
+mod past;
 mod resumption;
 mod stamp;
 mod stored;
@@ -16,7 +17,8 @@ pub(crate) use catalog::Catalog;
 pub(crate) use encoding::{decode, encode, from_cache, require, to_cache};
 pub(crate) use holdings::Holdings;
 pub(crate) use matching::{Match, amendments};
-pub(crate) use resumption::{Past, Resumption};
+pub(crate) use past::Past;
+pub(crate) use resumption::Resumption;
 pub(crate) use stamp::{JobStamp, RuleStamp, describe_accuracy, first_difference};
 pub(crate) use stored::{
     Content, Gap, Header, Part, Series, StoredAlarm, StoredGroups, StoredHub, StoredKey, StoredLedger, StoredName,
