@@ -110,3 +110,20 @@ fn a_failing_webhook_is_warned_of_once_and_while_the_job_runs() {
     assert_eq!(said.matches(warning).count(), 1, "{said}");
     assert!(!said.contains("missed") && !said.contains("/alerts"), "{said}");
 }
+
+#[test]
+fn metrics_have_the_cost_of_shipping_and_of_each_rule_as_the_stats_do() {
+    let scratch = Scratch::new();
+    let mut job = scratch.start(&format!("{JOB} --metrics 127.0.0.1:0 --stats stats.json"));
+    job.send("x\n1\n9\n");
+    let page = await_metrics(&job, &["geomon_shipping_messages_total 2"]);
+    job.finish().says(0, &[]);
+    let stats = scratch.json("stats.json");
+    for (series, count) in [
+        ("shipping_bytes_total", &stats["shipping_bytes"]),
+        (r#"rule_messages_total{rule="high"}"#, &stats["messages"]),
+        (r#"rule_payload_bytes_total{rule="high"}"#, &stats["payload_bytes"]),
+    ] {
+        assert!(count != 0 && page.contains(&format!("\ngeomon_{series} {count}\n")), "{series} {count}: {page}");
+    }
+}
