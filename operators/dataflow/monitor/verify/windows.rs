@@ -57,8 +57,10 @@ fn amounts(job: &MonitorJob, row: &ReadyRow, key: u64) -> Amounts {
 fn learn_keys(names: &KeyNames, batch: &Batch, row: usize) -> Vec<u64> {
     let mut ids = Vec::new();
     batch.for_each_key(row, |key| {
-        names.borrow_mut().entry(key.id()).or_insert_with(|| key.to_string().into());
-        ids.push(key.id());
+        // A grouped job knows a key by its text, even if it is a number.
+        let text = key.to_string();
+        ids.push(text.id());
+        names.borrow_mut().entry(text.id()).or_insert_with(|| text.into());
     });
     ids
 }

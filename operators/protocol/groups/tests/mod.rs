@@ -1,0 +1,4 @@
+mod answering;
+mod costs;
+mod oracle;
+mod resuming;
