@@ -17,21 +17,16 @@ pub fn members(topics: impl BufRead, category: &str) -> Result<HashSet<u64>, Box
     Ok(ids)
 }
 
-/// A document's id, and which of the stems it has.
-pub type Document<const N: usize> = (u64, [bool; N]);
-
-/// Reads a token file: `.I <id>`, `.W`, then lines of stems.
-pub fn documents<const N: usize>(tokens: impl BufRead, stems: [&str; N]) -> Result<Vec<Document<N>>, Box<dyn Error>> {
-    let mut documents = Vec::new();
+/// Reads a token file: `.I <id>`, `.W`, then lines of stems. Gives each id with its stems, a space after each line's.
+pub fn documents(tokens: impl BufRead) -> Result<Vec<(u64, String)>, Box<dyn Error>> {
+    let mut documents: Vec<(u64, String)> = Vec::new();
     for line in tokens.lines() {
         let line = line?;
         if let Some(id) = line.strip_prefix(".I ") {
-            documents.push((id.trim().parse()?, [false; N]));
-            continue;
-        }
-        for word in line.split_whitespace() {
-            let (_, found) = documents.last_mut().ok_or("a token file starts with a line \".I <id>\"")?;
-            found.iter_mut().zip(stems).for_each(|(found, stem)| *found |= word == stem);
+            documents.push((id.trim().parse()?, String::new()));
+        } else if !matches!(line.trim(), "" | ".W") {
+            let (_, stems) = documents.last_mut().ok_or("a token file starts with a line \".I <id>\"")?;
+            stems.extend([line.trim(), " "]);
         }
     }
     Ok(documents)
