@@ -102,7 +102,7 @@ mod tests {
     #[test]
     fn a_collections_row_is_retracted_from_each_of_its_keys() {
         let keyed = builder("count(*) >= 2", "unnest(words(text))").verified();
-        for builder in [keyed] {
+        for builder in [keyed, builder("count(*) >= 2", "unnest(words(text))").grouped().verified()] {
             let monitor = builder.build().unwrap();
             let changes = timely::execute_directly(move |worker| {
                 let (mut texts, changes) = worker.dataflow(|scope| {

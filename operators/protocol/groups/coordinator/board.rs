@@ -37,6 +37,8 @@ pub(super) struct Overall {
     /// The fence is so many times the ladder's unit, less rounding.
     pub(super) size: f64,
     pub(super) blamed: usize,
+    /// The proof for whose sake it was last narrowed.
+    pub(super) narrowed_for: Subject,
     /// The estimate, the fence or the members have changed since the ladder was last moved.
     pub(super) is_stirred: bool,
 }
@@ -91,6 +93,10 @@ impl Board {
     /// Every handle of a site is below this.
     pub(super) fn bound(&self, site: u64) -> usize {
         self.members.get(&site).map_or(0, |member| member.handles.bound())
+    }
+
+    pub(super) fn is_granted(&self, id: u64) -> bool {
+        self.keys.get(&id).is_some_and(|key| key.grant.is_some())
     }
 
     pub(super) fn unsettle_all(&mut self) {

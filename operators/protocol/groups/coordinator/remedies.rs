@@ -10,16 +10,18 @@ use crate::geometry::{Fence, Reach};
 use crate::protocol::groups::wire::sendable;
 
 /// The part of what can be proved that the allowance takes. The rest is for keys that outgrow it at a few sites.
-const ALLOWANCE_FILL: f64 = 0.75;
+const ALLOWANCE_FILL: f64 = 0.9;
 /// The same for a key's own fences, where the rest is for its estimate to move in.
-const GRANT_FILL: f64 = 0.6;
+const GRANT_FILL: f64 = 0.7;
 /// The allowance is proved for an overall vector that wanders by so many roots of the rows, or by this part of them.
 const ROOTS_TO_WANDER: f64 = 4.0;
 const MOST_WANDER: f64 = 0.125;
 /// A new fence is proved for an overall slack of so many times the present one, so that the estimate can move.
-const SPARE_SLACK: f64 = 2.0;
+const SPARE_SLACK: f64 = 1.4;
 /// The overall slack may take one part in so many of a key's margin, if the key has any use for the rest.
 const PARTS_OF_A_MARGIN: f64 = 3.0;
+/// One that has come to take more is narrowed to one part in so many.
+const CROWDED_PARTS: f64 = 6.0;
 /// The steps by which the overall fence narrows and widens, and the most that it widens by at once.
 const NARROWING: f64 = 0.7;
 const WIDENING: f64 = 1.4;
@@ -31,6 +33,8 @@ const LEAST_SIZE: f64 = 1.0;
 const MOST_FAILURES: u8 = 3;
 /// A wider fence is worth having if it leaves no more than this part of the reports.
 const WORTH: f64 = 0.6;
+/// A key's fence is first looked at after so many reports for each site.
+const KEY_PATIENCE: f64 = 1.0;
 /// One site in so many more is allowed for, when the allowance is divided among those that there are.
 const SITES_FOR_A_SPARE_SHARE: usize = 8;
 
@@ -66,9 +70,15 @@ impl Sitting<'_> {
         }
         let Some(id) = brief.subject else { return self.remedy_allowance(brief, *rule, failures, decree) };
         if failures <= MOST_FAILURES && self.is_crowded(brief) {
-            return self.narrow_overall(brief, &Reach::like(&closed), 2.0 * PARTS_OF_A_MARGIN, *rule, decree);
+            self.narrow_overall(brief, &Reach::like(&closed), CROWDED_PARTS, *rule, decree);
         }
         let fence = if failures > MOST_FAILURES { closed } else { self.propose_grant(brief) };
+        // If even this fence leaves the overall vector no room to move, a second broadcast would soon follow.
+        let reach = self.key(Some(id)).reach_under(&self.run.layout.own, &self.board.members, &fence);
+        let ball = self.board.overall_ball(self.run, SPARE_SLACK * self.board.slack());
+        if self.board.overall.size > 0.0 && self.prove(brief, &reach, &ball, FEW_BOXES).is_err() {
+            self.narrow_overall(brief, &reach, SPARE_SLACK, *rule, decree);
+        }
         self.board.keys.entry(id).and_modify(|key| key.blamed = *rule);
         self.grant(id, fence, decree);
     }
@@ -107,6 +117,7 @@ impl Sitting<'_> {
             size *= NARROWING;
         }
         self.board.overall.blamed = rule;
+        self.board.overall.narrowed_for = brief.subject;
         self.resize_overall(if size >= LEAST_SIZE { size } else { 0.0 }, decree);
     }
 
@@ -137,6 +148,9 @@ impl Sitting<'_> {
         if let Some(size) = widest {
             decree.blamed = self.board.overall.blamed;
             self.resize_overall(size, decree);
+            // The key that it was narrowed for has moved away from its threshold, then.
+            let eased = self.board.overall.narrowed_for.filter(|id| self.board.is_granted(*id));
+            self.board.wishes.extend(eased);
         }
         widest.is_some()
     }
@@ -240,7 +254,7 @@ impl Sitting<'_> {
             return;
         }
         // As in renting or buying: a new fence costs about as many bytes as a report from each site.
-        let is_due = key.reports >= sites + key.patience;
+        let is_due = f64::from(key.reports) >= KEY_PATIENCE * f64::from(sites) + f64::from(key.patience);
         if is_due {
             key.patience = (key.patience + sites / 2 + 1).min(8 * sites);
             key.reports = 0;

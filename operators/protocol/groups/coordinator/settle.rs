@@ -17,11 +17,13 @@ use crate::protocol::rounds::Ledger;
 
 /// How many reports for each site make it worth looking for a wider overall fence, or for a better allowance, and by
 /// what factor that grows each time that none is found.
-const OVERALL_PATIENCE: f64 = 2.0;
+const OVERALL_PATIENCE: f64 = 1.0;
 const ALLOWANCE_PATIENCE: f64 = 8.0;
 const PATIENCE_GROWTH: f64 = 1.5;
 /// The overall fence is looked at after so many reports for each site at the latest, since that takes little time.
 const MOST_OVERALL_PATIENCE: f64 = 16.0;
+/// Wishes get a broadcast of their own after so many reports of their keys for each site.
+const WISH_PATIENCE: f64 = 1.0;
 
 /// Its decisions depend on reports that stand, and on nothing else.
 #[derive(Serialize, Deserialize)]
@@ -170,7 +172,11 @@ fn review(sitting: &mut Sitting, [for_overall, for_allowance]: [&mut f64; 2], de
         let is_wider = sitting.review_overall(decree);
         let longer = (*for_overall * PATIENCE_GROWTH).min(MOST_OVERALL_PATIENCE);
         *for_overall = if is_wider { OVERALL_PATIENCE } else { longer };
-    } else if waste.on_wishes as f64 >= sites {
+    } else if waste.on_wishes as f64 >= WISH_PATIENCE * sites {
+        let is_overall_reported = waste.on_overall > 0;
         sitting.grant_wishes(decree);
+        if is_overall_reported && !decree.is_empty() {
+            sitting.review_overall(decree);
+        }
     }
 }

@@ -1,4 +1,5 @@
 mod answering;
 mod costs;
 mod oracle;
+mod proving;
 mod resuming;

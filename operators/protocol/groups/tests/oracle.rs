@@ -140,6 +140,10 @@ pub(super) fn expect_firings(
         let all = window_at(stream, tick);
         for &key in &keys {
             let own: Vec<&Reading> = all.iter().copied().filter(|row| row.key == key).collect();
+            // An idle key with no row has nothing to be wrong about, and most are such.
+            if own.is_empty() && in_force.get(&key).is_none_or(|last| last.state != State::Firing && last.tick < tick) {
+                continue;
+            }
             let Some(truth) = truth(&own, &all) else { continue };
             let fires = !own.is_empty() && truth == Some(true);
             let answer = in_force.get(&key);

@@ -1,6 +1,6 @@
 //! What the coordinator sends to a site.
 
-use super::parts::{KeyName, handle_bits, read_handle, read_rough, write_rough};
+use super::parts::{KeyName, read_handles, read_rough, write_handles, write_rough};
 use crate::geometry::{Axis, Fence, Side, Sides};
 use crate::protocol::groups::layout::Layout;
 use crate::protocol::wire::{Reader, Writer};
@@ -144,10 +144,7 @@ impl Orders {
             key.write(out, bound);
             write_fence(out, &layout.own.axes, fence);
         }
-        out.small(self.releases.len() as u64);
-        for &handle in &self.releases {
-            out.bits(handle as u64, handle_bits(bound));
-        }
+        write_handles(out, &self.releases, bound);
     }
 
     fn read(from: &mut Reader, layout: &Layout, bound: usize) -> Option<Self> {
@@ -161,9 +158,7 @@ impl Orders {
         for _ in 0..from.length()? {
             orders.grants.push((KeyName::read(from, bound)?, read_fence(from, &layout.own.axes)?));
         }
-        for _ in 0..from.small().filter(|&count| count <= bound as u64)? {
-            orders.releases.push(read_handle(from, bound)?);
-        }
+        orders.releases = read_handles(from, bound)?;
         Some(orders)
     }
 }

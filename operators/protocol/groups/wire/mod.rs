@@ -6,9 +6,14 @@ mod parts;
 mod report;
 mod rows;
 mod task;
+mod text;
 
 pub(super) use command::{Command, Orders, sendable};
-pub(super) use parts::{KeyName, gap_of, text_bits};
+pub(super) use parts::{KeyName, gap_of};
 pub(super) use report::{Entry, Message, Profile, Report, Spread};
 pub(super) use rows::{Mention, Shipment, ShippedRow, Totals, Transfer, row_bits};
 pub(super) use task::{Reply, Task};
+pub(super) use text::text_bits;
+
+#[cfg(test)]
+mod tests;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::text::{read_text, write_text};
 use crate::geometry::{Axis, Exact};
 use crate::protocol::groups::layout::Scope;
 use crate::protocol::groups::tally::Tally;
@@ -29,41 +30,24 @@ impl KeyName {
     }
 }
 
-pub(super) fn handle_bits(bound: usize) -> u32 {
+fn handle_bits(bound: usize) -> u32 {
     bound.next_power_of_two().ilog2()
 }
 
-pub(super) fn read_handle(from: &mut Reader, bound: usize) -> Option<usize> {
+fn read_handle(from: &mut Reader, bound: usize) -> Option<usize> {
     Some(from.bits(handle_bits(bound))? as usize).filter(|&handle| handle < bound)
 }
 
-/// Most keys are about 2 to this power of bytes long.
-const TEXT_SCALE: u32 = 3;
-
-/// Text in ASCII takes seven bits a letter.
-pub(super) fn write_text(out: &mut Writer, text: &str) {
-    out.scaled(text.len() as u64, TEXT_SCALE);
-    let bits = if out.flag(text.is_ascii()) { 7 } else { 8 };
-    for byte in text.bytes() {
-        out.bits(byte.into(), bits);
+pub(super) fn write_handles(out: &mut Writer, handles: &[usize], bound: usize) {
+    out.small(handles.len() as u64);
+    for &handle in handles {
+        out.bits(handle as u64, handle_bits(bound));
     }
 }
 
-pub(super) fn read_text(from: &mut Reader) -> Option<Arc<str>> {
-    let length = from.scaled(TEXT_SCALE)?;
-    let bits = if from.flag()? { 7 } else { 8 };
-    let mut bytes = Vec::new();
-    for _ in 0..length {
-        bytes.push(from.bits(bits)? as u8);
-    }
-    Some(String::from_utf8(bytes).ok()?.into())
-}
-
-/// The size of a key's text in any message.
-pub(in crate::protocol::groups) fn text_bits(text: &str) -> u64 {
-    let length = text.len() as u64;
-    let length_bits = 2 * ((length >> TEXT_SCALE) + 1).ilog2() + 1 + TEXT_SCALE;
-    u64::from(length_bits) + 1 + length * if text.is_ascii() { 7 } else { 8 }
+pub(super) fn read_handles(from: &mut Reader, bound: usize) -> Option<Vec<usize>> {
+    let count = from.small().filter(|&count| count <= bound as u64)?;
+    (0..count).map(|_| read_handle(from, bound)).collect()
 }
 
 /// The ticks by which the first of some messages follows the one before it.

@@ -2,12 +2,18 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::parts::{KeyName, handle_bits, read_handle, read_rough, read_tally, write_rough, write_tally};
+use super::parts::{KeyName, read_handles, read_rough, read_tally, write_handles, write_rough, write_tally};
 use super::rows::Transfer;
 use crate::Tick;
 use crate::protocol::groups::layout::Layout;
 use crate::protocol::groups::tally::Tally;
 use crate::protocol::wire::{Reader, Writer};
+
+/// The kinds of message, the most frequent first. A plain report has changes and nothing else.
+const PLAIN_REPORT: u64 = 0;
+const FULL_REPORT: u64 = 1;
+const ACCEPT: u64 = 2;
+const SURRENDER: u64 = 3;
 
 #[derive(Debug, PartialEq)]
 pub(in crate::protocol::groups) enum Message {
@@ -60,14 +66,19 @@ impl Message {
     pub(in crate::protocol::groups) fn encode(&self, layout: &Layout, gap: u64, bound: usize, bytes: &mut Vec<u8>) {
         let out = &mut Writer::new(bytes);
         out.round(gap);
-        out.flag(matches!(self, Self::Report(_)));
         match self {
-            Self::Report(report) => report.write(out, layout, bound),
-            Self::Accept => {
-                out.flag(true);
+            Self::Report(report) if report.profile.is_none() && report.cooled.is_empty() => {
+                out.small(PLAIN_REPORT);
+                report.write_changes(out, layout, bound);
             }
+            Self::Report(report) => {
+                out.small(FULL_REPORT);
+                report.write_changes(out, layout, bound);
+                report.write_rest(out, bound);
+            }
+            Self::Accept => out.small(ACCEPT),
             Self::Surrender(transfer) => {
-                out.flag(false);
+                out.small(SURRENDER);
                 transfer.write(out, layout);
             }
         }
@@ -77,12 +88,12 @@ impl Message {
     pub(in crate::protocol::groups) fn decode(layout: &Layout, bound: usize, bytes: &mut &[u8]) -> Option<Self> {
         let from = &mut Reader::new(bytes);
         from.round()?;
-        let message = if from.flag()? {
-            Self::Report(Report::read(from, layout, bound)?)
-        } else if from.flag()? {
-            Self::Accept
-        } else {
-            Self::Surrender(Transfer::read(from, layout)?)
+        let message = match from.small()? {
+            PLAIN_REPORT => Self::Report(Report::read_changes(from, layout, bound)?),
+            FULL_REPORT => Self::Report(Report::read_changes(from, layout, bound)?.read_rest(from, layout, bound)?),
+            ACCEPT => Self::Accept,
+            SURRENDER => Self::Surrender(Transfer::read(from, layout)?),
+            _ => return None,
         };
         *bytes = from.rest();
         Some(message)
@@ -90,11 +101,10 @@ impl Message {
 }
 
 impl Report {
-    fn write(&self, out: &mut Writer, layout: &Layout, bound: usize) {
-        if let Some(profile) = out.optional(self.profile.as_ref()) {
-            profile.write(out);
-        }
-        if let Some(change) = out.optional(self.overall.as_ref()) {
+    fn write_changes(&self, out: &mut Writer, layout: &Layout, bound: usize) {
+        if !layout.overall.is_unused()
+            && let Some(change) = out.optional(self.overall.as_ref())
+        {
             write_tally(out, &layout.overall, change);
         }
         for Entry { key, change } in &self.entries {
@@ -103,27 +113,32 @@ impl Report {
             write_tally(out, &layout.own, change);
         }
         out.flag(false);
-        out.small(self.cooled.len() as u64);
-        for &handle in &self.cooled {
-            out.bits(handle as u64, handle_bits(bound));
-        }
     }
 
-    fn read(from: &mut Reader, layout: &Layout, bound: usize) -> Option<Self> {
-        let mut report = Self::default();
-        if from.flag()? {
-            report.profile = Some(Profile::read(from, layout)?);
+    fn write_rest(&self, out: &mut Writer, bound: usize) {
+        if let Some(profile) = out.optional(self.profile.as_ref()) {
+            profile.write(out);
         }
-        if from.flag()? {
+        write_handles(out, &self.cooled, bound);
+    }
+
+    fn read_changes(from: &mut Reader, layout: &Layout, bound: usize) -> Option<Self> {
+        let mut report = Self::default();
+        if !layout.overall.is_unused() && from.flag()? {
             report.overall = Some(read_tally(from, &layout.overall)?);
         }
         while from.flag()? {
             report.entries.push(Entry { key: KeyName::read(from, bound)?, change: read_tally(from, &layout.own)? });
         }
-        for _ in 0..from.small().filter(|&count| count <= bound as u64)? {
-            report.cooled.push(read_handle(from, bound)?);
-        }
         Some(report)
+    }
+
+    fn read_rest(mut self, from: &mut Reader, layout: &Layout, bound: usize) -> Option<Self> {
+        if from.flag()? {
+            self.profile = Some(Profile::read(from, layout)?);
+        }
+        self.cooled = read_handles(from, bound)?;
+        Some(self)
     }
 }
 

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::parts::{read_signed, read_tally, read_text, write_signed, write_tally, write_text};
+use super::parts::{read_signed, read_tally, write_signed, write_tally};
+use super::text::{read_text, write_text};
 use crate::protocol::groups::layout::Layout;
 use crate::protocol::groups::tally::{Row, Tally};
 use crate::protocol::wire::{Reader, Writer, read_exact, write_exact};
