@@ -10,7 +10,7 @@ use crate::geometry::{Fence, Reach};
 use crate::protocol::groups::wire::sendable;
 
 /// The part of what can be proved that the allowance takes. The rest is for keys that outgrow it at a few sites.
-const ALLOWANCE_FILL: f64 = 0.9;
+const ALLOWANCE_FILL: f64 = 0.8;
 /// The same for a key's own fences, where the rest is for its estimate to move in.
 const GRANT_FILL: f64 = 0.7;
 /// The allowance is proved for an overall vector that wanders by so many roots of the rows, or by this part of them.
