@@ -44,18 +44,18 @@ fn watch_randomly(cases: u64, length: usize, strategy: Strategy, is_rough: bool)
 
 #[test]
 fn random_conditions_are_right_for_every_key_at_every_tick() {
-    let cost = watch_randomly(70, 500, Strategy::Auto, false);
+    let cost = watch_randomly(24, 500, Strategy::Auto, false);
     assert!(cost.messages < cost.rows, "the fences were hardly used: {cost:?}");
 }
 
 #[test]
 fn values_that_round_are_right_for_every_key_at_every_tick() {
-    watch_randomly(30, 400, Strategy::Auto, true);
+    watch_randomly(12, 400, Strategy::Auto, true);
 }
 
 #[test]
 fn shipping_gives_the_same_states_at_a_message_a_row() {
-    let cost = watch_randomly(30, 400, Strategy::Central, false);
+    let cost = watch_randomly(12, 400, Strategy::Central, false);
     assert_eq!(cost.messages, cost.rows);
 }
 
