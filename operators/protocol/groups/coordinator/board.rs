@@ -34,7 +34,7 @@ pub(super) struct Overall {
     pub(super) estimate: Estimate,
     /// The estimate's point, but with all that its bags have ever gained and lost.
     pub(super) position: Point,
-    /// The fence is so many times the ladder's unit, less rounding.
+    /// The fence is so many times the ladder's unit, less rounding. It is whole, as a site can use no part of a row.
     pub(super) size: f64,
     pub(super) blamed: usize,
     /// The proof for whose sake it was last narrowed.

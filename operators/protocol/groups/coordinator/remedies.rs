@@ -26,8 +26,6 @@ const CROWDED_PARTS: f64 = 6.0;
 const NARROWING: f64 = 0.7;
 const WIDENING: f64 = 1.4;
 const MOST_WIDENINGS: usize = 24;
-/// An overall fence of less than this lets no row pass.
-const LEAST_SIZE: f64 = 1.0;
 /// After so many failures of one proof at a tick its fence is closed, and after twice as many the overall one, which
 /// leaves nothing to prove.
 const MOST_FAILURES: u8 = 3;
@@ -108,17 +106,18 @@ impl Sitting<'_> {
 
     /// Narrows the overall fence until a brief is proved for a reach of its own and `parts` times the slack.
     fn narrow_overall(&mut self, brief: &Brief, own: &Reach, parts: f64, rule: usize, decree: &mut Decree) {
-        let mut size = if parts.is_finite() { NARROWING * self.board.overall.size } else { 0.0 };
-        while size >= LEAST_SIZE {
+        let narrower = |size: f64| (NARROWING * size).round().min(size - 1.0).max(0.0);
+        let mut size = if parts.is_finite() { narrower(self.board.overall.size) } else { 0.0 };
+        while size > 0.0 {
             let ball = self.board.overall_ball(self.run, parts * size * self.board.members.len() as f64);
             if self.prove(brief, own, &ball, brief.boxes).is_ok() {
                 break;
             }
-            size *= NARROWING;
+            size = narrower(size);
         }
         self.board.overall.blamed = rule;
         self.board.overall.narrowed_for = brief.subject;
-        self.resize_overall(if size >= LEAST_SIZE { size } else { 0.0 }, decree);
+        self.resize_overall(size, decree);
     }
 
     fn resize_overall(&mut self, size: f64, decree: &mut Decree) {
@@ -130,10 +129,12 @@ impl Sitting<'_> {
     /// Widens the overall fence if every proof leaves room for that. Returns whether it did.
     pub(super) fn review_overall(&mut self, decree: &mut Decree) -> bool {
         let sites = self.board.members.len() as f64;
-        let least = (self.board.overall.size / WORTH.sqrt()).max(LEAST_SIZE);
+        // A walk leaves a fence once in about the square of one more than its size.
+        let least = ((self.board.overall.size + 1.0) / WORTH.sqrt() - 1.0).ceil();
+        let wider = |size: &f64| Some((size * WIDENING).ceil());
         let rows = self.board.overall.estimate.tally.rows();
         let mut widest = None;
-        for size in std::iter::successors(Some(least), |size| Some(size * WIDENING)).take(MOST_WIDENINGS) {
+        for size in std::iter::successors(Some(least), wider).take(MOST_WIDENINGS) {
             let distance = SPARE_SLACK * size * sites;
             let mut subjects = self.board.ladder.short_of(distance).into_iter();
             let mut is_proved = |subject| {

@@ -21,7 +21,7 @@ const OVERALL_PATIENCE: f64 = 1.0;
 const ALLOWANCE_PATIENCE: f64 = 8.0;
 const PATIENCE_GROWTH: f64 = 1.5;
 /// The overall fence is looked at after so many reports for each site at the latest, since that takes little time.
-const MOST_OVERALL_PATIENCE: f64 = 16.0;
+const MOST_OVERALL_PATIENCE: f64 = 4.0;
 /// Wishes get a broadcast of their own after so many reports of their keys for each site.
 const WISH_PATIENCE: f64 = 1.0;
 

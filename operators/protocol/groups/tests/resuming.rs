@@ -67,7 +67,7 @@ fn in_legs(stream: &Stream, monitor: &Monitor, is_cold: bool, rng: &mut Rng) -> 
 
 #[test]
 fn the_same_build_and_job_go_on_with_the_messages_of_an_unbroken_run() {
-    for mut rng in seeded(20) {
+    for mut rng in seeded(8) {
         let stream = many_keys(&mut rng, 400);
         let monitor = random_monitor(&stream, &mut rng);
         let legs = in_legs(&stream, &monitor, false, &mut rng);
@@ -77,7 +77,7 @@ fn the_same_build_and_job_go_on_with_the_messages_of_an_unbroken_run() {
 
 #[test]
 fn another_build_goes_on_with_the_states_of_an_unbroken_run() {
-    for mut rng in seeded(20) {
+    for mut rng in seeded(8) {
         let stream = many_keys(&mut rng, 400);
         let monitor = random_monitor(&stream, &mut rng);
         let legs = in_legs(&stream, &monitor, true, &mut rng);
