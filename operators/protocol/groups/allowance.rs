@@ -7,7 +7,7 @@ use crate::geometry::Fence;
 /// A key that has outgrown the allowance may grow by this part of it before it is reported again.
 const STEP: f64 = 0.34;
 /// A key has cooled once it is within this part of the allowance, so that it does not come and go at the edge.
-const COOL: f64 = 0.25;
+const COOL: f64 = 0.2;
 
 /// The fence around a vector that a site has told, for a key with no fence of its own.
 pub(super) fn stretched(allowance: &Fence, scope: &Scope, told: &[f64]) -> Fence {

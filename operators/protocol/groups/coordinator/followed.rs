@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::alarm::Alarm;
 use super::estimate::Estimate;
+use super::grant::{Grant, Whereabouts};
 use crate::geometry::{Fence, Point, Reach};
 use crate::protocol::groups::allowance::is_cool;
 use crate::protocol::groups::handles::Handles;
@@ -38,6 +39,8 @@ pub(super) struct Part {
     pub(super) point: Point,
     /// The site's fence, unless the key has a grant.
     pub(super) stretched: Option<Fence>,
+    /// If it has: the fence that the site was last sent.
+    pub(super) granted: Option<Fence>,
 }
 
 /// Its estimate is the total of its parts. If it has a grant, every member that has an allowance has a part.
@@ -46,8 +49,7 @@ pub(super) struct Followed {
     pub(super) text: Arc<str>,
     pub(super) estimate: Estimate,
     pub(super) parts: BTreeMap<u64, Part>,
-    /// Every site's fence for it.
-    pub(super) grant: Option<Fence>,
+    pub(super) grant: Option<Grant>,
     /// One for each rule.
     pub(super) alarms: Vec<Alarm>,
     /// The rule on whose account its messages are.
@@ -100,13 +102,19 @@ impl Followed {
         reach
     }
 
-    /// Where it could be if every site had one fence for it.
-    pub(super) fn reach_under(&self, scope: &Scope, members: &Members, fence: &Fence) -> Reach {
-        let mut reach = Reach::like(fence);
+    /// Where it could be under a grant.
+    pub(super) fn reach_under(&self, scope: &Scope, members: &Members, grant: &Grant) -> Reach {
+        let mut reach = Reach::like(&grant.pattern);
         for site in members.keys() {
-            reach.add(&scope.axes, fence, self.parts.get(site).map_or(&[], |part| &part.point));
+            if let Some(fence) = grant.fence_at(*site) {
+                reach.add(&scope.axes, fence, self.parts.get(site).map_or(&[], |part| &part.point));
+            }
         }
         reach
+    }
+
+    pub(super) fn whereabouts(&self, members: &Members) -> Whereabouts {
+        members.keys().map(|site| (*site, self.parts.get(site).map(|part| part.told.rows()))).collect()
     }
 
     /// The sites that have told of most rows, foremost first.
@@ -122,6 +130,6 @@ impl Part {
     /// That of a site which has told nothing yet.
     pub(super) fn new(run: &GroupRun, handle: usize) -> Self {
         let told = Tally::zero(&run.layout.own);
-        Self { handle, point: told.point(), told, stretched: None }
+        Self { handle, point: told.point(), told, stretched: None, granted: None }
     }
 }

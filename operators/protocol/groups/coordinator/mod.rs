@@ -9,6 +9,7 @@ mod design;
 mod estimate;
 mod examiner;
 mod followed;
+mod grant;
 mod habits;
 mod hub;
 mod ladder;

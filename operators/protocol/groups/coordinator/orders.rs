@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::board::Board;
 use super::followed::Part;
+use crate::geometry::Fence;
 use crate::protocol::groups::job::GroupRun;
 use crate::protocol::groups::wire::{Command, KeyName, Orders, sendable};
 
@@ -33,8 +34,8 @@ pub(super) struct Letter {
 }
 
 impl Board {
-    /// The commands that tell the members of a decree, and the newcomers of all that stands. The board is then as it
-    /// will be once they have obeyed, and before they reply.
+    /// The commands that tell the members of a decree, and the newcomers of all that stands. A site for which it
+    /// changes nothing gets none. The board is then as it will be once they have obeyed, and before they reply.
     pub(super) fn issue(&mut self, run: &GroupRun, decree: &Decree) -> Vec<Letter> {
         let newcomers = std::mem::take(&mut self.newcomers);
         let addressed: Vec<u64> = if decree.is_empty() {
@@ -53,11 +54,10 @@ impl Board {
         for site in addressed {
             let bound = self.bound(site);
             let orders = self.orders_for(run, site, if newcomers.contains(&site) { &standing } else { decree });
-            letters.push(Letter {
-                site,
-                body: Command::Obey(orders).encode(&run.layout, bound),
-                blamed: decree.blamed,
-            });
+            if orders != Orders::default() {
+                let body = Command::Obey(orders).encode(&run.layout, bound);
+                letters.push(Letter { site, body, blamed: decree.blamed });
+            }
         }
         for id in &decree.releases {
             self.keys.entry(*id).and_modify(|key| key.grant = None);
@@ -83,11 +83,16 @@ impl Board {
         }
         for id in &decree.grants {
             let Some(key) = self.keys.get_mut(id) else { continue };
-            let Some(grant) = key.grant.clone() else { continue };
+            let Some(grant) = &key.grant else { continue };
+            let fence = grant.fence_at(site).map_or_else(|| Fence::closed(&run.layout.own.axes), Fence::clone);
             let name =
                 key.parts.get(&site).map_or(KeyName::Text(key.text.clone()), |part| KeyName::Handle(part.handle));
-            key.parts.entry(site).or_insert_with(|| Part::new(run, member.handles.assign(*id))).stretched = None;
-            orders.grants.push((name, grant));
+            let part = key.parts.entry(site).or_insert_with(|| Part::new(run, member.handles.assign(*id)));
+            part.stretched = None;
+            if part.granted.as_ref() != Some(&fence) {
+                part.granted = Some(fence.clone());
+                orders.grants.push((name, fence));
+            }
         }
         let handles = decree.releases.iter().filter_map(|id| Some(self.keys.get(id)?.parts.get(&site)?.handle));
         orders.releases = handles.collect();

@@ -2,6 +2,7 @@
 
 use super::design::{design_allowance, design_grant, misses, rate_of_reports, unit_of};
 use super::examiner::{FEW_BOXES, MANY_BOXES};
+use super::grant::Grant;
 use super::habits::Habits;
 use super::ladder::Ladder;
 use super::orders::Decree;
@@ -12,25 +13,27 @@ use crate::protocol::groups::wire::sendable;
 /// The part of what can be proved that the allowance takes. The rest is for keys that outgrow it at a few sites.
 const ALLOWANCE_FILL: f64 = 0.8;
 /// The same for a key's own fences, where the rest is for its estimate to move in.
-const GRANT_FILL: f64 = 0.7;
+const GRANT_FILL: f64 = 0.75;
 /// The allowance is proved for an overall vector that wanders by so many roots of the rows, or by this part of them.
 const ROOTS_TO_WANDER: f64 = 4.0;
 const MOST_WANDER: f64 = 0.125;
 /// A new fence is proved for an overall slack of so many times the present one, so that the estimate can move.
-const SPARE_SLACK: f64 = 1.4;
+const SPARE_SLACK: f64 = 1.3;
 /// The overall slack may take one part in so many of a key's margin, if the key has any use for the rest.
 const PARTS_OF_A_MARGIN: f64 = 3.0;
 /// One that has come to take more is narrowed to one part in so many.
-const CROWDED_PARTS: f64 = 6.0;
+const CROWDED_PARTS: f64 = 4.0;
 /// The steps by which the overall fence narrows and widens, and the most that it widens by at once.
-const NARROWING: f64 = 0.7;
+const NARROWING: f64 = 0.8;
 const WIDENING: f64 = 1.4;
 const MOST_WIDENINGS: usize = 24;
 /// After so many failures of one proof at a tick its fence is closed, and after twice as many the overall one, which
 /// leaves nothing to prove.
 const MOST_FAILURES: u8 = 3;
 /// A wider fence is worth having if it leaves no more than this part of the reports.
-const WORTH: f64 = 0.6;
+const WORTH: f64 = 0.35;
+/// An allowance lasts longer, so a smaller gain will do.
+const ALLOWANCE_WORTH: f64 = 0.6;
 /// A key's fence is first looked at after so many reports for each site.
 const KEY_PATIENCE: f64 = 1.0;
 /// One site in so many more is allowed for, when the allowance is divided among those that there are.
@@ -70,15 +73,15 @@ impl Sitting<'_> {
         if failures <= MOST_FAILURES && self.is_crowded(brief) {
             self.narrow_overall(brief, &Reach::like(&closed), CROWDED_PARTS, *rule, decree);
         }
-        let fence = if failures > MOST_FAILURES { closed } else { self.propose_grant(brief) };
-        // If even this fence leaves the overall vector no room to move, a second broadcast would soon follow.
-        let reach = self.key(Some(id)).reach_under(&self.run.layout.own, &self.board.members, &fence);
+        let grant = if failures > MOST_FAILURES { self.spread(brief, closed) } else { self.propose_grant(brief) };
+        // If even this grant leaves the overall vector no room to move, a second broadcast would soon follow.
+        let reach = self.key(Some(id)).reach_under(&self.run.layout.own, &self.board.members, &grant);
         let ball = self.board.overall_ball(self.run, SPARE_SLACK * self.board.slack());
         if self.board.overall.size > 0.0 && self.prove(brief, &reach, &ball, FEW_BOXES).is_err() {
             self.narrow_overall(brief, &reach, SPARE_SLACK, *rule, decree);
         }
         self.board.keys.entry(id).and_modify(|key| key.blamed = *rule);
-        self.grant(id, fence, decree);
+        self.grant(id, grant, decree);
     }
 
     fn remedy_allowance(&mut self, brief: &Brief, rule: usize, failures: u8, decree: &mut Decree) {
@@ -97,7 +100,7 @@ impl Sitting<'_> {
         let scope = &self.run.layout.own;
         let key = self.key(brief.subject);
         let least = sendable(&scope.axes, &unit_of(scope, &self.board.habits, &key.estimate));
-        let least = key.reach_under(scope, &self.board.members, &least).scaled(1.0 / GRANT_FILL);
+        let least = key.reach_under(scope, &self.board.members, &self.spread(brief, least)).scaled(1.0 / GRANT_FILL);
         let wide = self.board.overall_ball(self.run, PARTS_OF_A_MARGIN * self.board.slack());
         let still = self.board.overall_ball(self.run, 0.0);
         self.prove(brief, &least.clone().scaled(0.0), &wide, FEW_BOXES).is_err()
@@ -126,8 +129,8 @@ impl Sitting<'_> {
         decree.has_overall = true;
     }
 
-    /// Widens the overall fence if every proof leaves room for that. Returns whether it did.
-    pub(super) fn review_overall(&mut self, decree: &mut Decree) -> bool {
+    /// Widens the overall fence if every proof leaves room for that.
+    pub(super) fn review_overall(&mut self, decree: &mut Decree) {
         let sites = self.board.members.len() as f64;
         // A walk leaves a fence once in about the square of one more than its size.
         let least = ((self.board.overall.size + 1.0) / WORTH.sqrt() - 1.0).ceil();
@@ -153,7 +156,6 @@ impl Sitting<'_> {
             let eased = self.board.overall.narrowed_for.filter(|id| self.board.is_granted(*id));
             self.board.wishes.extend(eased);
         }
-        widest.is_some()
     }
 
     /// How far the overall vector is taken to move while one allowance is in force.
@@ -210,41 +212,52 @@ impl Sitting<'_> {
         let cost = |whole: &Fence, capacity: usize| {
             misses(scope, &board.habits, &sendable(&scope.axes, &whole.scaled(1.0 / capacity as f64)))
         };
-        let is_better = cost(&whole, capacity) <= WORTH * cost(&board.allowance.whole, board.allowance.capacity);
+        let is_better =
+            cost(&whole, capacity) <= ALLOWANCE_WORTH * cost(&board.allowance.whole, board.allowance.capacity);
         if is_better {
             self.adopt_allowance(whole, capacity, decree);
         }
         is_better
     }
 
-    fn propose_grant(&mut self, brief: &Brief) -> Fence {
+    /// The grant that a pattern makes, for where the key's rows are now.
+    fn spread(&self, brief: &Brief, pattern: Fence) -> Grant {
+        Grant::new(&self.run.layout.own.axes, pattern, &self.key(brief.subject).whereabouts(&self.board.members))
+    }
+
+    fn propose_grant(&mut self, brief: &Brief) -> Grant {
         let scope = &self.run.layout.own;
         let estimate = &self.key(brief.subject).estimate;
         let unit = unit_of(scope, &self.board.habits, estimate);
         let rows = estimate.tally.rows();
         let ball = self.board.overall_ball(self.run, SPARE_SLACK * self.board.slack());
-        design_grant(scope, &unit, rows, |fence| {
-            let reach = self.key(brief.subject).reach_under(scope, &self.board.members, fence);
+        let pattern = design_grant(scope, &unit, rows, |pattern| {
+            let grant = self.spread(brief, pattern.clone());
+            let reach = self.key(brief.subject).reach_under(scope, &self.board.members, &grant);
             self.prove(brief, &reach.scaled(1.0 / GRANT_FILL), &ball, FEW_BOXES / 2).is_ok()
-        })
+        });
+        self.spread(brief, pattern)
     }
 
-    fn grant(&mut self, id: u64, fence: Fence, decree: &mut Decree) {
+    fn grant(&mut self, id: u64, grant: Grant, decree: &mut Decree) {
         let Some(key) = self.board.keys.get_mut(&id) else { return };
-        key.grant = Some(fence);
+        key.grant = Some(grant);
         key.reports = 0;
         key.patience = 0;
         self.board.wishes.remove(&id);
         decree.grants.insert(id);
     }
 
-    /// A fence for a key that has one, if it would be left much less often than that.
-    fn wider_grant(&mut self, id: u64) -> Option<Fence> {
+    /// A grant for a key that has one, if it would be left much less often than that.
+    fn wider_grant(&mut self, id: u64) -> Option<Grant> {
+        let scope = &self.run.layout.own;
         let brief = self.brief(Some(id));
-        let fence = self.propose_grant(&brief);
+        let proposed = self.propose_grant(&brief);
         let key = self.key(Some(id));
-        let unit = unit_of(&self.run.layout.own, &self.board.habits, &key.estimate);
-        (rate_of_reports(&unit, &fence) <= WORTH * rate_of_reports(&unit, key.grant.as_ref()?)).then_some(fence)
+        let unit = unit_of(scope, &self.board.habits, &key.estimate);
+        let whereabouts = key.whereabouts(&self.board.members);
+        let reports = |grant: &Grant| grant.reports(&scope.axes, &whereabouts, |fence| rate_of_reports(&unit, fence));
+        (reports(&proposed) <= WORTH * reports(key.grant.as_ref()?)).then_some(proposed)
     }
 
     /// Notes a wish for a key that has just been proved, if it has cooled or has been reported more than it need be.
@@ -273,8 +286,8 @@ impl Sitting<'_> {
                 self.board.wishes.insert(id);
             } else if self.key(Some(id)).has_cooled(&self.run.layout.own, &self.board.members) {
                 decree.releases.insert(id);
-            } else if let Some(fence) = self.wider_grant(id) {
-                self.grant(id, fence, decree);
+            } else if let Some(grant) = self.wider_grant(id) {
+                self.grant(id, grant, decree);
             }
         }
     }

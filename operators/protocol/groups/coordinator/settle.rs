@@ -15,13 +15,11 @@ use crate::Tick;
 use crate::protocol::groups::job::GroupRun;
 use crate::protocol::rounds::Ledger;
 
-/// How many reports for each site make it worth looking for a wider overall fence, or for a better allowance, and by
-/// what factor that grows each time that none is found.
-const OVERALL_PATIENCE: f64 = 1.0;
+/// How many reports for each site make it worth looking for a wider overall fence.
+const OVERALL_PATIENCE: f64 = 2.0;
+/// The same for a better allowance. That takes long, so the number grows by this factor each time that none is found.
 const ALLOWANCE_PATIENCE: f64 = 8.0;
 const PATIENCE_GROWTH: f64 = 1.5;
-/// The overall fence is looked at after so many reports for each site at the latest, since that takes little time.
-const MOST_OVERALL_PATIENCE: f64 = 4.0;
 /// Wishes get a broadcast of their own after so many reports of their keys for each site.
 const WISH_PATIENCE: f64 = 1.0;
 
@@ -37,7 +35,6 @@ pub(super) struct Coordinator {
     /// At that tick: how often each proof has failed, and whether any command has gone out.
     failures: BTreeMap<Subject, u8>,
     has_spoken: bool,
-    overall_patience: f64,
     allowance_patience: f64,
     #[serde(skip)]
     examiner: Examiner,
@@ -52,7 +49,6 @@ impl Coordinator {
             now: None,
             failures: BTreeMap::new(),
             has_spoken: false,
-            overall_patience: OVERALL_PATIENCE,
             allowance_patience: ALLOWANCE_PATIENCE,
             examiner: Examiner::default(),
         }
@@ -74,6 +70,25 @@ impl Coordinator {
         findings: &mut Vec<Finding>,
     ) -> Vec<Letter> {
         self.begin(run, tick);
+        while let Some(decree) = self.deliberate(run, tick, ledger, findings) {
+            self.has_spoken = true;
+            let letters = self.board.issue(run, &decree);
+            if !letters.is_empty() {
+                return letters;
+            }
+        }
+        debug_assert!(self.board.unsettled.is_empty(), "an answer would rest on no proof");
+        Vec::new()
+    }
+
+    /// Proves what it can. Returns what the sites have to be told, or `None` once the tick is answered.
+    fn deliberate(
+        &mut self,
+        run: &GroupRun,
+        tick: Tick,
+        ledger: &Ledger,
+        findings: &mut Vec<Finding>,
+    ) -> Option<Decree> {
         let Self { board, unheard, is_active, examiner, .. } = self;
         let mut sitting = Sitting { run, tick, board, is_active, examiner, unheard, ledger, findings };
         let mut decree = Decree::default();
@@ -82,19 +97,14 @@ impl Coordinator {
         } else {
             prove_unsettled(&mut sitting, &mut self.failures, &mut decree);
             if decree.is_empty() && !self.has_spoken {
-                review(&mut sitting, [&mut self.overall_patience, &mut self.allowance_patience], &mut decree);
+                review(&mut sitting, &mut self.allowance_patience, &mut decree);
             }
             // Under a new allowance, what is known of each key is about to change.
             if !decree.is_empty() && !decree.has_allowance {
                 sitting.grant_wishes(&mut decree);
             }
         }
-        if decree.is_empty() && self.board.newcomers.is_empty() {
-            debug_assert!(self.board.unsettled.is_empty(), "an answer would rest on no proof");
-            return Vec::new();
-        }
-        self.has_spoken = true;
-        self.board.issue(run, &decree)
+        (!decree.is_empty() || !self.board.newcomers.is_empty()).then_some(decree)
     }
 
     fn begin(&mut self, run: &GroupRun, tick: Tick) {
@@ -160,18 +170,16 @@ fn prove_unsettled(sitting: &mut Sitting, failures: &mut BTreeMap<Subject, u8>, 
 }
 
 /// Looks for a broadcast that the tick's answers do not need, but that should save messages later.
-fn review(sitting: &mut Sitting, [for_overall, for_allowance]: [&mut f64; 2], decree: &mut Decree) {
+fn review(sitting: &mut Sitting, for_allowance: &mut f64, decree: &mut Decree) {
     let sites = sitting.board.members.len().max(1) as f64;
     let waste = &mut sitting.board.waste;
     if waste.on_allowance as f64 >= *for_allowance * sites {
         waste.on_allowance = 0;
         let is_better = sitting.review_allowance(decree);
         *for_allowance = if is_better { ALLOWANCE_PATIENCE } else { *for_allowance * PATIENCE_GROWTH };
-    } else if waste.on_overall as f64 >= *for_overall * sites {
+    } else if waste.on_overall as f64 >= OVERALL_PATIENCE * sites {
         waste.on_overall = 0;
-        let is_wider = sitting.review_overall(decree);
-        let longer = (*for_overall * PATIENCE_GROWTH).min(MOST_OVERALL_PATIENCE);
-        *for_overall = if is_wider { OVERALL_PATIENCE } else { longer };
+        sitting.review_overall(decree);
     } else if waste.on_wishes as f64 >= WISH_PATIENCE * sites {
         let is_overall_reported = waste.on_overall > 0;
         sitting.grant_wishes(decree);

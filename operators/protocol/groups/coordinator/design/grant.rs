@@ -14,8 +14,8 @@ const BISECTIONS: usize = 5;
 /// Once the whole has its size, an axis that the rules care less about is widened by this factor, up to so many times.
 const AXIS_WIDENING: f64 = 4.0;
 const AXIS_WIDENINGS: usize = 3;
-/// So is a side that faces away from the threshold, but by less: the estimate would only ever move towards that.
-const SIDE_WIDENING: f64 = 2.0;
+/// So is a side that faces away from the threshold, but only once: the estimate would only ever move towards that.
+const SIDE_WIDENING: f64 = 4.0;
 
 /// The fence that one of a key's rows typically moves its vector to.
 pub(in super::super) fn unit_of(scope: &Scope, habits: &Habits, estimate: &Estimate) -> Fence {

@@ -14,7 +14,7 @@ use crate::synopses::Window;
 /// With each report, so many of the keys in play are looked at in turn, for news that would not be worth a message.
 const SWEPT: usize = 32;
 /// An overall drift that has used this part of its fence goes along with any report.
-const WORTH_TELLING: f64 = 0.5;
+const WORTH_TELLING: f64 = 0.3;
 /// A profile goes along with a report once the rows are so many times those of the last, or so many more.
 const PROFILE_GROWTH: u64 = 4;
 const MOST_ROWS_BETWEEN_PROFILES: u64 = 1 << 13;
