@@ -51,6 +51,15 @@ pub(super) struct Waste {
     pub(super) on_wishes: u64,
 }
 
+/// Every followed key's last range covers the overall vectors that both this ball and the key's own proof do. No
+/// decision reads it, so tracing changes no message.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct TracedBall {
+    /// Empty until the first trace in the ladder's present unit.
+    pub(super) centre: Point,
+    pub(super) radius: f64,
+}
+
 /// Between ticks every key's answers are proved: those of a followed key by itself, and of all others at once. What is
 /// `unsettled` is to be proved before the tick is answered.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -69,6 +78,7 @@ pub(super) struct Board {
     pub(super) waste: Waste,
     /// Keys with the ticks at which an alarm of theirs may fire unasked.
     pub(super) timers: BTreeSet<(Tick, u64)>,
+    pub(super) traced: TracedBall,
 }
 
 impl Board {

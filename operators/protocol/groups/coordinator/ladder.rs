@@ -44,6 +44,12 @@ fn radius(rung: usize) -> f64 {
     RISE.powi(rung as i32 - 1)
 }
 
+/// In multiples of a unit, rounded up.
+pub(super) fn distance(unit: &Fence, axes: &[Axis], from: &[f64], to: &[f64]) -> f64 {
+    let drift: Point = to.iter().zip(from).map(|(to, from)| to - from).collect();
+    unit.gauge(axes, &drift) * (1.0 + ROUNDING)
+}
+
 impl Ladder {
     /// With nothing on it. It must be [moved](Self::move_to) before it is used.
     pub(super) fn new(unit: Fence) -> Self {
@@ -94,8 +100,7 @@ impl Ladder {
         let rounding = ROUNDING * steps.fold(slack, f64::max);
         for (index, rung) in self.rungs.iter_mut().enumerate() {
             if index > GROUND && !rung.subjects.is_empty() {
-                let drift: Point = position.iter().zip(&rung.centre).map(|(now, then)| now - then).collect();
-                rung.moved = self.unit.gauge(axes, &drift) * (1.0 + ROUNDING) + rounding;
+                rung.moved = distance(&self.unit, axes, &rung.centre, position) + rounding;
                 if rung.moved + slack <= radius(index) {
                     continue;
                 }

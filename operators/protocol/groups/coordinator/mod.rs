@@ -19,5 +19,6 @@ mod remedies;
 mod settle;
 mod sitting;
 mod store;
+mod tracing;
 
 pub(crate) use hub::GroupHub;

@@ -1,5 +1,6 @@
 //! What the sites are told when a proof fails, or when wider fences would pay for their broadcast.
 
+use super::board::TracedBall;
 use super::design::{design_allowance, design_grant, misses, rate_of_reports, unit_of};
 use super::examiner::{FEW_BOXES, MANY_BOXES};
 use super::grant::Grant;
@@ -198,6 +199,7 @@ impl Sitting<'_> {
         board.waste.on_allowance = 0;
         // Every proof is to be made anew, so this is the time to change what overall distances are measured in.
         board.ladder = Ladder::new(board.habits.overall_unit(&self.run.layout.overall));
+        board.traced = TracedBall::default();
         decree.has_allowance = true;
         decree.has_overall = true;
         decree.blamed = board.allowance.blamed;

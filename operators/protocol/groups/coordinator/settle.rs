@@ -104,7 +104,13 @@ impl Coordinator {
                 sitting.grant_wishes(&mut decree);
             }
         }
-        (!decree.is_empty() || !self.board.newcomers.is_empty()).then_some(decree)
+        if !decree.is_empty() || !sitting.board.newcomers.is_empty() {
+            return Some(decree);
+        }
+        if run.settings().traced {
+            sitting.renew_traces();
+        }
+        None
     }
 
     fn begin(&mut self, run: &GroupRun, tick: Tick) {

@@ -150,8 +150,8 @@ impl Sitting<'_> {
     /// Moves a key's alarms on, now that its brief is proved.
     fn answer(&mut self, id: u64, brief: &Brief) {
         for (rule, moved) in &brief.moves {
-            if moved.answer.is_some() || self.run.settings().traced {
-                self.tell(id, brief, *rule, moved);
+            if let Some(state) = moved.answer {
+                self.tell(id, brief, *rule, state, moved.after.is_firing);
             }
             let timer = moved.after.timer(&self.run.plan().rules[*rule]);
             if timer < Tick::MAX {
@@ -159,41 +159,39 @@ impl Sitting<'_> {
             }
             self.board.keys.entry(id).and_modify(|key| key.alarms[*rule] = moved.after);
         }
+        if self.run.settings().traced {
+            self.trace(brief);
+        }
     }
 
-    fn tell(&mut self, id: u64, brief: &Brief, rule: usize, moved: &Move) {
-        let Self { run, tick, .. } = *self;
+    /// The estimate of the value that a rule shows, and its range for a reach of the overall vector.
+    pub(super) fn reading(&mut self, brief: &Brief, rule: usize, overall: &Reach) -> (Option<f64>, Option<(f64, f64)>) {
         let followed = key_of(self.board, self.unheard, brief.subject);
-        let overall = self.board.overall_reach(run);
-        let case = case(&followed.estimate, &brief.reach, self.board, &overall);
-        let anchor = self.examiner.evaluate(run, case, rule);
-        let shown = run.plan().rules[rule].subject(anchor);
+        let case = case(&followed.estimate, &brief.reach, self.board, overall);
+        let anchor = self.examiner.evaluate(self.run, case, rule);
+        let shown = self.run.plan().rules[rule].subject(anchor);
         let value = shown.map(|node| anchor.values[node]);
-        let range = shown.and_then(|node| self.examiner.range(run, case, rule, node));
+        (value, shown.and_then(|node| self.examiner.range(self.run, case, rule, node)))
+    }
 
-        let key = Some(followed.text.clone());
-        let mut find = |event| self.findings.push(Finding { tick, rule, key: followed.text.clone(), event });
-        if let Some(state) = moved.answer {
-            let is_defined = state != State::Undefined;
-            find(Event::Answer(Answer {
-                tick,
-                rule,
-                key: key.clone(),
-                key_id: id,
-                state,
-                value: is_defined.then(|| value.unwrap_or(moved.after.is_firing.into())),
-                range: range.filter(|_| is_defined),
-                sites: followed
-                    .foremost_sites()
-                    .filter_map(|site| self.ledger.name(site).cloned())
-                    .take(NAMED)
-                    .collect(),
-                partial: self.ledger.is_partial(tick),
-            }));
-        }
-        if run.settings().traced {
-            find(Event::Estimate { tick, rule, key, value, range });
-        }
+    fn tell(&mut self, id: u64, brief: &Brief, rule: usize, state: State, is_firing: bool) {
+        let tick = self.tick;
+        let (value, range) = self.reading(brief, rule, &self.board.overall_reach(self.run));
+        let followed = self.key(brief.subject);
+        let key = followed.text.clone();
+        let is_defined = state != State::Undefined;
+        let answer = Answer {
+            tick,
+            rule,
+            key: Some(key.clone()),
+            key_id: id,
+            state,
+            value: is_defined.then(|| value.unwrap_or(is_firing.into())),
+            range: range.filter(|_| is_defined),
+            sites: followed.foremost_sites().filter_map(|site| self.ledger.name(site).cloned()).take(NAMED).collect(),
+            partial: self.ledger.is_partial(tick),
+        };
+        self.findings.push(Finding { tick, rule, key, event: Event::Answer(answer) });
     }
 
     /// Stops following a key, which the allowance covers from now on.

@@ -3,3 +3,4 @@ mod costs;
 mod oracle;
 mod proving;
 mod resuming;
+mod tracing;
