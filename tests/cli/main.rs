@@ -10,6 +10,7 @@ mod docs;
 mod errors;
 mod fixture;
 mod following;
+mod groups;
 mod harness;
 mod keys;
 mod live;
