@@ -39,11 +39,12 @@ const KEYED: Terms = Terms { per_row: 1.08, loan: 0.0, grants_lent: 0.0, more_gr
 const MOST_SAVED: f64 = 1000.0;
 const MOST_SAVED_PER_SITE: f64 = 100.0;
 
-/// A loan counts a grant as the largest that has been wanted, within these bounds. Many sums raise the upper one, as
-/// their rows are large too.
-const LEAST_GRANT_BYTES: usize = 24;
+/// A loan counts a grant at first as a guess from the size of the vectors, and then as the largest that is wanted.
+const GRANT_BYTES_PER_PART: usize = 16;
+const GRANT_BYTES_PER_SUM: usize = 16;
+const GRANT_BYTES_PER_FEED: usize = 32;
+/// It counts as no more than this, unless the sums alone take more. Their rows are then large too.
 const MOST_GRANT_BYTES: usize = 320;
-const MOST_GRANT_BYTES_PER_SUM: usize = 16;
 /// Only so many sites bring the larger loan, or among many sites it would be much of what shipping costs.
 const FIRST_FEW: usize = 32;
 /// This part of all earnings pays the bytes back, so that a long job costs no more for having had them.
@@ -83,8 +84,12 @@ pub(super) struct Budget {
 impl Budget {
     pub(super) fn new(settings: &Settings, bundle: &Bundle) -> Self {
         let sums: usize = bundle.parts.iter().map(|part| part.plan.model.width()).sum();
-        let most_grant_bytes = MOST_GRANT_BYTES.max(MOST_GRANT_BYTES_PER_SUM * sums);
-        Self { is_keyed: settings.keyed, lent_grant_bytes: LEAST_GRANT_BYTES, most_grant_bytes, ..Self::default() }
+        let feeds: usize = bundle.parts.iter().map(|part| part.plan.feeds.len()).sum();
+        let for_sums = GRANT_BYTES_PER_SUM * sums;
+        let guess = for_sums + GRANT_BYTES_PER_FEED * feeds + GRANT_BYTES_PER_PART * bundle.parts.len();
+        let most_grant_bytes = MOST_GRANT_BYTES.max(for_sums);
+        let lent_grant_bytes = guess.min(most_grant_bytes);
+        Self { is_keyed: settings.keyed, lent_grant_bytes, most_grant_bytes, ..Self::default() }
     }
 
     fn terms(&self) -> Terms {
