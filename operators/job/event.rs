@@ -72,6 +72,7 @@ pub struct Cost {
     /// Their size in the wire format.
     pub payload_bytes: u64,
     /// What [`Strategy::Central`](crate::Strategy::Central) would have sent for the same rows, in the same format.
+    /// Unless the job is grouped, it is estimated from a sample of each site's rows.
     /// It is 0 where that is not measured: for a sketch, and for the baselines.
     #[serde(default)]
     pub shipping_bytes: u64,
