@@ -1,5 +1,6 @@
 //! The coordinator of one bundle and key. Its decisions depend on reports that stand, and on nothing else.
 
+use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
 use minicbor::bytes::ByteVec;
@@ -8,7 +9,7 @@ use super::alarm::Alarm;
 use super::inbox::Received;
 use super::readings::{Reading, read_part};
 use super::stand_in::{CachedStandIn, StandIns};
-use super::view::View;
+use super::view::{View, apply};
 use crate::Tick;
 use crate::geometry::{Change, Span, Totals};
 use crate::job::{LINGER, MonitorError, Settings, SnapshotError};
@@ -101,14 +102,18 @@ impl Coordinator {
         } else if let Some(handover) = &report.handover {
             self.stand_ins.take_over(scope, site, handover, tick)?;
         }
-        self.view.members.entry(site).or_default().hear(report, is_shipped);
-        self.view.apply(scope.bundle(), site, &report.sections, &mut *self.policy);
+        let View { members, totals, .. } = &mut self.view;
+        let known_sites = members.len();
+        let entry = members.entry(site);
+        let is_unknown = matches!(entry, Entry::Vacant(_));
+        let member = entry.or_default();
+        member.hear(report, is_shipped);
+        apply(scope.bundle(), totals, Some(member), &report.sections, &mut *self.policy);
 
         // The size of a row that opens depends on how the ticks were batched, which no decision may.
         let bytes = if is_shipped && report.presence.is_new() { 0 } else { bytes };
         let leaves = report.presence == Presence::Leaves;
-        let sites = self.view.members.len() - usize::from(leaves);
-        let member = self.view.members.entry(site).or_default();
+        let sites = known_sites + usize::from(is_unknown) - usize::from(leaves);
         self.policy.hear(&scope.run.job.settings, Heard { site, member, report, is_shipped, bytes, sites });
         if leaves {
             self.view.members.remove(&site);
@@ -162,7 +167,7 @@ impl Coordinator {
             return Ok(None);
         }
         while let Some((site, sections)) = self.stand_ins.expire(scope, tick)? {
-            self.view.apply(bundle, site, &sections, &mut *self.policy);
+            apply(bundle, &mut self.view.totals, self.view.members.get_mut(&site), &sections, &mut *self.policy);
         }
         self.view.drop_lapsed(settings, tick, |site| self.stand_ins.dismiss(site));
 

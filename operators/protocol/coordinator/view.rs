@@ -8,7 +8,7 @@ use super::movers::apply_for;
 use crate::Tick;
 use crate::geometry::Totals;
 use crate::job::{LINGER, Settings};
-use crate::protocol::strategy::{Members, Policy};
+use crate::protocol::strategy::{Member, Members, Policy};
 use crate::protocol::wire::Section;
 use crate::query::{Bundle, Purpose};
 
@@ -39,23 +39,6 @@ impl View {
         }
     }
 
-    /// Adds a site's changes to the estimate, and tells the policy.
-    pub(super) fn apply(&mut self, bundle: &Bundle, site: u64, sections: &[Section], policy: &mut dyn Policy) {
-        let mut member = self.members.get_mut(&site);
-        for Section { part, change, .. } in sections.iter().filter(|section| !section.change.is_zero()) {
-            let own = &bundle.parts[*part];
-            let model = &own.plan.model;
-            policy.moved(*part, model, change);
-            // Only an alert names the sites that moved its value.
-            let mut questions = bundle.questions[own.questions.clone()].iter();
-            let has_alert = questions.any(|question| matches!(question.purpose, Purpose::Watch { .. }));
-            match member.as_deref_mut().filter(|_| has_alert) {
-                Some(member) => apply_for(member.moved(*part), model, &mut self.totals[*part], change),
-                None => self.totals[*part].apply(model, change, 1),
-            }
-        }
-    }
-
     /// A site that has no share, and has long been silent, may no longer exist. So it must be gone before any broadcast.
     pub(super) fn drop_lapsed(&mut self, settings: &Settings, tick: Tick, mut dropped: impl FnMut(u64)) {
         if settings.span().is_none() || tick < self.next_lapse {
@@ -71,5 +54,27 @@ impl View {
         });
         let unshared = self.members.values().filter(|member| member.share.is_none());
         self.next_lapse = lapse(unshared.map(|member| member.last_heard).min().unwrap_or(tick));
+    }
+}
+
+/// Adds a site's changes to the estimate, and tells the policy.
+pub(super) fn apply(
+    bundle: &Bundle,
+    totals: &mut [Totals],
+    mut member: Option<&mut Member>,
+    sections: &[Section],
+    policy: &mut dyn Policy,
+) {
+    for Section { part, change, .. } in sections.iter().filter(|section| !section.change.is_zero()) {
+        let own = &bundle.parts[*part];
+        let model = &own.plan.model;
+        policy.moved(*part, model, change);
+        // Only an alert names the sites that moved its value.
+        let mut questions = bundle.questions[own.questions.clone()].iter();
+        let has_alert = questions.any(|question| matches!(question.purpose, Purpose::Watch { .. }));
+        match member.as_deref_mut().filter(|_| has_alert) {
+            Some(member) => apply_for(member.moved(*part), model, &mut totals[*part], change),
+            None => totals[*part].apply(model, change, 1),
+        }
     }
 }

@@ -14,13 +14,19 @@ use crate::protocol::wire::{CREDIT_UNIT, Handover};
 use crate::synopses::Window;
 use crate::window::{Cursor, Waves};
 
+/// Working out credit takes longer than the rest of a report. So it may wait for one row in so many of those that have
+/// had theirs, and for so many rows at the most.
+const CREDITED_ROWS_FOR_ONE_THAT_WAITS: u64 = 16;
+const MOST_WAITING_ROWS: u64 = 128;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Backlog {
     /// The first row that the coordinator has not had, and may need.
     shipped: u64,
     /// The rows from there on are all held, and are all that the coordinator lacks to work out the site's vector.
     is_complete: bool,
-    /// The tariff's total at the last report, and the reserve then.
+    /// The rows that have had their credit, the tariff's total after them, and the reserve then.
+    credited: Range<u64>,
     credited_bytes: u64,
     reserved: u64,
     /// In hundredths of a byte: what was too little to pass on.
@@ -30,12 +36,12 @@ pub(super) struct Backlog {
 impl Backlog {
     /// That of a site with no rows.
     pub(super) fn new() -> Self {
-        Self { shipped: 0, is_complete: true, credited_bytes: 0, reserved: 0, remainder: 0 }
+        Self { shipped: 0, is_complete: true, credited: 0..0, credited_bytes: 0, reserved: 0, remainder: 0 }
     }
 
     /// That of a site whose coordinator has had, or has no need of, the rows before this one.
     pub(super) fn starting_at(at: &Context, row: u64) -> Self {
-        Self { shipped: row, credited_bytes: at.tariff.before(row).bytes, ..Self::new() }
+        Self { shipped: row, credited: row..row, credited_bytes: at.tariff.before(row).bytes, ..Self::new() }
     }
 
     /// Starts the count of credit anew at a row, with the same rows outstanding.
@@ -94,6 +100,13 @@ impl Backlog {
         self.is_complete && self.shipped >= at.log.held().start && at.log.tick(self.shipped) == tick
     }
 
+    /// Whether enough rows have come to work out their credit. A row earns more than it adds to the reserve, so to wait
+    /// only leaves the account short. Waves may grow by more.
+    pub(super) fn is_credit_due(&self, at: &Context, window: Cursor) -> bool {
+        let may_wait = (self.credited.end - self.credited.start) / CREDITED_ROWS_FOR_ONE_THAT_WAITS;
+        at.has_waves() || window.arrived - self.credited.end >= may_wait.min(MOST_WAITING_ROWS)
+    }
+
     /// The credit since it was last taken, in the units that a report has.
     pub(super) fn take_credit(&mut self, at: &Context, window: Cursor, tick: Tick) -> i64 {
         let bytes = at.tariff.before(window.arrived).bytes;
@@ -101,6 +114,7 @@ impl Backlog {
         let reserve = packed_bytes(at, self.owed(at, window)) + waves;
         self.remainder += BYTES_PERCENT * (bytes - self.credited_bytes) as i64;
         self.remainder -= 100 * (reserve as i64 - self.reserved as i64);
+        self.credited.end = window.arrived;
         self.credited_bytes = bytes;
         self.reserved = reserve;
 

@@ -366,7 +366,8 @@ impl Reporter {
     fn send(&mut self, at: &Context, mut report: Report, outbox: &mut Outbox) {
         report.rows = self.window().arrived - self.told;
         self.told = self.window().arrived;
-        if at.conduct.falls_back {
+        let is_routine = report.presence == Presence::Stays && report.handover.is_none();
+        if at.conduct.falls_back && (!is_routine || self.backlog.is_credit_due(at, self.window())) {
             report.credit = self.backlog.take_credit(at, self.window(), report.tick);
         }
         if report.presence != Presence::Leaves {
