@@ -55,6 +55,15 @@ impl Labelling {
         columns
     }
 
+    /// How many sites a process is known to have before it has read any row.
+    pub(crate) fn known_sites(&self, reader: &Reader) -> usize {
+        match self.siting {
+            Siting::Column(_) => 1,
+            Siting::InTurn(count) => count as usize,
+            Siting::Inputs => reader.sites().len(),
+        }
+    }
+
     /// The next rows of a reader of [`Self::columns`].
     pub(crate) fn next(&self, reader: &mut Reader, process: usize) -> Result<Option<SitedRows>, Failure> {
         let Some(mut chunk) = reader.next()? else { return Ok(None) };

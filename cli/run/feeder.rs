@@ -17,9 +17,13 @@ const QUEUE: usize = 2;
 /// Finished files are read further ahead, so that reading goes on through a busy spell. A checkpoint would have to hold
 /// all those rows, and on live input they would only be delay.
 const LONG_QUEUE: usize = 24;
+/// Each advance of the frontier takes some time for each site. So where files are read ahead it waits for so many rows a
+/// site, up to a bound on the rows that are held.
+const ROWS_FOR_A_SITE: usize = 128;
+const MOST_ROWS_BETWEEN_ADVANCES: usize = 1 << 17;
 
 pub(super) enum Parcel {
-    /// `rows` counts all workers' rows, and `frontier` is the least tick of any later one.
+    /// `rows` counts all workers' rows, and no later one is before `frontier`.
     Rows {
         batch: Arc<Batch>,
         rows: usize,
@@ -47,7 +51,7 @@ type Senders = [SyncSender<Parcel>];
 impl Feeder {
     /// Gives each worker's parcels. `backlog` holds the rows that a checkpoint had read and not answered.
     pub(super) fn spawn(mut self, backlog: Vec<SitedRows>) -> Vec<Receiver<Parcel>> {
-        let queue = if self.reader.is_live() || self.saver.is_some() { QUEUE } else { LONG_QUEUE };
+        let queue = if self.reads_ahead() { LONG_QUEUE } else { QUEUE };
         let (senders, receivers): (Vec<_>, _) = (0..self.seat.workers).map(|_| sync_channel(queue)).unzip();
         self.gauges.update(&self.reader);
         std::thread::spawn(move || match self.feed(backlog, &senders) {
@@ -58,18 +62,42 @@ impl Feeder {
         receivers
     }
 
+    fn reads_ahead(&self) -> bool {
+        !self.reader.is_live() && self.saver.is_none()
+    }
+
     fn feed(&mut self, backlog: Vec<SitedRows>, senders: &Senders) -> Result<(), Failure> {
         for rows in backlog {
             self.deal(rows.into_batch(), 0, senders);
         }
-        self.deal(Batch::new(Vec::new(), Vec::new(), Vec::new()), self.reader.frontier(), senders);
+        let mut reached = self.reader.frontier();
+        self.deal(no_rows(), reached, senders);
+        let outcome = self.read_all(&mut reached, senders);
+        // However reading has ended, the rows so far are to be answered.
+        self.deal(no_rows(), reached, senders);
+        outcome
+    }
+
+    /// `reached` follows the frontier of the rows that have been dealt, which the workers may not have been told.
+    fn read_all(&mut self, reached: &mut Tick, senders: &Senders) -> Result<(), Failure> {
+        let sites = if self.reads_ahead() { self.labelling.known_sites(&self.reader) } else { 0 };
+        let stride = sites.saturating_mul(ROWS_FOR_A_SITE).min(MOST_ROWS_BETWEEN_ADVANCES);
+        let mut told = *reached;
+        let mut rows_since_told = 0;
         while let Some(rows) = self.labelling.next(&mut self.reader, self.seat.process)? {
             // The rest of the process must know of rows before any worker can answer them.
             self.gauges.update(&self.reader);
             if let Some(saver) = &self.saver {
                 saver.note_read(rows.clone(), self.reader.position());
             }
-            self.deal(rows.into_batch(), self.reader.frontier(), senders);
+            let batch = rows.into_batch();
+            *reached = self.reader.frontier();
+            rows_since_told += batch.ticks().len();
+            if rows_since_told >= stride {
+                told = *reached;
+                rows_since_told = 0;
+            }
+            self.deal(batch, told, senders);
         }
         self.gauges.update(&self.reader);
         Ok(())
@@ -94,4 +122,8 @@ impl Feeder {
             self.control.wake_workers();
         }
     }
+}
+
+fn no_rows() -> Batch {
+    Batch::new(Vec::new(), Vec::new(), Vec::new())
 }
