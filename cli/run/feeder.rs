@@ -18,9 +18,9 @@ const QUEUE: usize = 2;
 /// all those rows, and on live input they would only be delay.
 const LONG_QUEUE: usize = 24;
 /// Each advance of the frontier takes some time for each site. So where files are read ahead it waits for so many rows a
-/// site, up to a bound on the rows that are held.
-const ROWS_FOR_A_SITE: usize = 128;
-const MOST_ROWS_BETWEEN_ADVANCES: usize = 1 << 17;
+/// site, and for so many in all at the most, since more would not stay in the cache.
+const ROWS_FOR_A_SITE: usize = 64;
+const MOST_ROWS_BETWEEN_ADVANCES: usize = 1 << 16;
 
 pub(super) enum Parcel {
     /// `rows` counts all workers' rows, and no later one is before `frontier`.
