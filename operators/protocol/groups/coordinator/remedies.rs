@@ -1,7 +1,7 @@
 //! What the sites are told when a proof fails, or when wider fences would pay for their broadcast.
 
 use super::board::TracedBall;
-use super::design::{design_allowance, design_grant, misses, rate_of_reports, unit_of};
+use super::design::{any_row, design_allowance, design_grant, misses, rate_of_reports, unit_of};
 use super::examiner::{FEW_BOXES, MANY_BOXES};
 use super::grant::Grant;
 use super::habits::Habits;
@@ -15,6 +15,9 @@ use crate::protocol::groups::wire::sendable;
 const ALLOWANCE_FILL: f64 = 0.8;
 /// The same for a key's own fences, where the rest is for its estimate to move in.
 const GRANT_FILL: f64 = 0.75;
+/// It may also move by so many rows of any kind. Nearer to its threshold than that, a key is better off with closed
+/// fences, which never have to be replaced.
+const SPARE_ROWS: f64 = 2.0;
 /// The allowance is proved for an overall vector that wanders by so many roots of the rows, or by this part of them.
 const ROOTS_TO_WANDER: f64 = 4.0;
 const MOST_WANDER: f64 = 0.125;
@@ -233,10 +236,14 @@ impl Sitting<'_> {
         let unit = unit_of(scope, &self.board.habits, estimate);
         let rows = estimate.tally.rows();
         let ball = self.board.overall_ball(self.run, SPARE_SLACK * self.board.slack());
+        let point = estimate.tally.point();
+        let spare = any_row(scope, &unit).scaled(SPARE_ROWS);
         let pattern = design_grant(scope, &unit, rows, |pattern| {
             let grant = self.spread(brief, pattern.clone());
-            let reach = self.key(brief.subject).reach_under(scope, &self.board.members, &grant);
-            self.prove(brief, &reach.scaled(1.0 / GRANT_FILL), &ball, FEW_BOXES / 2).is_ok()
+            let mut reach =
+                self.key(brief.subject).reach_under(scope, &self.board.members, &grant).scaled(1.0 / GRANT_FILL);
+            reach.add(&scope.axes, &spare, &point);
+            self.prove(brief, &reach, &ball, FEW_BOXES / 2).is_ok()
         });
         self.spread(brief, pattern)
     }

@@ -38,6 +38,13 @@ pub(in super::super) fn unit_of(scope: &Scope, habits: &Habits, estimate: &Estim
     Fence(scope.axes.iter().enumerate().map(sides).collect())
 }
 
+/// A key's unit, but with a whole row in each count, however rare such rows are.
+pub(in super::super) fn any_row(scope: &Scope, unit: &Fence) -> Fence {
+    let sides =
+        |(axis, sides): (&Axis, &Sides)| if axis.is_whole() { Sides::around(sides.high.slope, 1.0) } else { *sides };
+    Fence(scope.axes.iter().zip(&unit.0).map(sides).collect())
+}
+
 /// About how often a site leaves a fence, for each of the key's rows. A walk stays between two walls for about the
 /// product of its distances from them.
 pub(in super::super) fn rate_of_reports(unit: &Fence, fence: &Fence) -> f64 {

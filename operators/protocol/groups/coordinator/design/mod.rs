@@ -5,4 +5,4 @@ mod grant;
 mod search;
 
 pub(super) use allowance::{design_allowance, misses};
-pub(super) use grant::{design_grant, rate_of_reports, unit_of};
+pub(super) use grant::{any_row, design_grant, rate_of_reports, unit_of};
