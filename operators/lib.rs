@@ -24,8 +24,8 @@ pub use dataflow::resume::Resume;
 pub use dataflow::row::{Row, Value, Values};
 pub use geometry::Tolerance;
 pub use job::{
-    Amendment, Answer, Batch, Cost, Event, Label, Labels, MonitorError, Resource, RuleCost, Snapshot, SnapshotError,
-    State, Strategy,
+    Amendment, Answer, Batch, Cost, Event, Label, Labels, MonitorError, Reference, Resource, RuleCost, Snapshot,
+    SnapshotError, State, Strategy,
 };
 pub use query::{Column, Datum, Datums, Expr, Kind, Lists, Place, QueryError, Rule, Table, Texts};
 pub use synopses::Window;

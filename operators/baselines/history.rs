@@ -6,16 +6,27 @@ use std::sync::Arc;
 
 use crate::Tick;
 use crate::geometry::Change;
-use crate::job::{Batch, Cost, MonitorError};
+use crate::job::{Batch, Cost, Milestones, MonitorError};
 use crate::protocol::{MonitorJob, Run, SiteState, SiteTable};
 use crate::query::Purpose;
 
 /// What happens to one key.
 pub(super) struct History {
     pub(super) run: Arc<Run>,
-    pub(super) sites: usize,
-    /// For each tick that is answered: the sites that change, by their place, and how.
-    pub(super) ticks: Vec<Vec<(usize, Change)>>,
+    /// The id of each site.
+    pub(super) sites: Vec<u64>,
+    /// Each tick from the first at which some site changes, and the end of the last that is answered.
+    pub(super) ticks: Vec<Moment>,
+    pub(super) until: Tick,
+}
+
+pub(super) struct Moment {
+    pub(super) tick: Tick,
+    /// The job's age, and whether its warm-up is over.
+    pub(super) age: u64,
+    pub(super) is_warm: bool,
+    /// The sites that change, by their place, and how.
+    pub(super) changes: Vec<(usize, Change)>,
 }
 
 /// Visits each key's history. Returns the rows and sites that there were, at no cost in messages.
@@ -33,6 +44,7 @@ pub(super) fn for_each_key(
         table.enter(batch, 0)?;
     }
     let until = batches.iter().flat_map(Batch::ticks).max().map_or(0, |last| last + 1);
+    let origin = batches.iter().flat_map(Batch::ticks).min().copied();
     let mut states = table.into_sites();
     let sites: BTreeSet<u64> = states.iter().map(|state| state.site.id).collect();
     let mut cost = Cost { sites: sites.len() as u64, ..Cost::default() };
@@ -40,15 +52,16 @@ pub(super) fn for_each_key(
         cost.rows += state.open(&run, until)?.rows;
     }
     for states in states.chunk_by_mut(|a, b| a.key.id == b.key.id) {
-        visit(follow(&run, states, until));
+        visit(follow(&run, states, origin, until));
     }
     Ok(cost)
 }
 
-fn follow(run: &Arc<Run>, states: &mut [SiteState], until: Tick) -> History {
-    let mut history = History { run: run.clone(), sites: states.len(), ticks: Vec::new() };
+fn follow(run: &Arc<Run>, states: &mut [SiteState], origin: Option<Tick>, until: Tick) -> History {
+    let milestones = Milestones::new(&run.job.plan.rules, &run.job.settings);
+    let sites = states.iter().map(|state| state.site.id).collect();
+    let mut history = History { run: run.clone(), sites, ticks: Vec::new(), until };
     let mut agenda: BinaryHeap<_> = states.iter_mut().map(|state| state.next_tick(run)).zip(0..).map(Reverse).collect();
-    let mut last_tick = None;
     while let Some(Reverse((tick, site))) = agenda.pop().filter(|&Reverse((tick, _))| tick < until) {
         let state: &mut SiteState = &mut states[site];
         state.step(run, tick);
@@ -56,10 +69,14 @@ fn follow(run: &Arc<Run>, states: &mut [SiteState], until: Tick) -> History {
         if Some(tick) >= run.job.settings.from {
             let change = (site, state.take_change(run));
             match history.ticks.last_mut() {
-                Some(changes) if last_tick == Some(tick) => changes.push(change),
-                _ => history.ticks.push(vec![change]),
+                Some(moment) if moment.tick == tick => moment.changes.push(change),
+                _ => history.ticks.push(Moment {
+                    tick,
+                    age: milestones.age_at(origin, tick),
+                    is_warm: milestones.is_warm(origin, tick),
+                    changes: vec![change],
+                }),
             }
-            last_tick = Some(tick);
         }
         agenda.push(Reverse((state.next_tick(run), site)));
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::history::{History, accumulate, for_each_key, same_colour};
+use super::history::{History, Moment, accumulate, for_each_key, same_colour};
 use crate::geometry::{Anchor, Change, Model, NodeId, Totals, towards};
 use crate::job::{Batch, Cost, MonitorError};
 use crate::protocol::{MonitorJob, Run};
@@ -20,7 +20,7 @@ pub(crate) fn hull(job: &Arc<MonitorJob>, batches: &[Batch]) -> Result<Cost, Mon
     let mut spent = Cost::default();
     let cost = for_each_key(job, batches, |history| {
         let rule = &job.plan.rules[0];
-        Hull::new(&rule.model, rule.goal(false).node(), history.sites).follow(&history, &mut spent);
+        Hull::new(&rule.model, rule.goal(false).node(), history.sites.len()).follow(&history, &mut spent);
     })?;
     Ok(Cost { messages: spent.messages, payload_bytes: spent.payload_bytes, ..cost })
 }
@@ -59,14 +59,16 @@ impl<'a> Hull<'a> {
 
     fn follow(mut self, history: &History, spent: &mut Cost) {
         let mut truth = Anchor::default();
-        for changes in &history.ticks {
+        for Moment { age, changes, .. } in &history.ticks {
             let before = self.joined;
+            let has_aged = std::mem::replace(&mut self.truth.age, *age) != *age;
             for (site, change) in changes {
                 self.apply(*site, change);
             }
             self.truth.evaluate(self.model, &mut truth);
             let mut moved = changes.iter().filter(|(_, change)| !change.is_zero()).map(|&(site, _)| site);
             if self.joined > before
+                || has_aged
                 || !self.is_as_estimated(&truth.values)
                 || moved.any(|site| self.has_two_colours(site))
             {

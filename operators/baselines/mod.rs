@@ -1,9 +1,11 @@
-//! Two schemes to measure the strategies against. Neither is one that a job can use: the first needs every site's
-//! vector at every tick, and the second is sometimes wrong.
+//! Schemes to measure the strategies against. None is one that a job can use: `hull` needs every site's vector at every
+//! tick, `periodic` is sometimes wrong, and `stepwise` is never silent.
 
 mod history;
 mod hull;
 mod periodic;
+mod stepwise;
 
 pub(crate) use hull::hull;
 pub(crate) use periodic::periodic;
+pub(crate) use stepwise::stepwise;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::history::{History, accumulate, for_each_key, same_colour};
+use super::history::{History, Moment, accumulate, for_each_key, same_colour};
 use crate::geometry::{Anchor, Change, Totals};
 use crate::job::{Batch, Cost, MonitorError};
 use crate::protocol::MonitorJob;
@@ -45,24 +45,26 @@ impl Schedule {
         };
         let mut truth = Totals::new(model);
         let mut known = Totals::new(model);
-        let mut unsent = vec![Change::zero(model); history.sites];
+        let mut unsent = vec![Change::zero(model); history.sites.len()];
         let mut turn = 0;
         let mut wrong_ticks = 0;
-        for changes in &history.ticks {
+        for Moment { age, is_warm, changes, .. } in &history.ticks {
+            truth.age = *age;
+            known.age = *age;
             for (site, change) in changes {
                 truth.apply(model, change, 1);
                 accumulate(&mut unsent[*site], change);
             }
             self.ticks += 1;
-            while self.is_due(turn < history.sites) {
-                let mut change = std::mem::replace(&mut unsent[turn % history.sites], Change::zero(model));
+            while self.is_due(turn < history.sites.len()) {
+                let mut change = std::mem::replace(&mut unsent[turn % history.sites.len()], Change::zero(model));
                 change.tidy();
                 known.apply(model, &change, 1);
                 self.cost.messages += 1;
                 self.cost.payload_bytes += history.run.report_bytes(change);
                 turn += 1;
             }
-            wrong_ticks += u64::from(!same_colour(colour(&truth), colour(&known)));
+            wrong_ticks += u64::from(*is_warm && !same_colour(colour(&truth), colour(&known)));
         }
         wrong_ticks
     }

@@ -1,20 +1,12 @@
-//! Collects the settings of a monitor or a sketch, and compiles it.
+//! Collects the settings of a monitor or a sketch. `build` compiles it.
 
 use std::time::Duration;
 
-use super::error::BuildError;
-use super::keying::Keying;
 use super::monitor::Monitor;
-use super::sketch::{Question, Sketch};
 use crate::Tick;
-use crate::job::{Resource, Settings, Strategy};
-use crate::protocol::MonitorJob;
-use crate::query::{Expr, Plan, QueryError, Rule, Sketching};
+use crate::job::{Reference, Resource, Settings, Strategy};
+use crate::query::{Expr, Rule};
 use crate::synopses::{Accuracy, Window};
-use crate::window::Waves;
-
-const NEEDS_GROUPS: &str = "overall(...), and chi2 and mutual_info of one argument, compare a key with all the rows, so \
-    they need a grouped job: --having with --by, or grouped() in the library";
 
 impl Monitor {
     /// A builder with no rule, no window, no keys and the default strategy.
@@ -27,20 +19,24 @@ impl Monitor {
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct MonitorBuilder {
-    rules: Vec<Rule>,
-    filter: Option<Expr>,
-    settings: Settings,
-    verified: bool,
+    pub(super) rules: Vec<Rule>,
+    pub(super) filter: Option<Expr>,
+    pub(super) settings: Settings,
+    pub(super) verified: bool,
+    pub(super) tick_length: Option<Duration>,
+    pub(super) step: Option<u64>,
+    pub(super) epoch: Tick,
+    pub(super) reference: Option<Reference>,
 }
 
 impl MonitorBuilder {
-    /// Adds a rule. All rules share the rows and the windows.
+    /// Adds a rule. All rules share the rows.
     pub fn rule(mut self, rule: Rule) -> Self {
         self.rules.push(rule);
         self
     }
 
-    /// Which of each site's rows count.
+    /// Which of each site's rows count, for a rule that names no [other](Rule::window).
     pub fn window(mut self, window: Window) -> Self {
         self.settings.window = window;
         self
@@ -52,6 +48,76 @@ impl MonitorBuilder {
     /// starts sooner: at the first row of all, or the first tick that a batch [assumes](crate::Batch::assuming).
     pub fn starting_at(mut self, tick: Tick) -> Self {
         self.settings.from = Some(tick);
+        self
+    }
+
+    /// Says that ticks are times, and how long one is, so that SQL can have `last('5m', ...)` and `ago('1d', ...)`.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// use geomon::{Monitor, Rule, Window};
+    ///
+    /// let slump = Rule::parse("count(*) < 0.8 * ago('7d', count(*))")?;
+    /// let builder = Monitor::builder().rule(slump).window(Window::Span(3_600));
+    /// assert!(builder.clone().build().is_err());
+    /// assert!(builder.tick_length(Duration::from_secs(1)).build().is_ok());
+    /// # Ok::<(), geomon::QueryError>(())
+    /// ```
+    pub fn tick_length(mut self, length: Duration) -> Self {
+        self.tick_length = Some(length);
+        self
+    }
+
+    /// Answers only at multiples of so many ticks from the [epoch](Self::epoch). Every window and lag must be a multiple
+    /// too, and the first tick, a warm-up and a period to hold for last until the next step.
+    ///
+    /// A site then keeps one pane of sums for each step in place of its rows, and ships panes in place of rows. So
+    /// [`Strategy::Central`] takes one message for each site and step with rows, and `Auto` at most a tenth more.
+    ///
+    /// ```
+    /// use geomon::{Batch, Monitor, Rule, State, Window};
+    ///
+    /// let monitor = Monitor::builder().rule(Rule::parse("count(*) > 2")?).window(Window::Span(20)).step(10).build()?;
+    /// let (answers, _) = monitor.simulate(&[Batch::new(vec![3, 11, 12, 25], vec![0; 4], vec![])], 0)?;
+    /// assert_eq!(answers.iter().map(|a| (a.tick, a.state)).collect::<Vec<_>>(), [(10, State::Ok), (20, State::Firing)]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn step(mut self, ticks: u64) -> Self {
+        self.step = Some(ticks);
+        self
+    }
+
+    /// The tick that [steps](Self::step) are counted from, in both directions. It is 0 by default.
+    ///
+    /// ```
+    /// let at_half_past = geomon::Monitor::builder().step(60).epoch(30);
+    /// ```
+    pub fn epoch(mut self, tick: Tick) -> Self {
+        self.epoch = tick;
+        self
+    }
+
+    /// Gives no answer until so many ticks after the job's first row, whether or not that passes the filter. A job that
+    /// resumes still counts from that row.
+    ///
+    /// ```
+    /// use geomon::{Batch, Column, Monitor, Rule, State};
+    ///
+    /// let monitor = Monitor::builder().rule(Rule::parse("avg(x) > 5")?).warm_up(10).build()?;
+    /// let rows = Batch::new(vec![1, 2, 20], vec![0; 3], vec![Column::Number(vec![9.0, 0.0, 0.0])]);
+    /// let (answers, _) = monitor.simulate(&[rows], 0)?;
+    /// assert_eq!(answers.iter().map(|a| (a.tick, a.state)).collect::<Vec<_>>(), [(11, State::Ok)]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn warm_up(mut self, ticks: u64) -> Self {
+        self.settings.warm_up = Some(ticks).filter(|&ticks| ticks > 0);
+        self
+    }
+
+    /// Gives `reference(...)` and `ntile_of` what they stand for. [`Reference`] has an example.
+    pub fn reference(mut self, reference: Reference) -> Self {
+        self.reference = Some(reference);
         self
     }
 
@@ -206,56 +272,4 @@ impl MonitorBuilder {
         self.verified = true;
         self
     }
-
-    /// Compiles a [`Sketch`] that answers `question` with these settings. It has no use for a strategy, and takes
-    /// neither rules nor verification.
-    pub fn build_sketch(self, question: &Question) -> Result<Sketch, BuildError> {
-        if self.verified || !self.rules.is_empty() {
-            return Err(BuildError::Settings("a sketch has no rules, and cannot be verified"));
-        }
-        if self.settings.grouped {
-            return Err(BuildError::Settings("a sketch can be keyed, but not grouped"));
-        }
-        Sketch::new(question, self.filter.as_ref(), self.settings)
-    }
-
-    /// Compiles the rules.
-    pub fn build(self) -> Result<Monitor, BuildError> {
-        let Self { rules, filter, settings, verified } = self;
-        if rules.is_empty() {
-            return Err(BuildError::Settings("a monitor needs a rule"));
-        }
-        if matches!(settings.window, Window::Rows(0) | Window::Span(0)) {
-            return Err(BuildError::Settings("a window cannot be empty"));
-        }
-        if settings.grouped {
-            check_grouped(&rules, settings.strategy)?;
-        }
-        let sketching = Sketching { accuracy: settings.accuracy, shape: settings.shape, holds_rows: settings.grouped };
-        let plan = Plan::new(&rules, filter.as_ref(), &sketching, &settings.typing)?;
-        for rule in &plan.rules {
-            if rule.reads_overall() && !settings.grouped {
-                return Err(BuildError::Settings(NEEDS_GROUPS));
-            }
-            settings.within(Resource::VectorSize, rule.fixed_size())?;
-            Waves::new(rule, &settings).map_err(QueryError::from)?;
-        }
-        let keying = Keying::new(&settings, filter.as_ref(), &plan.columns)?;
-        Ok(Monitor::new(MonitorJob::new(&rules, plan, settings), keying, verified))
-    }
-}
-
-/// Refuses what a grouped job cannot do.
-fn check_grouped(rules: &[Rule], strategy: Strategy) -> Result<(), BuildError> {
-    if rules.iter().any(|rule| rule.tolerance.is_some()) {
-        return Err(BuildError::Settings(
-            "a grouped job has only conditions; a keyed one can track a value for each key",
-        ));
-    }
-    if !matches!(strategy, Strategy::Auto | Strategy::Central) {
-        return Err(BuildError::Settings(
-            "the paper's strategies know no groups, so a grouped job takes auto or central",
-        ));
-    }
-    Ok(())
 }

@@ -2,6 +2,7 @@
 //!
 //! The monitor's own items are at the crate's root.
 
+mod build;
 pub(crate) mod builder;
 pub(crate) mod check;
 pub mod diffusion;

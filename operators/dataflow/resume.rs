@@ -64,8 +64,8 @@ impl Resume {
         Self { snapshots, worker_of: Box::new(worker_of), may_change: false, lacks_through: None }
     }
 
-    /// Lets the rules and the strategy differ from the saved job's. The window, the filter, the keying, the
-    /// typing and the time zone never can.
+    /// Lets the rules and the strategy differ from the saved job's. The job's window, the step, the filter, the
+    /// keying, the typing and the time zone never can.
     ///
     /// Rules are matched by [name](crate::Rule::named), and otherwise by condition.
     ///
@@ -73,6 +73,7 @@ impl Resume {
     /// - A rule that needs only sums that were kept is exact from the snapshot's tick on.
     /// - A rule that needs new sums gives no answer until a whole window has passed, which in a window of rows it must
     ///   have done at every site. With no window, it counts from the snapshot's tick on.
+    /// - A window that reaches further back than any did before waits for the rows that it lacks to pass out of it.
     pub fn allow_changes(self) -> Self {
         Self { may_change: true, ..self }
     }

@@ -35,7 +35,7 @@ fn compile(rule: Rule) -> (Model, Goal) {
     let rule = Monitor::builder().rule(rule).build().unwrap().job.plan.rules[0].clone();
     match rule.purpose {
         Purpose::Watch { condition, .. } => (rule.model, Goal::Decide(condition)),
-        Purpose::Track { value, tolerance } => (rule.model, Goal::Track(value, tolerance)),
+        Purpose::Track { value, tolerance, .. } => (rule.model, Goal::Track(value, tolerance)),
     }
 }
 
@@ -54,7 +54,7 @@ impl FigureFour {
         let (model, goal) = compile(Rule::new((2.0 * x.pow(2.0) / (x.pow(2.0) + 1.0) - y).above(0.0)));
         let estimate = [rng.random_range(-2.0..2.0), rng.random_range(-0.5..2.0)];
         let mut anchor = Anchor::default();
-        model.function.evaluate(&[1.0.into(), estimate[0].into(), estimate[1].into()], |_| 0.0, &mut anchor);
+        model.function.evaluate(&[1.0.into(), estimate[0].into(), estimate[1].into()], |_| 0.0, 0, &mut anchor);
         Self { frame: Frame::new(3, &[1, 2], |row, column| f64::from(row == column)), model, goal, anchor, estimate }
     }
 

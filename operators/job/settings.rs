@@ -6,7 +6,7 @@ use super::error::MonitorError;
 use super::resource::Resource;
 use super::strategy::Strategy;
 use crate::Tick;
-use crate::query::{Expr, Typing};
+use crate::query::{Expr, Horizon, Steps, Typing};
 use crate::synopses::{Accuracy, Window};
 
 /// A site with no row for this many time windows drops out, so that it and its key can be forgotten.
@@ -14,8 +14,15 @@ pub(crate) const LINGER: u64 = 4;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Settings {
+    /// That of a rule which names no other.
     pub(crate) window: Window,
+    /// Of all the windows that the rules do read.
+    pub(crate) horizon: Horizon,
+    pub(crate) steps: Option<Steps>,
+    /// It is one of the steps, if there are any.
     pub(crate) from: Option<Tick>,
+    /// For so many ticks after the first row, nothing is answered.
+    pub(crate) warm_up: Option<u64>,
     pub(crate) strategy: Strategy,
     pub(crate) accuracy: Accuracy,
     /// An AMS sketch's depth and width, where they are not to follow from the accuracy.
@@ -40,9 +47,15 @@ impl Settings {
         if count <= limit { Ok(()) } else { Err(MonitorError::Limit { resource, limit }) }
     }
 
-    /// The length of the window, if it is one of time.
+    /// If all windows are of time: how long after its tick a row leaves the last.
     pub(crate) fn span(&self) -> Option<u64> {
-        if let Window::Span(span) = self.window { Some(span) } else { None }
+        self.horizon.span
+    }
+
+    /// The first tick from this one on that the job has.
+    #[inline]
+    pub(crate) fn tick_from(&self, tick: Tick) -> Tick {
+        self.steps.map_or(tick, |steps| steps.at_or_after(tick))
     }
 
     /// The tick so many time windows after `tick`, which never comes if there is no time window.

@@ -5,6 +5,7 @@ use super::wire::RowFormat;
 use crate::job::Settings;
 use crate::query::{Plan, Rule};
 use crate::snapshot::{JobStamp, RuleStamp};
+use crate::window::Folding;
 
 #[derive(Debug)]
 pub(crate) struct MonitorJob {
@@ -13,6 +14,7 @@ pub(crate) struct MonitorJob {
     pub(crate) stamp: JobStamp,
     pub(super) conduct: Conduct,
     pub(super) format: RowFormat,
+    pub(super) folding: Folding,
 }
 
 impl MonitorJob {
@@ -20,8 +22,9 @@ impl MonitorJob {
     pub(crate) fn new(rules: &[Rule], plan: Plan, settings: Settings) -> Self {
         let mut stamp = JobStamp::new("a monitor", &settings, plan.filter_name());
         stamp.rules = rules.iter().zip(&plan.rules).map(|(rule, plan)| RuleStamp::new(rule, plan, &settings)).collect();
-        let conduct = strategy::conduct(settings.strategy);
+        let conduct = strategy::conduct(&settings);
         let format = RowFormat::new(&plan, &settings);
-        Self { plan, settings, stamp, conduct, format }
+        let folding = Folding::new(&plan, &settings);
+        Self { plan, settings, stamp, conduct, format, folding }
     }
 }

@@ -6,10 +6,11 @@ use super::job::MonitorJob;
 use super::wire::{Report, Section};
 use crate::Tick;
 use crate::geometry::Change;
-use crate::query::{Bundle, Part};
-use crate::snapshot::{Catalog, Past};
+use crate::job::{Milestones, Settings};
+use crate::query::{Bundle, Part, RulePlan};
+use crate::snapshot::{Catalog, Past, RuleSeries};
 use crate::synopses::{SynopsisError, Window};
-use crate::window::Waves;
+use crate::window::{Waves, Windows};
 
 /// Every host and the hub work this out alike, from the job and its past.
 #[derive(Debug)]
@@ -28,18 +29,43 @@ pub(crate) struct Run {
 }
 
 /// Which rows a bundle's rules count, and from when they are answered.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Timing {
-    /// The last tick whose rows are missing from its sums, if a change of rules added them.
-    pub(super) lacks_through: Option<Tick>,
-    /// The same, with no window. It then counts from after those rows.
+    /// If a change of rules added its sums: the last tick whose rows are missing from its windows of rows.
+    pub(super) gap_through: Option<Tick>,
+    /// The same for its totals, which then count from after those rows.
     pub(super) skips_through: Option<Tick>,
     /// The first tick that it can answer, as far as that is the same for all sites.
     pub(super) first_tick: Tick,
     /// The tick at which its sites join in this run, if they have rows by then and are not members yet.
     pub(super) start: Tick,
-    /// The window over a site's log. Waves keep their own, so a bundle of waves alone has none.
-    pub(super) window: Window,
+    pub(super) windows: Windows,
+    /// The place and the size of each window of rows that it uses.
+    pub(super) row_windows: Vec<(usize, u64)>,
+    pub(super) milestones: Milestones,
+}
+
+impl Timing {
+    fn new(bundle: &Bundle, series: &RuleSeries, settings: &Settings, resumed_at: Tick) -> Self {
+        let plans: Vec<&RulePlan> = bundle.parts.iter().map(|part| &part.plan).collect();
+        let mut row_windows = Vec::new();
+        for (place, lookback) in plans[0].lookbacks.iter().enumerate() {
+            if let Window::Rows(size) = lookback.window
+                && plans.iter().any(|plan| plan.used.contains(&place))
+            {
+                row_windows.push((place, size));
+            }
+        }
+        Self {
+            gap_through: series.gap_through,
+            skips_through: series.skips_through,
+            first_tick: series.first_tick,
+            start: series.first_tick.max(settings.tick_from(resumed_at)),
+            windows: Windows::new(&plans, series.skips_through),
+            row_windows,
+            milestones: Milestones::new(plans, settings),
+        }
+    }
 }
 
 /// One of a run's bundles.
@@ -47,6 +73,8 @@ pub(super) struct Timing {
 pub(super) struct Scope<'a> {
     pub(super) run: &'a Run,
     pub(super) bundle: usize,
+    /// The tick of the job's first row, if it has had one.
+    pub(super) origin: Option<Tick>,
 }
 
 impl<'a> Scope<'a> {
@@ -62,17 +90,10 @@ impl<'a> Scope<'a> {
 impl Run {
     pub(crate) fn new(job: Arc<MonitorJob>, past: Option<&Past>) -> Arc<Self> {
         let MonitorJob { plan, settings, stamp, .. } = &*job;
-        let catalog = Catalog::of_run(plan, settings, past);
+        let catalog = Catalog::new(plan, settings, past);
         let resumed_at = past.map_or(0, |past| past.header.tick);
         let bundles: Vec<Bundle> = alike_rules(&job, &catalog).iter().map(|rules| Bundle::new(plan, rules)).collect();
-        let timing = |bundle: &Bundle| {
-            let series = &catalog.rules[bundle.first_rule(0)];
-            let lacks_through = series.lacks_through;
-            let first_tick = series.first_tick(settings);
-            let window = if bundle.reads_rows() { settings.window } else { Window::All };
-            let skips_through = lacks_through.filter(|_| settings.window == Window::All);
-            Timing { lacks_through, skips_through, first_tick, start: first_tick.max(resumed_at), window }
-        };
+        let timing = |bundle: &Bundle| Timing::new(bundle, &catalog.rules[bundle.first_rule(0)], settings, resumed_at);
         Arc::new(Self {
             resumed_at,
             is_warm: past.is_some_and(|past| past.is_warm_for(stamp)),
@@ -106,9 +127,10 @@ impl Run {
 
 /// The rules that can share messages, which are those whose sums are whole from the same tick.
 fn alike_rules(job: &MonitorJob, catalog: &Catalog) -> Vec<Vec<usize>> {
+    let times_of = |series: &RuleSeries| (series.first_tick, series.gap_through, series.skips_through);
     let mut groups: Vec<Vec<usize>> = Vec::new();
     for (rule, series) in catalog.rules.iter().enumerate() {
-        let is_alike = |group: &&mut Vec<usize>| catalog.rules[group[0]].lacks_through == series.lacks_through;
+        let is_alike = |group: &&mut Vec<usize>| times_of(&catalog.rules[group[0]]) == times_of(series);
         match groups.iter_mut().find(is_alike).filter(|_| !job.conduct.keeps_topics_apart) {
             Some(group) => group.push(rule),
             None => groups.push(vec![rule]),

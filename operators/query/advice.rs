@@ -1,7 +1,7 @@
 //! What to do about a function that SQL users know and that cannot be had here.
 
-const ORDER: &str = "a quantile can only be compared with a constant, as in quantile_disc(x, 0.5) > 120";
-const ONE_ROW: &str = "it picks rows, which sites do not send; count those that matter, with count_if";
+const ORDER: &str = "a quantile here is always the value of some row, as quantile_disc(x, 0.5) gives";
+pub(super) const ONE_ROW: &str = "it picks rows, which sites do not send; count those that matter, with count_if";
 const NEIGHBOURS: &str = "rows have no neighbours here, as each is at one site; compute it before geomon reads them";
 const MOMENTS: &str = "write it with means of powers, such as avg(x ^ 3)";
 const CLOCK: &str = "answers depend only on the rows, never on the wall clock; --window keeps the recent ones";
@@ -11,9 +11,12 @@ static EXPLAINED: &[(&[&str], &str)] = &[
         &["median", "quantile_cont", "approx_quantile", "reservoir_quantile", "percentile_cont", "percentile_disc"],
         ORDER,
     ),
+    (&["rate", "irate", "delta"], "increase(x) is a counter's rise in the window, to be divided by its length"),
+    (&["ntile"], "ntile_of(x, 10) gives a row's tile among those of the reference"),
+    (&["width_bucket"], "bucket(x, 10, 20, 50) counts the edges that are at most x"),
     (&["mad"], "it needs the median first; stddev(x) measures spread"),
     (&["mode", "histogram"], "a sketch lists the commonest values, with approx_top_k(x, k)"),
-    (&["first", "last", "any_value", "arbitrary", "arg_min", "arg_max", "min_by", "max_by"], ONE_ROW),
+    (&["first", "any_value", "arbitrary", "arg_min", "arg_max", "min_by", "max_by"], ONE_ROW),
     (
         &["list", "array_agg", "string_agg", "group_concat"],
         "it needs every row; a sketch gives some, with sample(x, k)",

@@ -1,15 +1,15 @@
 //! One rule's model as it is being built: its terms, its cells and the nodes of its function.
 
-use std::collections::HashMap;
 use std::ops::Range;
 
 use super::error::QueryError;
 use super::feed::{Feed, Sketching};
 use super::kernel::Type;
-use super::rows::compiler::{Inputs, RowCompiler};
+use super::lookback::Lookback;
+use super::rows::compiler::{Inputs, RowCompiler, place_in};
 use super::rows::step::{Register, Step};
 use super::rule_plan::{Purpose, RulePlan};
-use crate::geometry::{BlockKind, Model, Node, NodeId, Relation, Statistic, Term, Unary};
+use crate::geometry::{BlockKind, Cell, Interner, Model, Node, NodeId, Relation, Statistic, Term, Unary};
 
 /// Nothing is added twice: asking again for a term or a node gives the first one's place.
 pub(super) struct ModelBuilder<'a> {
@@ -20,33 +20,40 @@ pub(super) struct ModelBuilder<'a> {
     pub(super) subjects: Vec<(NodeId, Option<f64>)>,
     /// Whether the terms and feeds now being added are of all keys' rows. Those are kept apart from a key's own.
     pub(super) is_overall: bool,
+    /// Which rows the terms and feeds now being added are over.
+    pub(super) lookback: Lookback,
     model: Model,
     /// What each of the model's terms sums.
     registers: Vec<Register>,
-    /// These two are as in [`RulePlan`], with one for each term.
+    /// These are as in [`RulePlan`]: three with one for each term, and four with one for each feed.
     overall_terms: Vec<bool>,
     bases: Vec<Option<usize>>,
-    /// These two have one for each of the model's statistics.
+    term_lookbacks: Vec<usize>,
     feeds: Vec<Feed>,
     overall_feeds: Vec<bool>,
-    /// By their `Debug` text, since a node holds doubles and so has no hash.
-    known_nodes: HashMap<String, NodeId>,
+    feed_lookbacks: Vec<usize>,
+    feed_statistics: Vec<usize>,
+    nodes: Interner,
 }
 
 impl<'a> ModelBuilder<'a> {
-    pub(super) fn new(rows: &'a mut RowCompiler, sketching: &'a Sketching) -> Self {
+    pub(super) fn new(rows: &'a mut RowCompiler, sketching: &'a Sketching, lookback: Lookback) -> Self {
         Self {
             rows,
             sketching,
             subjects: Vec::new(),
             is_overall: false,
+            lookback,
             model: Model::default(),
             registers: Vec::new(),
             overall_terms: Vec::new(),
             bases: Vec::new(),
+            term_lookbacks: Vec::new(),
             feeds: Vec::new(),
             overall_feeds: Vec::new(),
-            known_nodes: HashMap::new(),
+            feed_lookbacks: Vec::new(),
+            feed_statistics: Vec::new(),
+            nodes: Interner::default(),
         }
     }
 
@@ -55,25 +62,54 @@ impl<'a> ModelBuilder<'a> {
         self.model.terms.is_empty() && self.model.blocks.is_empty()
     }
 
-    /// The rule's plan, less its offset and names, and the registers that its terms sum.
-    pub(super) fn finish(self, purpose: Purpose) -> (RulePlan, Vec<Register>) {
+    /// The places among the job's of the lookbacks that its terms and feeds read, and of the present one if asked.
+    pub(super) fn used_lookbacks(&mut self, with_present: bool) -> Vec<usize> {
+        let present = with_present.then(|| self.place_of(self.lookback));
+        let mut used: Vec<usize> =
+            self.term_lookbacks.iter().chain(&self.feed_lookbacks).copied().chain(present).collect();
+        used.sort_unstable();
+        used.dedup();
+        used
+    }
+
+    fn place_of(&mut self, lookback: Lookback) -> usize {
+        place_in(&mut self.rows.lookbacks, lookback)
+    }
+
+    /// The rule's plan, less what depends on the job's other rules, and the registers that its terms sum.
+    pub(super) fn finish(mut self, purpose: Purpose, is_grouped: bool) -> (RulePlan, Vec<Register>) {
         debug_assert_eq!(self.registers.len(), self.model.terms.len());
-        debug_assert_eq!(self.feeds.len(), self.model.statistics.len());
-        let Self { model, feeds, subjects, registers, overall_terms, overall_feeds, bases, .. } = self;
-        let feed_names = Vec::new();
-        let plan =
-            RulePlan { model, offset: 0, feeds, feed_names, purpose, subjects, overall_terms, overall_feeds, bases };
-        (plan, registers)
+        let plan = RulePlan {
+            home: self.place_of(self.lookback),
+            used: self.used_lookbacks(is_grouped),
+            model: self.model,
+            offset: 0,
+            feeds: self.feeds,
+            feed_names: Vec::new(),
+            purpose,
+            subjects: self.subjects,
+            overall_terms: self.overall_terms,
+            overall_feeds: self.overall_feeds,
+            bases: self.bases,
+            feed_statistics: self.feed_statistics,
+            lookbacks: [].into(),
+            term_lookbacks: self.term_lookbacks,
+            feed_lookbacks: self.feed_lookbacks,
+            tested_quantile: None,
+        };
+        (plan, self.registers)
     }
 }
 
 /// Terms. Each is known by its coordinate in the rule's vector.
 impl ModelBuilder<'_> {
     pub(super) fn term(&mut self, register: Register, term: Term) -> usize {
+        let lookback = self.place_of(self.lookback);
         let is_same = |&coordinate: &usize| {
             self.registers[coordinate] == register
                 && self.model.terms[coordinate] == term
                 && self.overall_terms[coordinate] == self.is_overall
+                && self.term_lookbacks[coordinate] == lookback
         };
         if let Some(known) = (0..self.registers.len()).find(is_same) {
             return known;
@@ -82,11 +118,12 @@ impl ModelBuilder<'_> {
         self.model.terms.push(term);
         self.overall_terms.push(self.is_overall);
         self.bases.push(None);
+        self.term_lookbacks.push(lookback);
         self.registers.len() - 1
     }
 
     /// A term that is zero in all rows but those that the coordinate `base` counts.
-    fn based_term(&mut self, register: Register, term: Term, base: usize) -> usize {
+    pub(super) fn based_term(&mut self, register: Register, term: Term, base: usize) -> usize {
         let coordinate = self.term(register, term);
         debug_assert_eq!(self.overall_terms[coordinate], self.overall_terms[base]);
         self.bases[coordinate].get_or_insert(base);
@@ -146,9 +183,26 @@ impl ModelBuilder<'_> {
 
     /// The node that reads a statistic of the blocks that were added last, which `feed` fills.
     pub(super) fn statistic(&mut self, feed: Feed, statistic: Statistic) -> NodeId {
-        debug_assert!(feed.first_lane() < self.next_lane());
+        self.add_feed(feed, self.lookback);
+        self.add_statistic(statistic)
+    }
+
+    /// Adds a feed of the next statistic.
+    pub(super) fn add_feed(&mut self, feed: Feed, lookback: Lookback) {
+        debug_assert!(feed.lanes().end <= self.next_lane());
+        let lookback = self.place_of(lookback);
         self.feeds.push(feed);
         self.overall_feeds.push(self.is_overall);
+        self.feed_lookbacks.push(lookback);
+        self.feed_statistics.push(self.model.statistics.len());
+    }
+
+    /// Gives a count to a cell that no feed fills.
+    pub(super) fn fix(&mut self, cell: Cell, count: i64) {
+        self.model.fixed.push((cell, count));
+    }
+
+    pub(super) fn add_statistic(&mut self, statistic: Statistic) -> NodeId {
         self.model.statistics.push(statistic);
         self.node(Node::Statistic(self.model.statistics.len() - 1))
     }
@@ -162,7 +216,7 @@ impl ModelBuilder<'_> {
         if !operands.is_empty() && operands.iter().all(|&operand| self.as_constant(operand).is_some()) {
             node = Node::Constant(node.apply(|operand| self.as_constant(operand).unwrap_or(f64::NAN)));
         }
-        *self.known_nodes.entry(format!("{node:?}")).or_insert_with(|| self.model.function.push(node))
+        self.nodes.place(&mut self.model.function, node)
     }
 
     pub(super) fn get(&self, id: NodeId) -> Node {

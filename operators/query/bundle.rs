@@ -1,11 +1,10 @@
 //! Rules that are monitored together, with one message for all of them.
 
-use std::collections::HashMap;
 use std::ops::Range;
 
 use super::plan::Plan;
 use super::rule_plan::{Purpose, RulePlan, first_defined};
-use crate::geometry::{Anchor, Function, Goal, NodeId};
+use crate::geometry::{Anchor, Function, Goal, Interner, NodeId};
 
 /// Its questions are in order of part, and there is at least one.
 #[derive(Clone, Debug)]
@@ -68,12 +67,6 @@ impl Bundle {
     pub(crate) fn first_rule(&self, part: usize) -> usize {
         self.questions[self.parts[part].questions.start].rule
     }
-
-    /// Whether rows have to be kept for as long as they are in the window. Waves keep what they need by themselves.
-    pub(crate) fn reads_rows(&self) -> bool {
-        let reads = |part: &Part| part.plan.model.width() > 0 || part.plan.feeds.iter().any(|feed| feed.is_linear());
-        self.parts.iter().any(reads)
-    }
 }
 
 impl Question {
@@ -90,29 +83,25 @@ impl Question {
 fn have_one_vector(a: &RulePlan, b: &RulePlan) -> bool {
     let has_same_sums = a.terms() == b.terms() && a.model.terms == b.model.terms;
     let has_same_cells = a.feed_names == b.feed_names && a.model.blocks == b.model.blocks;
-    has_same_sums && has_same_cells && a.model.statistics == b.model.statistics
+    let has_same_rows = a.term_lookbacks == b.term_lookbacks && a.feed_lookbacks == b.feed_lookbacks;
+    let has_same_statistics = a.model.statistics == b.model.statistics && a.model.fixed == b.model.fixed;
+    has_same_sums && has_same_cells && has_same_rows && has_same_statistics
 }
 
 /// Joins functions of one vector into one, in which no node repeats.
 #[derive(Default)]
 struct Merger {
     function: Function,
-    /// By their `Debug` text, since a node holds doubles and so has no hash.
-    known: HashMap<String, NodeId>,
+    nodes: Interner,
 }
 
 impl Merger {
-    /// Returns the new place of each of the function's nodes. Those of the first function stay as they are.
+    /// Returns the new place of each of the function's nodes. Those of the first function stay as they are, since it
+    /// has none twice.
     fn absorb(&mut self, function: &Function) -> Vec<NodeId> {
-        let is_first = self.function.nodes.is_empty();
         let mut places = Vec::new();
         for node in &function.nodes {
-            let node = node.renumbered(&places);
-            let text = format!("{node:?}");
-            let known = self.known.get(&text).copied().filter(|_| !is_first);
-            let place = known.unwrap_or_else(|| self.function.push(node));
-            self.known.insert(text, place);
-            places.push(place);
+            places.push(self.nodes.place(&mut self.function, node.renumbered(&places)));
         }
         places
     }

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use super::error::{Place, QueryError};
 use super::kernel::{RowFunction, Type};
+use super::lookback::Length;
 use crate::geometry::{Relation, Unary, finite_or_null};
+use crate::synopses::Window;
 
 /// The rest of SQL is written in these: `a < b` is `NOT a >= b`, and `-x` is `x * -1`.
 #[derive(Clone, Debug, PartialEq)]
@@ -54,6 +56,15 @@ pub(crate) enum Op {
     },
     /// An expression of aggregates, over the rows of all keys.
     Overall,
+    /// An expression of aggregates, or an argument of a contrast: over another window, and as it stood earlier.
+    Last(Length),
+    Ago(Length),
+    /// These two ask something of the reference rows, and no compiler sees them. The second has the number of tiles.
+    Reference,
+    Ntile(usize),
+    /// What the reference gave: a constant that has its type whatever its value, and its argument's count of each item.
+    Known(f64, Type),
+    Spread(Arc<[(u64, i64)]>),
     /// The mean of argument `index`, over the rows in which no argument is NULL.
     JointMean {
         index: usize,
@@ -67,6 +78,8 @@ pub(crate) struct Tree {
     pub(crate) place: Place,
     /// The number of nodes on the longest way down from this one.
     pub(crate) depth: usize,
+    /// This node, or one below it, asks something of the reference rows.
+    pub(crate) reads_reference: bool,
 }
 
 // A long sum is a deep tree, which the default drop would walk by recursion.
@@ -125,7 +138,9 @@ impl Expr {
             place = first.0.place.clone();
         }
         let depth = 1 + args.iter().map(|arg| arg.0.depth).max().unwrap_or(0);
-        Self(Arc::new(Tree { op, args, place, depth }))
+        let reads_reference =
+            matches!(op, Op::Reference | Op::Ntile(_)) || args.iter().any(|arg| arg.0.reads_reference);
+        Self(Arc::new(Tree { op, args, place, depth, reads_reference }))
     }
 
     pub(crate) fn invalid(&self, problem: impl Into<String>) -> QueryError {
@@ -134,6 +149,10 @@ impl Expr {
 
     pub(super) fn misplaced_unnest(&self) -> QueryError {
         self.invalid("unnest can only be a whole part of a key, as in --by \"unnest(words(text))\"")
+    }
+
+    pub(super) fn misplaced_reference(&self) -> QueryError {
+        self.invalid("only watch and track have a reference")
     }
 
     pub(crate) fn as_aggregate(&self) -> Option<AggregateCall<'_>> {
@@ -151,13 +170,18 @@ impl Expr {
         }
     }
 
-    /// What stands inside any calls of `overall` around it.
-    pub(super) fn inside_overall(&self) -> &Self {
-        let mut inner = self;
-        while inner.0.op == Op::Overall {
-            inner = &inner.0.args[0];
-        }
-        inner
+    /// If it only says which rows its argument is over, as `overall`, `last` and `ago` do: that argument.
+    pub(super) fn rescoped(&self) -> Option<&Self> {
+        matches!(self.0.op, Op::Overall | Op::Last(_) | Op::Ago(_)).then(|| &self.0.args[0])
+    }
+
+    /// What stands inside all such calls around it.
+    pub(super) fn innermost(&self) -> &Self {
+        std::iter::successors(Some(self), |outer| outer.rescoped()).last().unwrap_or(self)
+    }
+
+    pub(crate) fn is_unnest(&self) -> bool {
+        self.0.op == Op::Unnest
     }
 
     /// Whether it computes a list.
@@ -229,6 +253,40 @@ impl Expr {
     /// ```
     pub fn overall(&self) -> Self {
         Self::new(Op::Overall, [self.clone()])
+    }
+
+    /// This over another window, in place of the one that it would have. In SQL it is `last('5m', ...)`.
+    ///
+    /// ```
+    /// use geomon::{Batch, Column, Expr, Monitor, Rule, State, Window};
+    ///
+    /// let mean = Expr::parse("avg(x)")?;
+    /// let spike = Rule::new(mean.last(Window::Span(1)).above(2.0 * &mean));
+    /// let monitor = Monitor::builder().rule(spike).window(Window::Span(60)).build()?;
+    /// let rows = Batch::new(vec![1, 2, 3], vec![0; 3], vec![Column::Number(vec![1.0, 1.0, 9.0])]);
+    /// let (answers, _) = monitor.simulate(&[rows], 0)?;
+    /// assert_eq!(answers.iter().map(|a| (a.tick, a.state)).collect::<Vec<_>>(), [(1, State::Ok), (3, State::Firing)]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn last(&self, window: Window) -> Self {
+        Self::new(Op::Last(Length::Of(window)), [self.clone()])
+    }
+
+    /// This as it stood so many ticks before, which is NULL while that is before the job's first row. In SQL it is
+    /// `ago('1d', ...)`.
+    ///
+    /// ```
+    /// use geomon::{Batch, Expr, Monitor, Rule, State, Window};
+    ///
+    /// let rows = Expr::parse("count(*)")?;
+    /// let monitor = Monitor::builder().rule(Rule::new(rows.above(rows.ago(10)))).window(Window::Span(1)).build()?;
+    /// let (answers, _) = monitor.simulate(&[Batch::new(vec![0, 10, 10], vec![0; 3], vec![])], 0)?;
+    /// let changes: Vec<_> = answers.iter().map(|answer| (answer.tick, answer.state)).collect();
+    /// assert_eq!(changes, [(0, State::Undefined), (10, State::Firing)]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn ago(&self, ticks: u64) -> Self {
+        Self::new(Op::Ago(Length::Of(Window::Span(ticks))), [self.clone()])
     }
 
     /// This to the power of `exponent`.

@@ -1,7 +1,9 @@
 //! How a row's items change the cells of a site's vector.
 
+use std::ops::Range;
+
 use crate::geometry::Cell;
-use crate::synopses::{Accuracy, AmsHasher, Item, SynopsisError};
+use crate::synopses::{Accuracy, AmsHasher, Item, RandomizedWave, SynopsisError, Window};
 
 /// The item of a row that an aggregate skips.
 pub(crate) const NO_ITEM: u64 = u64::MAX;
@@ -11,11 +13,16 @@ pub(crate) struct Sketching {
     pub(crate) accuracy: Accuracy,
     /// An AMS sketch's depth and width, where they are not to follow from the accuracy.
     pub(crate) shape: Option<(usize, usize)>,
-    /// Sites hold their windows' rows in any case, so an exact sum stands in for each deterministic wave.
+    /// Sites hold their windows' rows or panes in any case, so an exact sum stands in for each deterministic wave.
     pub(crate) holds_rows: bool,
 }
 
 impl Sketching {
+    /// A distinct count that holds nothing. It tells its capacity, and which levels an item is on.
+    pub(crate) fn sampler(&self) -> Result<RandomizedWave, SynopsisError> {
+        RandomizedWave::new(self.accuracy, Window::All)
+    }
+
     pub(super) fn hasher(&self) -> Result<AmsHasher, SynopsisError> {
         match self.shape {
             Some((depth, width)) => AmsHasher::with_shape(depth, width, self.accuracy.seed()),
@@ -40,6 +47,11 @@ pub(crate) enum Feed {
         lane: usize,
         hasher: AmsHasher,
     },
+    /// Its lane counts the rows at each point of a grid.
+    Ranks {
+        slot: usize,
+        lane: usize,
+    },
     /// These two keep windows of their own, so a row's effect depends on the rows before it.
     Wave {
         slot: usize,
@@ -56,20 +68,41 @@ impl Feed {
     pub(crate) fn slots(&self) -> &[usize] {
         match self {
             Self::Categories { slots, .. } | Self::Sketch { slots, .. } => slots,
-            Self::Wave { slot, .. } | Self::Distinct { slot, .. } => std::slice::from_ref(slot),
+            Self::Ranks { slot, .. } | Self::Wave { slot, .. } | Self::Distinct { slot, .. } => {
+                std::slice::from_ref(slot)
+            }
         }
     }
 
-    pub(super) fn first_lane(&self) -> usize {
-        let (Self::Categories { lane, .. }
-        | Self::Sketch { lane, .. }
-        | Self::Wave { lane, .. }
-        | Self::Distinct { lane, .. }) = self;
-        *lane
+    /// The lanes that it fills.
+    pub(crate) fn lanes(&self) -> Range<usize> {
+        match *self {
+            Self::Categories { ref slots, lane, joint } => lane..lane + 1 + usize::from(joint) + slots.len(),
+            Self::Sketch { ref slots, lane, ref hasher } => lane..lane + slots.len() * hasher.depth(),
+            Self::Ranks { lane, .. } | Self::Wave { lane, .. } => lane..lane + 1,
+            Self::Distinct { lane, .. } => lane..lane + RandomizedWave::LEVELS + 1,
+        }
     }
 
     pub(crate) fn is_linear(&self) -> bool {
-        matches!(self, Self::Categories { .. } | Self::Sketch { .. })
+        !matches!(self, Self::Wave { .. } | Self::Distinct { .. })
+    }
+
+    /// Whether its cells depend on the job's accuracy and seed.
+    pub(crate) fn is_approximate(&self) -> bool {
+        !matches!(self, Self::Categories { .. } | Self::Ranks { .. })
+    }
+
+    /// As [`Self::cells`], for whoever holds all the rows, and so needs no wave to count the distinct ones.
+    pub(crate) fn held_cells(&self, sampler: Option<&RandomizedWave>, items: &[u64], mut visit: impl FnMut(Cell, i64)) {
+        match (self, sampler) {
+            (&Self::Distinct { slot, lane }, Some(sampler)) if items[slot] != NO_ITEM => {
+                for level in 0..=sampler.level_of(Item::from_hash(items[slot])) {
+                    visit((lane + level, items[slot]), 1);
+                }
+            }
+            _ => self.cells(items, visit),
+        }
     }
 
     /// Visits the cells that a row adds to while it is in the window, with the sign of each.
@@ -97,6 +130,7 @@ impl Feed {
                     }
                 }
             }
+            Self::Ranks { slot, lane } if items[*slot] != NO_ITEM => visit((*lane, items[*slot]), 1),
             _ => {}
         }
     }

@@ -6,13 +6,16 @@ use rand::RngExt;
 use rand::seq::IndexedRandom;
 
 use super::scalars::patterns::has_word;
-use super::{Column, Expr, KeyProgram, KeySyntax, Plan, Rule, RulePlan, Sketching, Typing};
+use super::{Column, Expr, Framing, KeyProgram, KeySyntax, Plan, Rule, RulePlan, Sketching, Typing};
 use crate::geometry::{Anchor, Totals};
 use crate::testing::seeded;
 
 fn plan(condition: &str) -> RulePlan {
     let sketching = Sketching { holds_rows: true, ..Sketching::default() };
-    Plan::new(&[Rule::parse(condition).unwrap()], None, &sketching, &Typing::default()).unwrap().rules.remove(0)
+    Plan::new(&[Rule::parse(condition).unwrap()], None, &sketching, &Typing::default(), &Framing::default())
+        .unwrap()
+        .rules
+        .remove(0)
 }
 
 #[test]
@@ -25,7 +28,13 @@ fn an_overall_aggregate_has_coordinates_and_feeds_of_its_own() {
     assert!(plan("approx_sum(x) > overall(approx_count(*))").feeds.is_empty());
 
     let mean = Expr::parse("avg(x)").unwrap();
-    let shared = Plan::new(&[Rule::new(mean.above(mean.overall()))], None, &Sketching::default(), &Typing::default());
+    let shared = Plan::new(
+        &[Rule::new(mean.above(mean.overall()))],
+        None,
+        &Sketching::default(),
+        &Typing::default(),
+        &Framing::default(),
+    );
     assert_eq!(shared.unwrap().rules[0].overall_terms, [false, false, true, true]);
 }
 

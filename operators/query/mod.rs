@@ -4,6 +4,7 @@
 //! each row's terms and items. What stands outside is compiled by `compile`, into a model of their totals. `functions`
 //! says what each name means, `scalars` computes those of single rows, and a `plan` holds the result for all of a job's rules.
 //! `keys` does the same for its key expressions, and a `bundle` joins the rules that are monitored together.
+//! Before any of that, `reference` puts what an expression asks of the reference rows in its place.
 
 mod advice;
 mod builder;
@@ -17,14 +18,17 @@ mod feed;
 mod functions;
 mod kernel;
 mod keys;
+mod lookback;
 mod names;
 mod plan;
+mod reference;
 mod rows;
 mod rule;
 mod rule_plan;
 mod scalars;
 mod sql;
 mod table;
+mod trial;
 mod typing;
 
 pub(crate) use bundle::{Bundle, Part};
@@ -34,7 +38,9 @@ pub use error::{Place, QueryError};
 pub use expr::Expr;
 pub(crate) use feed::{Feed, NO_ITEM, Sketching};
 pub(crate) use keys::{KeyProgram, KeySyntax};
-pub(crate) use plan::{LARGEST, Plan, Prepared, RowFault, are_small_integers};
+pub(crate) use lookback::{Framing, Horizon, Length, Lookback, Steps};
+pub(crate) use plan::{Counter, ItemGroup, LARGEST, Plan, Prepared, RowFault, are_small_integers};
+pub(crate) use reference::{Facts, Survey};
 pub use rule::Rule;
 pub(crate) use rule_plan::{Purpose, RulePlan};
 pub use table::{Column, Kind, Lists, Table, Texts};

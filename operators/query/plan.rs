@@ -2,11 +2,13 @@
 
 use std::fmt;
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::compile::compile;
 use super::error::{QueryError, with_stack};
 use super::expr::Expr;
-use super::feed::{NO_ITEM, Sketching};
+use super::feed::{Feed, NO_ITEM, Sketching};
+use super::lookback::{Framing, Horizon, Lookback};
 use super::names::series::Namer;
 use super::rows::compiler::RowCompiler;
 use super::rows::faults::Uses;
@@ -50,6 +52,11 @@ impl fmt::Display for RowFault {
 pub(crate) struct Plan {
     pub(crate) columns: Vec<(String, Kind)>,
     pub(crate) rules: Vec<RulePlan>,
+    /// The first is the job's window as it stands, whether or not any rule reads that.
+    pub(crate) lookbacks: Arc<[Lookback]>,
+    pub(crate) counters: Vec<Counter>,
+    /// Each of a row's items is in just one.
+    pub(crate) item_groups: Vec<ItemGroup>,
     program: Program,
     terms: Vec<(Register, Term)>,
     slots: Vec<Slot>,
@@ -60,6 +67,27 @@ pub(crate) struct Plan {
     filter_name: Option<String>,
     /// A row's terms are 1 and then its columns, or all zero if one is NULL.
     pub(crate) is_plain: bool,
+    /// The job has a step, so what sites keep are sums of rows.
+    pub(crate) is_summed: bool,
+}
+
+/// A term that comes as a counter's reading, and is kept as its rise.
+#[derive(Clone, Debug)]
+pub(crate) struct Counter {
+    pub(crate) name: String,
+    /// Its places among a row's terms, and that of the term which says whether the row has a reading.
+    pub(crate) places: Vec<usize>,
+    pub(crate) gate: usize,
+    /// A reading is forgotten after so many ticks.
+    pub(crate) patience: Option<u64>,
+}
+
+/// Items of which a row has all or none. No feed reads those of two groups.
+#[derive(Clone, Debug)]
+pub(crate) struct ItemGroup {
+    pub(crate) slots: Vec<usize>,
+    /// It has one item, of which only the distinct values are counted.
+    pub(crate) is_only_distinct: bool,
 }
 
 /// Some rows, one after another, as a site keeps them.
@@ -80,50 +108,87 @@ impl Prepared {
     }
 }
 
-impl Rule {
-    /// Alerts on a SQL condition over aggregates.
-    pub fn parse(condition: &str) -> Result<Self, QueryError> {
-        let rule = Self::new(Expr::parse(condition)?);
-        Plan::new(std::slice::from_ref(&rule), None, &Sketching::default(), &Typing::default())?;
-        Ok(rule)
-    }
-}
-
 impl Plan {
     pub(crate) fn new(
         rules: &[Rule],
         filter: Option<&Expr>,
         sketching: &Sketching,
         typing: &Typing,
+        framing: &Framing,
     ) -> Result<Self, QueryError> {
         let exprs = rules.iter().flat_map(|rule| [Some(&rule.expr), rule.clear.as_ref()]).chain([filter]).flatten();
         let depth = exprs.map(Expr::depth).max().unwrap_or(0);
         let compile_all = |rows: &mut RowCompiler| {
-            let compiled = rules.iter().map(|rule| compile(rule, rows, sketching)).collect::<Result<_, _>>()?;
+            rows.lookbacks.push(Lookback::of(framing.window));
+            let compiled =
+                rules.iter().map(|rule| compile(rule, rows, sketching, framing)).collect::<Result<_, _>>()?;
             Ok((compiled, rows.job_gate(filter)?))
         };
         let (rows, (compiled, keep)) = with_stack(depth, || RowCompiler::run(typing, compile_all))?;
-        Ok(Self::assemble(rows, compiled, keep))
+        Ok(Self::assemble(rows, compiled, keep, framing.step.is_some()))
     }
 
     /// Lays the rules' terms out in a row, and names everything.
-    fn assemble(rows: RowCompiler, compiled: Vec<(RulePlan, Vec<Register>)>, keep: Option<Register>) -> Self {
-        let RowCompiler { columns, program, slots, .. } = rows;
+    fn assemble(
+        rows: RowCompiler,
+        compiled: Vec<(RulePlan, Vec<Register>)>,
+        keep: Option<Register>,
+        is_summed: bool,
+    ) -> Self {
+        let RowCompiler { columns, program, slots, lookbacks, .. } = rows;
+        let lookbacks: Arc<[Lookback]> = lookbacks.into();
         let mut namer = Namer::new(&program, &columns);
         let mut rules = Vec::new();
         let mut terms = Vec::new();
         for (mut rule, registers) in compiled {
             let own: Vec<_> = registers.into_iter().zip(rule.model.terms.iter().copied()).collect();
             rule.offset = place_run(&mut terms, &own);
+            rule.lookbacks = lookbacks.clone();
             rule.feed_names = rule.feeds.iter().map(|feed| namer.feed(feed, &slots)).collect();
             debug_assert_eq!(terms[rule.terms()], own);
             rules.push(rule);
         }
-        let term_names = terms.iter().map(|&(register, term)| namer.term(register, term)).collect();
+        let term_names: Vec<String> = terms.iter().map(|&(register, term)| namer.term(register, term)).collect();
         let item_names = slots.iter().map(|slot| namer.item(slot)).collect();
         let filter_name = keep.map(|gate| namer.gate(gate));
+        let gate_names: Vec<String> = slots.iter().map(|slot| namer.gate(slot.gate)).collect();
         let is_plain = slots.is_empty() && keep.is_none() && sums_its_columns(&program, &terms, columns.len());
-        Self { columns, rules, program, terms, slots, keep, term_names, item_names, filter_name, is_plain }
+        Self {
+            counters: counters_of(&program, &rules, &terms, &term_names),
+            item_groups: item_groups_of(&rules, &gate_names),
+            is_plain: is_plain && !is_summed,
+            columns,
+            rules,
+            lookbacks,
+            program,
+            terms,
+            slots,
+            keep,
+            term_names,
+            item_names,
+            filter_name,
+            is_summed,
+        }
+    }
+
+    pub(crate) fn horizon(&self) -> Horizon {
+        let used = self.rules.iter().flat_map(|rule| &rule.used);
+        Horizon::of(&used.map(|&place| self.lookbacks[place]).collect::<Vec<_>>())
+    }
+
+    /// What each of a row's terms is, with a product's factors as places among those.
+    pub(crate) fn row_terms(&self) -> Vec<Term> {
+        let mut terms = vec![Term::Value; self.terms.len()];
+        for rule in &self.rules {
+            let at = |coordinate: usize| rule.offset + coordinate;
+            for (place, &term) in rule.terms().zip(&rule.model.terms) {
+                terms[place] = match term {
+                    Term::Product { count, a, b } => Term::Product { count: at(count), a: at(a), b: at(b) },
+                    Term::Count | Term::Value => term,
+                };
+            }
+        }
+        terms
     }
 
     /// The durable name of each of a row's terms. Equal names mean equal values on every row, and a name may repeat.
@@ -225,6 +290,37 @@ fn place_run(terms: &mut Vec<(Register, Term)>, run: &[(Register, Term)]) -> usi
     }
     terms.extend_from_slice(run);
     terms.len() - run.len()
+}
+
+fn counters_of(program: &Program, rules: &[RulePlan], terms: &[(Register, Term)], names: &[String]) -> Vec<Counter> {
+    let mut counters: Vec<Counter> = Vec::new();
+    for rule in rules {
+        for (place, base) in rule.terms().zip(&rule.bases) {
+            let Step::Mask(_, value) = program.steps[terms[place].0] else { continue };
+            let (&Step::Counter { patience, .. }, Some(base)) = (&program.steps[value], base) else { continue };
+            let name = names[place].clone();
+            match counters.iter_mut().find(|known| known.name == name) {
+                Some(known) => known.places.push(place),
+                None => counters.push(Counter { name, places: vec![place], gate: rule.offset + base, patience }),
+            }
+        }
+    }
+    counters
+}
+
+/// `gates` has the name of each item's gate. That is a part of the item's own name, so any job groups it alike.
+fn item_groups_of(rules: &[RulePlan], gates: &[String]) -> Vec<ItemGroup> {
+    let is_only_distinct = |slot: usize| {
+        let mut readers = rules.iter().flat_map(|rule| &rule.feeds).filter(|feed| feed.slots().contains(&slot));
+        readers.all(|feed| matches!(feed, Feed::Distinct { .. }))
+    };
+    let mut slots: Vec<usize> = (0..gates.len()).collect();
+    slots.sort_by_key(|&slot| &gates[slot]);
+    let group = |slots: &[usize]| ItemGroup {
+        slots: slots.to_vec(),
+        is_only_distinct: matches!(slots, &[only] if is_only_distinct(only)),
+    };
+    slots.chunk_by(|&a, &b| gates[a] == gates[b]).map(group).collect()
 }
 
 /// Whether the terms are a count of the rows with no NULL, and then each column in those rows.

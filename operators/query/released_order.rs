@@ -1,13 +1,13 @@
 //! Two orders that release 0.1.0 fixed for ever. Callers give a row's cells in the order of its columns, and version 1
 //! of the snapshot knows a term or an item only by its place.
 
-use super::{Plan, Prepared, Sketching, Typing};
+use super::{Framing, Plan, Prepared, Sketching, Typing};
 use crate::{Column, Expr, Kind, Rule};
 
 fn plan(conditions: &[&str], filter: Option<&str>) -> Plan {
     let rules: Vec<Rule> = conditions.iter().map(|sql| Rule::parse(sql).unwrap()).collect();
     let filter = filter.map(|sql| Expr::parse(sql).unwrap());
-    Plan::new(&rules, filter.as_ref(), &Sketching::default(), &Typing::default()).unwrap()
+    Plan::new(&rules, filter.as_ref(), &Sketching::default(), &Typing::default(), &Framing::default()).unwrap()
 }
 
 fn columns(plan: &Plan) -> String {

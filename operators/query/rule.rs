@@ -2,6 +2,7 @@
 
 use super::expr::Expr;
 use crate::geometry::Tolerance;
+use crate::synopses::Window;
 
 /// A condition to alert on, or a value to track.
 ///
@@ -20,12 +21,13 @@ pub struct Rule {
     pub(crate) hold: u64,
     pub(crate) clear: Option<Expr>,
     pub(crate) name: Option<String>,
+    pub(crate) window: Option<Window>,
 }
 
 impl Rule {
     /// Alerts on a condition.
     pub fn new(condition: Expr) -> Self {
-        Self { expr: condition, tolerance: None, hold: 0, clear: None, name: None }
+        Self { expr: condition, tolerance: None, hold: 0, clear: None, name: None, window: None }
     }
 
     /// Tracks a value: the latest reading is within the tolerance at every tick.
@@ -44,6 +46,21 @@ impl Rule {
         Self { name: Some(name.into()), ..self }
     }
 
+    /// Gives the rule a window of its own, in place of the job's. All rules still share each site's rows.
+    ///
+    /// ```
+    /// use geomon::{Monitor, Rule, Window};
+    ///
+    /// let brief = Rule::parse("avg(load) > 90")?.window(Window::Span(60));
+    /// let lasting = Rule::parse("avg(load) > 50")?;
+    /// let monitor = Monitor::builder().rule(brief).rule(lasting).window(Window::Span(3_600)).build()?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[must_use]
+    pub fn window(self, window: Window) -> Self {
+        Self { window: Some(window), ..self }
+    }
+
     /// Fires only once the condition has been true for `ticks` on end.
     #[must_use]
     pub fn hold_for(self, ticks: u64) -> Self {
@@ -54,5 +71,9 @@ impl Rule {
     #[must_use]
     pub fn clear_when(self, condition: Expr) -> Self {
         Self { clear: Some(condition), ..self }
+    }
+
+    pub(crate) fn exprs_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
+        [&mut self.expr].into_iter().chain(&mut self.clear)
     }
 }

@@ -1,22 +1,19 @@
 //! One rule, compiled: the vector that sites keep for it, and what is asked of their total.
 
 use std::ops::Range;
+use std::sync::Arc;
 
+use super::expr::Expr;
 use super::feed::Feed;
-use crate::geometry::{Anchor, Goal, Model, NodeId, Tolerance, Totals};
+use super::lookback::Lookback;
+use crate::geometry::{Anchor, Goal, Grid, Interval, Model, NodeId, Tolerance, Totals};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Purpose {
     /// `latched` stands in for the condition once the alert has fired.
-    Watch {
-        condition: NodeId,
-        latched: NodeId,
-        hold: u64,
-    },
-    Track {
-        value: NodeId,
-        tolerance: Tolerance,
-    },
+    Watch { condition: NodeId, latched: NodeId, hold: u64 },
+    /// `value` is the true one rounded to `grid`, and `tolerance` is what that leaves of the rule's.
+    Track { value: NodeId, tolerance: Tolerance, grid: Grid },
 }
 
 impl Purpose {
@@ -25,17 +22,23 @@ impl Purpose {
         match self {
             Self::Watch { latched, .. } if is_latched => Goal::Decide(latched),
             Self::Watch { condition, .. } => Goal::Decide(condition),
-            Self::Track { value, tolerance } => Goal::Track(value, tolerance),
+            Self::Track { value, tolerance, .. } => Goal::Track(value, tolerance),
         }
     }
 
-    /// The same, in a function that has its nodes at these places.
+    /// The least and the greatest that the value which it shows can be, while that value's node is in a range.
+    pub(crate) fn true_range(self, Interval { low, high }: Interval) -> (f64, f64) {
+        let Self::Track { grid, .. } = self else { return (low, high) };
+        (low - grid.error_at(low), high + grid.error_at(high))
+    }
+
+    /// The same purpose, in a function that has its nodes at these places.
     pub(super) fn renumbered(self, places: &[NodeId]) -> Self {
         match self {
             Self::Watch { condition, latched, hold } => {
                 Self::Watch { condition: places[condition], latched: places[latched], hold }
             }
-            Self::Track { value, tolerance } => Self::Track { value: places[value], tolerance },
+            Self::Track { value, tolerance, grid } => Self::Track { value: places[value], tolerance, grid },
         }
     }
 }
@@ -49,7 +52,7 @@ pub(crate) struct RulePlan {
     pub(crate) model: Model,
     /// Where its terms start among a row's.
     pub(crate) offset: usize,
-    /// In the order of their lanes, which between them are all the model's.
+    /// In the order of their lanes, which between them are all the model's that are not fixed.
     pub(crate) feeds: Vec<Feed>,
     /// The durable name of each feed. With the same accuracy and seed, equal names mean equal cells, counted from
     /// each feed's first lane.
@@ -64,6 +67,18 @@ pub(crate) struct RulePlan {
     /// For each coordinate that is a sum, a product or a counted condition: the coordinate, in the same scope, that
     /// counts the rows which its aggregate takes. `None` if the model has no such count.
     pub(crate) bases: Vec<Option<usize>>,
+    /// For each feed, the statistic that reads it. The feeds of one statistic are all overall, or none is.
+    pub(crate) feed_statistics: Vec<usize>,
+    /// All of the job's, of which the first is its window as it stands. The next four are places among these.
+    pub(crate) lookbacks: Arc<[Lookback]>,
+    pub(crate) term_lookbacks: Vec<usize>,
+    pub(crate) feed_lookbacks: Vec<usize>,
+    /// The rule's own window, in which a grouped job's key must have a row.
+    pub(crate) home: usize,
+    /// All that it needs, each once and in order.
+    pub(crate) used: Vec<usize>,
+    /// If its first subject is the share of the rows beyond a level: the quantile that this stands for, and the level.
+    pub(crate) tested_quantile: Option<(Expr, f64)>,
 }
 
 impl RulePlan {
@@ -98,10 +113,27 @@ impl RulePlan {
         first_defined(self.subjects.iter().map(|&(node, _)| node), anchor)
     }
 
-    /// The model's lanes that a feed fills.
-    pub(crate) fn feed_lanes(&self, feed: usize) -> Range<usize> {
-        let end = self.feeds.get(feed + 1).map_or(self.model.lanes.len(), Feed::first_lane);
-        self.feeds[feed].first_lane()..end
+    pub(crate) fn lookback_of_term(&self, coordinate: usize) -> Lookback {
+        self.lookbacks[self.term_lookbacks[coordinate]]
+    }
+
+    pub(crate) fn lookback_of_feed(&self, feed: usize) -> Lookback {
+        self.lookbacks[self.feed_lookbacks[feed]]
+    }
+
+    /// Whether a window has to be slid over the rows for one of the job's lookbacks. Waves slide their own.
+    pub(crate) fn slides(&self, lookback: usize) -> bool {
+        let mut feeds = self.feeds.iter().zip(&self.feed_lookbacks);
+        self.term_lookbacks.contains(&lookback) || feeds.any(|(feed, &own)| own == lookback && feed.is_linear())
+    }
+
+    /// The feeds that a statistic reads.
+    pub(crate) fn feeds_of(&self, statistic: usize) -> impl Iterator<Item = usize> {
+        (0..self.feeds.len()).filter(move |&feed| self.feed_statistics[feed] == statistic)
+    }
+
+    pub(crate) fn is_overall_statistic(&self, statistic: usize) -> bool {
+        self.feeds_of(statistic).any(|feed| self.overall_feeds[feed])
     }
 
     /// The size of its vector, as far as that is known before any row.
@@ -110,6 +142,6 @@ impl RulePlan {
             Feed::Sketch { slots, hasher, .. } => slots.len() * hasher.depth() * hasher.width(),
             _ => 0,
         };
-        self.model.width() + self.feeds.iter().map(cells).sum::<usize>()
+        self.model.width() + self.model.fixed.len() + self.feeds.iter().map(cells).sum::<usize>()
     }
 }

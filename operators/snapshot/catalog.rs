@@ -2,82 +2,67 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use super::needs::{Need, Needed, needs_of};
 use super::past::Past;
-use super::stamp::describe_accuracy;
-use super::stored::Series;
+use super::stored::{Retained, Series};
 use crate::Tick;
 use crate::job::Settings;
-use crate::query::{Feed, Plan, RulePlan};
+use crate::query::{Lookback, Plan, RulePlan};
 use crate::synopses::Window;
-
-/// How a rule reads a series.
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Need {
-    /// One of its sums.
-    Term {
-        coordinate: usize,
-    },
-    /// In a window, an item from which it derives cells.
-    Item {
-        slot: usize,
-    },
-    /// With no window, the cells themselves.
-    Cells {
-        feed: usize,
-    },
-    Wave {
-        feed: usize,
-    },
-}
 
 #[derive(Debug)]
 pub(crate) struct Catalog {
     /// Each once.
     pub(crate) series: Vec<Series>,
-    /// For each series, the first rule that needs it. Hosts and the hub all save that rule's copy, so with no window
-    /// their shares add up to the true total.
+    /// For each series, the first rule that needs it. Hosts and the hub all save that rule's copy, so their shares of
+    /// a total add up to the true one.
     pub(super) owners: Vec<(usize, Need)>,
     pub(crate) rules: Vec<RuleSeries>,
+    /// Each lookback for which sites keep rows.
+    pub(crate) retained: Vec<Retained>,
 }
 
-/// The series of one rule.
-#[derive(Debug)]
+/// The series of one rule. A *lack* is the last tick whose rows are missing, if a change of rules has left any out.
+#[derive(Debug, Default)]
 pub(crate) struct RuleSeries {
     /// Each with its place among the snapshot's series, if it was kept.
     pub(super) needs: Vec<(Need, Option<usize>)>,
     /// One for each of those.
     series: Vec<Series>,
-    /// The last tick whose rows are missing from any of them.
-    pub(crate) lacks_through: Option<Tick>,
+    /// The lack of its totals, which count from after that.
+    pub(crate) skips_through: Option<Tick>,
+    /// The lack of its windows of rows. Each site says for itself when those are whole.
+    pub(crate) gap_through: Option<Tick>,
+    /// The first tick that it can answer, as far as that is the same for all sites.
+    pub(crate) first_tick: Tick,
+    /// Some window of it has a lack.
+    pub(super) waits: bool,
+    /// One of its windows is new, and needs rows that the snapshot does not have.
+    needs_lost_rows: bool,
+    /// It has a new counter over a window of rows, where nobody can tell when the first reading has left.
+    pub(crate) is_never_whole: bool,
 }
 
 impl RuleSeries {
-    /// Whether the snapshot has all of them.
+    /// Whether the snapshot has all that it needs.
     pub(crate) fn were_kept(&self) -> bool {
-        self.needs.iter().all(|(_, source)| source.is_some())
+        !self.needs_lost_rows && self.needs.iter().all(|(_, source)| source.is_some())
     }
 
-    /// The first tick that the rule can answer, as far as that is the same for all sites.
-    pub(crate) fn first_tick(&self, settings: &Settings) -> Tick {
-        let whole = self.lacks_through.map(|through| match settings.window {
-            Window::Span(span) => through.saturating_add(span),
-            // In a window of rows, each site then says for itself when its own is whole.
-            Window::Rows(_) | Window::All => through.saturating_add(1),
-        });
-        whole.max(settings.from).unwrap_or(0)
+    /// That of a coordinate: its total if it has one, and otherwise its rows.
+    pub(crate) fn of_term(&self, wanted: usize) -> &Series {
+        let is_its =
+            |need| matches!(need, Need::Total { coordinate } | Need::Terms { coordinate } if coordinate == wanted);
+        &self.series[self.needs.iter().position(|&(need, _)| is_its(need)).unwrap_or(0)]
     }
 
-    pub(crate) fn of_term(&self, coordinate: usize) -> &Series {
-        &self.series[coordinate]
-    }
-
-    /// That of a feed's cells, which in a window is not stored: they follow from items, and lack what those do.
+    /// That of a feed's cells, which for a window is not stored: they follow from items, and lack what those do.
     pub(crate) fn of_feed(&self, rule: &RulePlan, feed: usize) -> Series {
         let mut derived = Series { name: rule.feed_names[feed].clone(), lacks_through: None };
         for (&(need, _), series) in self.needs.iter().zip(&self.series) {
             match need {
                 Need::Cells { feed: own } if own == feed => return series.clone(),
-                Need::Item { slot } if rule.feeds[feed].slots().contains(&slot) => {
+                Need::Items { slot } if rule.feeds[feed].slots().contains(&slot) => {
                     derived.lacks_through = derived.lacks_through.max(series.lacks_through);
                 }
                 _ => {}
@@ -85,76 +70,77 @@ impl RuleSeries {
         }
         derived
     }
+
+    /// Notes that what is read through a lookback has a lack.
+    fn note_lack(&mut self, lookback: Lookback, through: Tick) {
+        let wait = lookback.reach().unwrap_or(lookback.lag.saturating_add(1));
+        self.first_tick = self.first_tick.max(through.saturating_add(wait));
+        self.waits |= lookback != Lookback::TOTAL;
+        match lookback.window {
+            Window::All => self.skips_through = self.skips_through.max(Some(through)),
+            Window::Rows(_) => self.gap_through = self.gap_through.max(Some(through)),
+            Window::Span(_) => {}
+        }
+    }
 }
 
 impl Catalog {
-    /// For a run that starts from its first row, or from a snapshot.
-    pub(crate) fn of_run(plan: &Plan, settings: &Settings, past: Option<&Past>) -> Self {
-        match past {
-            Some(past) => Self::new(plan, settings, &past.header.series, past.new_lack),
-            None => Self::fresh(plan, settings),
-        }
-    }
-
     /// For a job that has kept everything from its first row on.
     pub(crate) fn fresh(plan: &Plan, settings: &Settings) -> Self {
-        Self::new(plan, settings, &[], None)
+        Self::new(plan, settings, None)
     }
 
-    /// For a job that takes over the `saved` series. Any other lacks the rows through the tick given.
-    pub(crate) fn new(plan: &Plan, settings: &Settings, saved: &[Series], new_lack: Option<Tick>) -> Self {
-        let saved = Saved::new(saved);
-        let mut catalog = Self { series: Vec::new(), owners: Vec::new(), rules: Vec::new() };
+    /// For a run that starts from its first row, or from a snapshot.
+    pub(crate) fn new(plan: &Plan, settings: &Settings, past: Option<&Past>) -> Self {
+        let saved = Saved::new(past.map_or(&[], |past| &past.header.series));
+        let new_lack = past.and_then(|past| past.new_lack);
+        let mut catalog = Self { series: Vec::new(), owners: Vec::new(), rules: Vec::new(), retained: Vec::new() };
         let mut listed = BTreeSet::new();
         for (rule, rule_plan) in plan.rules.iter().enumerate() {
-            let named = named_needs(plan, rule_plan, settings);
-            // With no window, sums that began at different ticks can never be used together.
-            let shared_lack = (settings.window == Window::All).then(|| saved.earliest_with(&named).unwrap_or(new_lack));
-            let mut own = RuleSeries { needs: Vec::new(), series: Vec::new(), lacks_through: None };
-            for (need, name) in named {
-                let lacks_through = shared_lack.or_else(|| saved.lack_of(&name)).unwrap_or(new_lack);
-                own.needs.push((need, saved.place(&name, lacks_through)));
+            let needs = needs_of(plan, rule_plan, settings);
+            // Totals that began at different ticks can never be used together.
+            let totals: Vec<&str> = needs.iter().filter(|it| it.is_a_total()).map(|it| it.name.as_str()).collect();
+            let lack_of_totals = saved.earliest_with(&totals).unwrap_or(new_lack);
+            let mut own = RuleSeries { first_tick: settings.from.unwrap_or(0), ..RuleSeries::default() };
+            for needed in needs {
+                let lacks_through =
+                    if needed.is_a_total() { lack_of_totals } else { saved.lack_of(&needed.name).unwrap_or(new_lack) };
+                let source = saved.place(&needed.name, lacks_through);
+                let Needed { need, name, lookback, patience } = needed;
+                // A total skips the rows that it lacks, whatever is kept of those that are on their way to it.
+                if let Some(through) = lacks_through.filter(|_| !(need.is_of_rows() && lookback.is_total())) {
+                    own.note_lack(lookback, through.saturating_add(patience.flatten().unwrap_or(0)));
+                    own.is_never_whole |= patience.is_some() && matches!(lookback.window, Window::Rows(_));
+                }
+                own.needs.push((need, source));
                 own.series.push(Series { name: name.clone(), lacks_through });
-                own.lacks_through = own.lacks_through.max(lacks_through);
                 if listed.insert((name.clone(), lacks_through)) {
                     catalog.series.push(Series { name, lacks_through });
                     catalog.owners.push((rule, need));
                 }
             }
+            catalog.retain_rows(rule_plan, settings, past, &mut own);
+            own.first_tick = settings.tick_from(own.first_tick);
             catalog.rules.push(own);
         }
         catalog
     }
-}
 
-/// The names are stored, so their words can never change.
-fn named_needs(plan: &Plan, rule: &RulePlan, settings: &Settings) -> Vec<(Need, String)> {
-    // With no window, what is kept over all keys cannot be had from what is kept for each.
-    let scoped = |name: &String, is_overall: bool| {
-        if is_overall && settings.window == Window::All { format!("overall({name})") } else { name.clone() }
-    };
-    let mut needs = Vec::new();
-    for (coordinate, name) in plan.term_names()[rule.terms()].iter().enumerate() {
-        needs.push((Need::Term { coordinate }, scoped(name, rule.overall_terms[coordinate])));
-    }
-    for (feed, (kind, name)) in rule.feeds.iter().zip(&rule.feed_names).enumerate() {
-        let with_accuracy = || format!("{name} with {}", describe_accuracy(settings));
-        match kind {
-            // A grouped job keeps the items themselves, whatever it makes of them.
-            _ if settings.grouped && settings.window == Window::All => {
-                needs.push((Need::Cells { feed }, scoped(name, rule.overall_feeds[feed])));
+    /// Lists the windows for which a rule has sites keep rows, and notes those that lack some.
+    fn retain_rows(&mut self, rule: &RulePlan, settings: &Settings, past: Option<&Past>, own: &mut RuleSeries) {
+        let slid = rule.used.iter().filter(|&&place| settings.grouped || rule.slides(place));
+        for lookback in slid.map(|&place| rule.lookbacks[place]).filter(|lookback| !lookback.is_total()) {
+            let lack = past.and_then(|past| past.lack_of_rows(lookback, settings.window));
+            let retained = Retained::new(lookback, lack);
+            if let (Some(through), Some(past)) = (lack, past) {
+                own.note_lack(lookback, through);
+                own.needs_lost_rows |= !past.header.retained.iter().flatten().any(|known| *known == retained);
             }
-            Feed::Wave { .. } | Feed::Distinct { .. } if !settings.grouped => {
-                needs.push((Need::Wave { feed }, with_accuracy()))
+            if !self.retained.contains(&retained) {
+                self.retained.push(retained);
             }
-            _ if settings.window != Window::All => {
-                needs.extend(kind.slots().iter().map(|&slot| (Need::Item { slot }, plan.item_names()[slot].clone())));
-            }
-            Feed::Categories { .. } => needs.push((Need::Cells { feed }, name.clone())),
-            _ => needs.push((Need::Cells { feed }, with_accuracy())),
         }
     }
-    needs
 }
 
 /// A snapshot's series by name: for each, what it lacks and its place, earliest first.
@@ -186,8 +172,8 @@ impl<'a> Saved<'a> {
     }
 
     /// The least that series of all these names lack in common, if there are such.
-    fn earliest_with(&self, named: &[(Need, String)]) -> Option<Option<Tick>> {
-        let mut candidates = self.copies(&named.first()?.1).iter().map(|&(lack, _)| lack);
-        candidates.find(|&lack| named.iter().all(|(_, name)| self.place(name, lack).is_some()))
+    fn earliest_with(&self, names: &[&str]) -> Option<Option<Tick>> {
+        let mut candidates = self.copies(names.first()?).iter().map(|&(lack, _)| lack);
+        candidates.find(|&lack| names.iter().all(|name| self.place(name, lack).is_some()))
     }
 }

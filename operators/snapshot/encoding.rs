@@ -62,8 +62,13 @@ impl Part {
     pub(super) fn check(&self) -> Result<(), SnapshotError> {
         let tick = self.header.tick;
         require(tick < u64::MAX && (tick > 0 || !self.header.has_rows))?;
+        require(self.header.origin.is_none_or(|origin| origin < tick))?;
         for site in self.sites.iter().chain(self.hub.iter().flat_map(|hub| &hub.sites)) {
-            require(site.ticks.len() as u64 <= site.rows && (1..LARGEST_COUNTER).contains(&site.rows))?;
+            require(site.ticks.len() as u64 <= site.rows && site.rows < LARGEST_COUNTER)?;
+            require(site.rows > 0 || site.panes.is_some() || site.readings.is_some())?;
+            require(site.panes.iter().flatten().all(|pane| pane.tick >= tick))?;
+            require(site.weights.as_ref().is_none_or(|weights| weights.len() == site.ticks.len()))?;
+            require(site.weights.iter().flatten().all(|weight| (1..=i32::MAX.into()).contains(weight)))?;
             require(site.last_row < tick && site.ticks.last().is_none_or(|&last| last == site.last_row))?;
             require(site.ticks.is_sorted())?;
         }

@@ -1,24 +1,24 @@
 //! Between series by name, as they are stored, and by place in a plan, as they are used.
 
-use super::catalog::{Catalog, Need};
+use super::catalog::Catalog;
 use super::encoding::require;
+use super::needs::Need;
 use super::stored::{Content, StoredCell};
 use crate::geometry::{Change, Exact, Term};
 use crate::job::SnapshotError;
 use crate::query::{LARGEST, NO_ITEM, Plan, RulePlan};
-use crate::synopses::Window;
 
 /// No real total comes near these, and what stays below them cannot overflow as more is added.
 const LARGEST_SUM: f64 = 1e300;
-const LARGEST_CELL: u64 = 1 << 52;
+pub(crate) const LARGEST_CELL: u64 = 1 << 52;
 
 /// All that one site, or the hub, holds for one key, by place in a plan.
 #[derive(Debug, Default)]
 pub(crate) struct Holdings {
-    /// In a window: the terms and the items of each row, one row after another.
+    /// For windows: the terms and the items of each row, one row after another.
     pub(crate) terms: Vec<f64>,
     pub(crate) items: Vec<u64>,
-    /// With no window: for each rule, a share of its vector. The cells of waves are left out, as they follow from these.
+    /// For totals: a share of each rule's vector. The cells of waves are left out, as they follow from these.
     pub(crate) vectors: Vec<Change>,
     /// For each rule: its encoded waves, each after the place of its feed.
     pub(crate) waves: Vec<Vec<(usize, Vec<u8>)>>,
@@ -35,16 +35,14 @@ impl Holdings {
     }
 
     /// One content for each of the catalog's series.
-    pub(crate) fn store(&self, plan: &Plan, window: Window, catalog: &Catalog) -> Vec<Content> {
+    pub(crate) fn store(&self, plan: &Plan, catalog: &Catalog) -> Vec<Content> {
         let (width, slots) = plan.widths();
         let content = |&(rule, need): &(usize, Need)| match need {
-            Need::Term { coordinate } if window == Window::All => {
-                Content::Sum(self.vectors[rule].sums[coordinate].parts().to_vec())
-            }
-            Need::Term { coordinate } => {
+            Need::Total { coordinate } => Content::Sum(self.vectors[rule].sums[coordinate].parts().to_vec()),
+            Need::Terms { coordinate } => {
                 Content::Terms(column(&self.terms, width, plan.rules[rule].offset + coordinate))
             }
-            Need::Item { slot } => Content::Items(column(&self.items, slots, slot)),
+            Need::Items { slot } => Content::Items(column(&self.items, slots, slot)),
             Need::Cells { feed } => Content::Cells(cells_of(&self.vectors[rule], &plan.rules[rule], feed)),
             Need::Wave { feed } => {
                 let wave = self.waves.get(rule).and_then(|waves| waves.iter().find(|(known, _)| *known == feed));
@@ -63,36 +61,54 @@ impl Holdings {
         contents: &[Content],
     ) -> Result<Self, SnapshotError> {
         let (width, slots) = plan.widths();
-        let mut holdings =
-            Self { terms: vec![0.0; rows * width], items: vec![NO_ITEM; rows * slots], ..Self::zero(plan) };
+        let blank = Self { terms: vec![0.0; rows * width], items: vec![NO_ITEM; rows * slots], ..Self::zero(plan) };
+        blank.take_all(plan, catalog, contents, |_| true)
+    }
+
+    /// The same for what the hub holds, which is a share of each rule's totals.
+    pub(crate) fn load_totals(
+        plan: &Plan,
+        catalog: &Catalog,
+        contents: &[Content],
+    ) -> Result<Vec<Change>, SnapshotError> {
+        let is_a_total = |need| matches!(need, Need::Total { .. } | Need::Cells { .. });
+        Ok(Self::zero(plan).take_all(plan, catalog, contents, is_a_total)?.vectors)
+    }
+
+    fn take_all(
+        mut self,
+        plan: &Plan,
+        catalog: &Catalog,
+        contents: &[Content],
+        is_wanted: fn(Need) -> bool,
+    ) -> Result<Self, SnapshotError> {
         for (rule, series) in catalog.rules.iter().enumerate() {
-            for &(need, source) in &series.needs {
+            for &(need, source) in series.needs.iter().filter(|&&(need, _)| is_wanted(need)) {
                 if let Some(source) = source {
-                    holdings.take(plan, rule, need, contents.get(source).ok_or(SnapshotError::Damaged)?)?;
+                    self.take(plan, rule, need, contents.get(source).ok_or(SnapshotError::Damaged)?)?;
                 }
             }
-            holdings.vectors[rule].tidy();
+            self.vectors[rule].tidy();
         }
-        Ok(holdings)
+        Ok(self)
     }
 
     fn take(&mut self, plan: &Plan, rule: usize, need: Need, content: &Content) -> Result<(), SnapshotError> {
         let (width, slots) = plan.widths();
         let rule_plan = &plan.rules[rule];
         match (need, content) {
-            (Need::Term { coordinate }, Content::Terms(values)) => {
-                require(values.iter().all(|&value| is_possible(rule_plan.model.terms[coordinate], value)))?;
-                set_column(&mut self.terms, width, rule_plan.offset + coordinate, values)?;
-            }
-            (Need::Item { slot }, Content::Items(items)) => set_column(&mut self.items, slots, slot, items)?,
-            (Need::Term { coordinate }, Content::Sum(parts)) => {
-                require(parts.len() <= Exact::MAX_PARTS && parts.iter().all(|part| part.abs() < LARGEST_SUM))?;
-                for &part in parts {
-                    self.vectors[rule].sums[coordinate].add(part);
+            // A row is shipped with each name's value once, so every place of the name must have it.
+            (Need::Terms { coordinate }, Content::Terms(values)) => {
+                require(values.iter().all(|&value| is_possible(plan, rule_plan.model.terms[coordinate], value)))?;
+                let names = plan.term_names();
+                for place in (0..width).filter(|&place| names[place] == names[rule_plan.offset + coordinate]) {
+                    set_column(&mut self.terms, width, place, values)?;
                 }
             }
+            (Need::Items { slot }, Content::Items(items)) => set_column(&mut self.items, slots, slot, items)?,
+            (Need::Total { coordinate }, Content::Sum(parts)) => self.vectors[rule].sums[coordinate] = load_sum(parts)?,
             (Need::Cells { feed }, Content::Cells(cells)) => {
-                let lanes = rule_plan.feed_lanes(feed);
+                let lanes = rule_plan.feeds[feed].lanes();
                 for &StoredCell { lane, name, count } in cells {
                     require(lane < lanes.len() && count.unsigned_abs() < LARGEST_CELL)?;
                     self.vectors[rule].cells.push(((lanes.start + lane, name), count));
@@ -105,11 +121,23 @@ impl Holdings {
     }
 }
 
+pub(crate) fn load_sum(parts: &[f64]) -> Result<Exact, SnapshotError> {
+    require(parts.len() <= Exact::MAX_PARTS && parts.iter().all(|part| part.abs() < LARGEST_SUM))?;
+    let mut sum = Exact::default();
+    for &part in parts {
+        sum.add(part);
+    }
+    Ok(sum)
+}
+
 /// Whether a row in a window can have this value for a term.
-fn is_possible(term: Term, value: f64) -> bool {
+pub(crate) fn is_possible(plan: &Plan, term: Term, value: f64) -> bool {
     match term {
+        Term::Count if plan.is_summed => value.fract() == 0.0 && (0.0..LARGEST_CELL as f64).contains(&value),
         Term::Count => value == 0.0 || value == 1.0,
-        Term::Value => value.abs() <= LARGEST,
+        _ if plan.is_summed => value.abs() < LARGEST_SUM,
+        // A counter can rise from the least value to the greatest.
+        Term::Value => value.abs() <= 2.0 * LARGEST,
         Term::Product { .. } => value.abs() <= LARGEST * LARGEST,
     }
 }
@@ -127,7 +155,7 @@ fn set_column<T: Copy>(rows: &mut [T], width: usize, place: usize, values: &[T])
 }
 
 fn cells_of(vector: &Change, rule: &RulePlan, feed: usize) -> Vec<StoredCell> {
-    let lanes = rule.feed_lanes(feed);
+    let lanes = rule.feeds[feed].lanes();
     let own = vector.cells.iter().filter(|((lane, _), _)| lanes.contains(lane));
     own.map(|&((lane, name), count)| StoredCell { lane: lane - lanes.start, name, count }).collect()
 }

@@ -4,7 +4,6 @@ use super::catalog::Catalog;
 use super::stamp::RuleStamp;
 use super::stored::Header;
 use crate::job::{Amendment, Settings};
-use crate::synopses::Window;
 
 /// The saved rule whose alarm a rule takes over.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -60,9 +59,11 @@ pub(crate) fn amendments(
             Some(found) if !found.is_unchanged => amendments.push(Amendment::Changed { rule }),
             Some(_) => {}
         }
-        if !series.were_kept() && series.lacks_through.is_some() {
-            let is_windowed = settings.window != Window::All;
-            amendments.push(if is_windowed { Amendment::Waits { rule } } else { Amendment::CountsAfresh { rule } });
+        if !series.were_kept() && series.skips_through.is_some() {
+            amendments.push(Amendment::CountsAfresh { rule });
+        }
+        if !series.were_kept() && series.waits {
+            amendments.push(Amendment::Waits { rule });
         }
     }
     amendments

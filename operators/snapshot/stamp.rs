@@ -6,7 +6,7 @@ use xxhash_rust::xxh3::Xxh3;
 use crate::Tick;
 use crate::geometry::Tolerance;
 use crate::job::Settings;
-use crate::query::{Expr, Feed, Rule, RulePlan};
+use crate::query::{Expr, Feed, Lookback, Rule, RulePlan};
 use crate::synopses::Window;
 
 const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("GEOMON_SOURCE_HASH"));
@@ -28,13 +28,15 @@ pub(crate) struct JobStamp {
     pub(crate) from: Option<Tick>,
     #[n(3)]
     pub(crate) rules: Vec<RuleStamp>,
+    #[n(4)]
+    pub(crate) warm_up: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub(crate) struct RuleStamp {
     #[n(0)]
     pub(crate) name: Option<String>,
-    /// Its condition or its tracked value, in canonical form.
+    /// Its condition or its tracked value, in canonical form, with its windows unless it has only the job's.
     #[n(1)]
     pub(crate) expression: String,
     /// All else that its answers depend on.
@@ -45,15 +47,13 @@ pub(crate) struct RuleStamp {
 impl JobStamp {
     /// `kind` is a monitor or a sketch.
     pub(crate) fn new(kind: &str, settings: &Settings, filter: Option<&str>) -> Self {
-        let window = match settings.window {
-            Window::All => None,
-            Window::Rows(rows) => Some(format!("{rows} rows")),
-            Window::Span(ticks) => Some(format!("{ticks} ticks")),
-        };
+        let window = (settings.window != Window::All).then_some(Lookback::of(settings.window));
         let strategy = settings.strategy.name().to_owned();
-        let mut stamp = Self { fixed: Vec::new(), strategy, from: settings.from, rules: Vec::new() };
+        let Settings { from, warm_up, .. } = *settings;
+        let mut stamp = Self { fixed: Vec::new(), strategy, from, rules: Vec::new(), warm_up };
         stamp.fix("the kind of job", Some(kind));
         stamp.fix("the window", window);
+        stamp.fix("the step", settings.steps.map(|steps| format!("{} ticks from {}", steps.length, steps.phase)));
         stamp.fix("keying", settings.keyed.then_some("set"));
         stamp.fix("grouping", settings.grouped.then_some("set"));
         let key_parts: Vec<String> = settings.key_parts.iter().map(Expr::canonical).collect();
@@ -90,6 +90,7 @@ impl JobStamp {
         let mut settings = vec![("the build of geomon".to_owned(), BUILD.to_owned())];
         settings.extend(self.fixed.iter().cloned());
         settings.extend(self.from.map(|tick| ("the first tick".to_owned(), tick.to_string())));
+        settings.extend(self.warm_up.map(|ticks| ("the warm-up".to_owned(), format!("{ticks} ticks"))));
         settings.extend(self.changeable());
         settings
     }
@@ -117,10 +118,22 @@ impl RuleStamp {
         if let Some(clear) = &rule.clear {
             details.push(format!("cleared when {}", clear.canonical()));
         }
-        if plan.feeds.iter().any(|feed| !matches!(feed, Feed::Categories { .. })) {
+        if plan.feeds.iter().any(Feed::is_approximate) {
             details.push(format!("with {}", describe_accuracy(settings)));
         }
-        Self { name: rule.name.clone(), expression: rule.expr.canonical(), details }
+        let mut expression = rule.expr.canonical();
+        if plan.home != 0 || plan.used != [0] {
+            // In the rule's own order, which does not depend on the job's other rules.
+            let mut places = vec![plan.home];
+            for &place in plan.term_lookbacks.iter().chain(&plan.feed_lookbacks) {
+                if !places.contains(&place) {
+                    places.push(place);
+                }
+            }
+            let windows: Vec<String> = places.into_iter().map(|place| plan.lookbacks[place].to_string()).collect();
+            expression = format!("{expression} over {}", windows.join(" and "));
+        }
+        Self { name: rule.name.clone(), expression, details }
     }
 
     /// Whether the two give the same answers.

@@ -50,6 +50,26 @@ pub(crate) struct Header {
     /// The [stamp](JobStamp::cache_stamp) of the build and job that wrote the caches, if there are any.
     #[n(6)]
     pub(crate) cache_stamp: Option<u64>,
+    /// The tick of the job's first row. One that has rows and no origin began before that was recorded.
+    #[n(7)]
+    pub(crate) origin: Option<Tick>,
+    /// The windows whose rows the sites have. If it is absent, that is the job's own.
+    #[n(8)]
+    pub(crate) retained: Option<Vec<Retained>>,
+}
+
+/// A window as it stood `lag` ticks before. It has a number of rows, a span, or neither.
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
+pub(crate) struct Retained {
+    #[n(0)]
+    pub(crate) rows: Option<u64>,
+    #[n(1)]
+    pub(crate) span: Option<u64>,
+    #[n(2)]
+    pub(crate) lag: u64,
+    /// If a change of rules added it: the rows up to and including this tick may be gone.
+    #[n(3)]
+    pub(crate) lacks_through: Option<Tick>,
 }
 
 /// Something that is kept of the rows: a term, an item, some cells or a wave.
@@ -66,16 +86,16 @@ pub(crate) struct Series {
 /// One series at one site, or at the hub.
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub(crate) enum Content {
-    /// In a window: each row's term.
+    /// For a window: each row's term.
     #[n(0)]
     Terms(#[n(0)] Vec<f64>),
-    /// In a window: each row's item. For a sketch: items that it has yet to count.
+    /// For a window: each row's item. For a sketch: items that it has yet to count.
     #[n(1)]
     Items(#[n(0)] Vec<u64>),
-    /// With no window: doubles that add up exactly to a share of a term's total.
+    /// For a total: doubles that add up exactly to a share of a term's total.
     #[n(2)]
     Sum(#[n(0)] Vec<f64>),
-    /// With no window: a share of some cells' totals.
+    /// For a total: a share of some cells' totals.
     #[n(3)]
     Cells(#[n(0)] Vec<StoredCell>),
     /// A synopsis in its own versioned encoding.
@@ -84,7 +104,7 @@ pub(crate) enum Content {
     /// The items that a sketch will have to delete, each after its position in the window.
     #[n(5)]
     Positioned(#[n(0)] Vec<(u64, u64)>),
-    /// In a grouped job with no window: how often each item, or pair of items, has occurred.
+    /// For a total of a grouped job: how often each item, or pair of items, has occurred.
     #[n(6)]
     Bag(#[n(0)] Vec<([u64; 2], i64)>),
 }
@@ -123,7 +143,7 @@ pub(crate) struct StoredSite {
     /// The ticks of its latest rows: all that are in the window, and perhaps some that have left.
     #[n(4)]
     pub(crate) ticks: Vec<Tick>,
-    /// With no window, a site's sums and cells are only what it has yet to report.
+    /// Of a total, a site's sums and cells are only what it has yet to report.
     #[n(5)]
     pub(crate) contents: Vec<Content>,
     #[n(6)]
@@ -133,20 +153,66 @@ pub(crate) struct StoredSite {
     /// In a grouped job, where a site is stored once for all its keys.
     #[n(10)]
     pub(crate) groups: Option<StoredGroups>,
+    /// In a job with a step, whose rows are those of panes: how often each one's items count.
+    #[n(11)]
+    pub(crate) weights: Option<Vec<i64>>,
+    /// In such a job: the sums of the rows whose step has not ended.
+    #[n(12)]
+    pub(crate) panes: Option<Vec<StoredPane>>,
+    #[n(13)]
+    pub(crate) readings: Option<Vec<StoredReading>>,
 }
 
-/// A grouped site's keys. With no window, the site's own contents are its overall totals.
+/// A term or an item is known here by the hash of its name.
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub(crate) struct StoredPane {
+    #[n(0)]
+    pub(crate) tick: Tick,
+    /// In a grouped job, unless the pane is that of all rows.
+    #[n(1)]
+    pub(crate) key: Option<String>,
+    /// Each term, with doubles that add up exactly to its sum.
+    #[n(2)]
+    pub(crate) sums: Vec<(u64, Vec<f64>)>,
+    #[n(3)]
+    pub(crate) groups: Vec<StoredTuples>,
+}
+
+/// Some items that rows have together, and how many rows have had each tuple of them.
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub(crate) struct StoredTuples {
+    #[n(0)]
+    pub(crate) items: Vec<u64>,
+    #[n(1)]
+    pub(crate) counts: Vec<(Vec<u64>, i64)>,
+}
+
+/// The last reading of a counter, which is known by the hash of its term's name.
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
+pub(crate) struct StoredReading {
+    #[n(0)]
+    pub(crate) counter: u64,
+    /// In a grouped job, the id of its key.
+    #[n(1)]
+    pub(crate) key: u64,
+    #[n(2)]
+    pub(crate) tick: Tick,
+    #[n(3)]
+    pub(crate) value: f64,
+}
+
+/// A grouped site's keys. The totals among the site's own contents are its overall ones.
 #[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
 pub(crate) struct StoredGroups {
     #[n(0)]
     pub(crate) keys: Vec<String>,
-    /// In a window: for each row, the places of its keys among those.
+    /// For each row, the places of its keys among those.
     #[n(1)]
     pub(crate) mentions: Vec<Vec<u32>>,
-    /// With no window: each key's rows and contents.
+    /// In a job with totals: each key's rows so far, and its contents.
     #[n(2)]
     pub(crate) tallies: Vec<(i64, Vec<Content>)>,
-    /// With no window: the rows of all keys and of none.
+    /// The same number for all keys and for none.
     #[n(3)]
     pub(crate) rows: i64,
 }
@@ -211,7 +277,7 @@ pub(crate) struct StoredKey {
     pub(crate) key: StoredName,
     #[n(1)]
     pub(crate) alarms: Vec<StoredAlarm>,
-    /// With no window: all that the sites have reported, which belongs to none of them any more. Otherwise empty.
+    /// In a job with totals: all that the sites have reported of those, which belongs to none of them any more. Otherwise empty.
     #[n(2)]
     pub(crate) base: Vec<Content>,
 }

@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 /// Which of a site's rows count at a tick.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Window {
     /// Every row so far.

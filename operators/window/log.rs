@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::simd::{Rows, prefetch, prefetch_beyond};
 use super::summation;
 use crate::Tick;
-use crate::geometry::{Cell, Exact};
-use crate::query::{Plan, RulePlan};
+use crate::geometry::{Cell, Exact, Term};
+use crate::query::{Feed, Plan, RulePlan};
 use crate::synopses::Window;
 
 /// How many rows a window's ends have typically moved since its change was last added up exactly.
@@ -30,6 +30,8 @@ pub(crate) struct Log {
     slots: usize,
     /// Every value has been a small integer, so products and short sums are exact.
     pub(crate) is_whole: bool,
+    /// Its rows are those of [panes](super::Pane), so a term is a part of a sum, and no weight multiplies it.
+    is_summed: bool,
 }
 
 /// The rows in a window: those numbered from `departed` up to but not including `arrived`.
@@ -64,8 +66,19 @@ impl Log {
             items: Vec::new(),
             slots: items + usize::from(items > 0),
             // Rows that come one by one are not looked at for this.
-            is_whole: !plan.is_plain,
+            is_whole: !plan.is_plain && !plan.is_summed,
+            is_summed: plan.is_summed,
         }
+    }
+
+    /// An empty log for rows as they come, even in a job that has a step.
+    pub(crate) fn of_arrivals(plan: &Plan) -> Self {
+        Self { is_summed: false, ..Self::new(plan, 0) }
+    }
+
+    #[inline]
+    pub(crate) fn is_summed(&self) -> bool {
+        self.is_summed
     }
 
     /// `terms` are already multiplied by `weight`.
@@ -188,6 +201,16 @@ impl Log {
         self.terms_at(self.place(row), 0, self.width)
     }
 
+    pub(crate) fn terms_mut(&mut self, row: u64) -> &mut [f64] {
+        let place = self.place(row);
+        &mut self.terms[place * self.width..][..self.width]
+    }
+
+    /// How many different ticks some rows have.
+    pub(crate) fn ticks_among(&self, rows: Range<u64>) -> u64 {
+        self.ticks[self.place(rows.start)..self.place(rows.end)].chunk_by(Tick::eq).count() as u64
+    }
+
     /// The row's items, then its weight. Nothing if the job has no items.
     #[inline]
     pub(crate) fn items(&self, row: u64) -> &[u64] {
@@ -222,19 +245,19 @@ impl Log {
     pub(crate) fn add_up(&self, rule: &RulePlan, rows: Range<u64>, sign: f64, sums: &mut [Exact]) {
         if !rows.is_empty() && !sums.is_empty() {
             let rows = self.rows_at(self.place(rows.start)..self.place(rows.end), rule.offset);
-            summation::add_up(rows, &rule.model.terms, self.is_whole, sign, sums);
+            // A pane has each product in full already.
+            let terms = if self.is_summed { &vec![Term::Value; sums.len()] } else { &rule.model.terms };
+            summation::add_up(rows, terms, self.is_whole, sign, sums);
         }
     }
 
     /// Visits the cells that some rows add to, with `sign` times the step in each.
     #[inline]
-    pub(crate) fn cells(&self, rule: &RulePlan, rows: Range<u64>, sign: f64, mut visit: impl FnMut(Cell, i64)) {
-        for feed in rule.feeds.iter().filter(|feed| feed.is_linear()) {
-            for row in rows.clone() {
-                let items = self.items(row);
-                let weight = sign as i64 * items[self.slots - 1] as i64;
-                feed.cells(items, |cell, step| visit(cell, step * weight));
-            }
+    pub(crate) fn cells(&self, feed: &Feed, rows: Range<u64>, sign: f64, mut visit: impl FnMut(Cell, i64)) {
+        for row in rows {
+            let items = self.items(row);
+            let weight = sign as i64 * items[self.slots - 1] as i64;
+            feed.cells(items, |cell, step| visit(cell, step * weight));
         }
     }
 

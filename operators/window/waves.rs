@@ -1,12 +1,13 @@
 //! Waves as a site's cells. A wave keeps its own window in little memory, and says how its estimate changes.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 
 use super::log::Log;
 use crate::Tick;
 use crate::geometry::Cell;
 use crate::job::Settings;
-use crate::query::{Feed, NO_ITEM, RulePlan};
+use crate::query::{Feed, Lookback, NO_ITEM, RulePlan};
 use crate::synopses::{Item, RandomizedWave, Synopsis, SynopsisError, Wave};
 
 /// Below this a double holds every whole number.
@@ -44,6 +45,9 @@ struct FedWave {
     slot: usize,
     lane: usize,
     counter: Counter,
+    lookback: Lookback,
+    /// With a lag: the items that have yet to reach it, each after the tick at which it does.
+    delayed: VecDeque<(Tick, u64)>,
 }
 
 #[derive(Clone, Debug)]
@@ -65,17 +69,14 @@ impl Waves {
     pub(crate) fn new(rule: &RulePlan, settings: &Settings) -> Result<Self, SynopsisError> {
         let mut waves = Vec::new();
         for (feed, kind) in rule.feeds.iter().enumerate() {
-            match *kind {
-                Feed::Wave { slot, lane } => {
-                    let counter = Counter::sum(Wave::new(settings.accuracy, settings.window)?)?;
-                    waves.push(FedWave { feed, slot, lane, counter });
-                }
-                Feed::Distinct { slot, lane } => {
-                    let counter = Counter::distinct(RandomizedWave::new(settings.accuracy, settings.window)?);
-                    waves.push(FedWave { feed, slot, lane, counter });
-                }
-                Feed::Categories { .. } | Feed::Sketch { .. } => {}
-            }
+            let lookback = rule.lookback_of_feed(feed);
+            let counter = match kind {
+                Feed::Wave { .. } => Counter::sum(Wave::new(settings.accuracy, lookback.window)?)?,
+                Feed::Distinct { .. } => Counter::distinct(RandomizedWave::new(settings.accuracy, lookback.window)?),
+                Feed::Categories { .. } | Feed::Sketch { .. } | Feed::Ranks { .. } => continue,
+            };
+            let slot = kind.slots()[0];
+            waves.push(FedWave { feed, slot, lane: kind.lanes().start, counter, lookback, delayed: VecDeque::new() });
         }
         let mut waves = Self { waves, ..Self::default() };
         waves.clear_steps();
@@ -94,7 +95,7 @@ impl Waves {
             Counter::Sum { wave, .. } => EMPTY_BYTES + SUM_ENTRY_BYTES * wave.entries(),
             Counter::Distinct { wave, .. } => EMPTY_BYTES + DISTINCT_ENTRY_BYTES * wave.entries(),
         };
-        self.waves.iter().map(size).sum::<usize>() as u64
+        self.waves.iter().map(|wave| size(wave) + DISTINCT_ENTRY_BYTES * wave.delayed.len()).sum::<usize>() as u64
     }
 
     /// The same at the end of a tick, which is none before the steps were last cleared.
@@ -118,10 +119,11 @@ impl Waves {
             Counter::Sum { wave, .. } => wave.next_change(),
             Counter::Distinct { wave, .. } => wave.next_expiry(),
         };
-        self.waves.iter().filter_map(next).min().unwrap_or(Tick::MAX)
+        let entries = self.waves.iter().filter_map(|wave| Some(wave.delayed.front()?.0));
+        self.waves.iter().filter_map(next).chain(entries).min().unwrap_or(Tick::MAX)
     }
 
-    /// Takes in some rows, except any up to the tick `skips_through`, and lets the ticks before `until` pass.
+    /// Takes in some rows, and lets the ticks before `until` pass. A total skips those up to the tick `skips_through`.
     /// A fault comes with its tick.
     pub(crate) fn run(
         &mut self,
@@ -133,9 +135,9 @@ impl Waves {
         if self.is_empty() {
             return Ok(());
         }
-        for row in rows.filter(|&row| Some(log.tick(row)) > skips_through) {
+        for row in rows {
             let tick = log.tick(row);
-            self.add_row(tick, log.items(row)).map_err(|error| (tick, error))?;
+            self.add_row(tick, log.items(row), Some(tick) <= skips_through).map_err(|error| (tick, error))?;
         }
         self.pass(until).map_err(|error| (until, error))
     }
@@ -145,27 +147,27 @@ impl Waves {
         while let tick = self.next_change()
             && tick < until
         {
-            self.apply(tick, None)?;
+            self.apply(tick, |_| None)?;
         }
         Ok(())
     }
 
-    pub(crate) fn add_row(&mut self, tick: Tick, items: &[u64]) -> Result<(), SynopsisError> {
+    pub(crate) fn add_row(&mut self, tick: Tick, items: &[u64], totals_skip: bool) -> Result<(), SynopsisError> {
         self.pass(tick)?;
-        self.apply(tick, Some(items))
+        self.apply(tick, |wave| (!(totals_skip && wave.lookback.is_total())).then(|| items[wave.slot]))
     }
 
-    fn apply(&mut self, tick: Tick, row: Option<&[u64]>) -> Result<(), SynopsisError> {
-        for FedWave { slot, lane, counter, .. } in &mut self.waves {
-            let item = row.map(|items| items[*slot]);
-            let mut emit = |(offset, name): Cell, step: i64| {
-                if step != 0 {
-                    self.steps.push(CellStep { tick, cell: (*lane + offset, name), step });
+    /// `item_for` gives the item that a wave gets at the tick, if it gets a row.
+    fn apply(&mut self, tick: Tick, item_for: impl Fn(&FedWave) -> Option<u64>) -> Result<(), SynopsisError> {
+        for wave in &mut self.waves {
+            while let Some((_, due)) = wave.delayed.pop_front_if(|(entry, _)| *entry <= tick) {
+                wave.advance(tick, Some(due), &mut self.steps)?;
+            }
+            match item_for(wave) {
+                Some(item) if wave.lookback.lag > 0 => {
+                    wave.delayed.push_back((tick.saturating_add(wave.lookback.lag), item));
                 }
-            };
-            match counter {
-                Counter::Sum { wave, doubled } => emit((0, 0), advance_sum(wave, doubled, tick, item)?),
-                Counter::Distinct { wave, levels } => advance_distinct(wave, levels, tick, item, emit)?,
+                item => wave.advance(tick, item, &mut self.steps)?,
             }
         }
         let size = self.size();
@@ -192,12 +194,12 @@ impl Waves {
 
     /// The wave of one of the rule's feeds, in its versioned encoding.
     pub(crate) fn encode(&self, feed: usize) -> Option<Vec<u8>> {
-        Some(self.waves.iter().find(|wave| wave.feed == feed)?.counter.to_bytes())
+        Some(self.waves.iter().find(|wave| wave.feed == feed)?.to_bytes())
     }
 
     /// Every wave, in order of feed.
     pub(crate) fn encode_all(&self) -> impl Iterator<Item = Vec<u8>> {
-        self.waves.iter().map(|wave| wave.counter.to_bytes())
+        self.waves.iter().map(FedWave::to_bytes)
     }
 
     /// Replaces every wave by the next of some encoded ones. `None` if those are too few, or of other kinds.
@@ -210,24 +212,54 @@ impl Waves {
 
     /// Replaces the wave of one of the rule's feeds by an encoded one. `None` if that is not of its kind.
     pub(crate) fn decode(&mut self, feed: usize, bytes: &[u8]) -> Option<()> {
-        let counter = &mut self.waves.iter_mut().find(|wave| wave.feed == feed)?.counter;
-        *counter = match counter {
-            Counter::Sum { .. } => Wave::from_bytes(bytes).and_then(Counter::sum).ok()?,
-            Counter::Distinct { .. } => Counter::distinct(RandomizedWave::from_bytes(bytes).ok()?),
-        };
+        self.waves.iter_mut().find(|wave| wave.feed == feed)?.decode(bytes)?;
         self.clear_steps();
         Some(())
     }
 }
 
-impl Counter {
-    fn to_bytes(&self) -> Vec<u8> {
-        match self {
-            Self::Sum { wave, .. } => wave.to_bytes(),
-            Self::Distinct { wave, .. } => wave.to_bytes(),
+impl FedWave {
+    /// Moves on to a tick, with a row's item if one reaches it.
+    fn advance(&mut self, tick: Tick, item: Option<u64>, steps: &mut Vec<CellStep>) -> Result<(), SynopsisError> {
+        let mut emit = |(offset, name): Cell, step: i64| {
+            if step != 0 {
+                steps.push(CellStep { tick, cell: (self.lane + offset, name), step });
+            }
+        };
+        match &mut self.counter {
+            Counter::Sum { wave, doubled } => emit((0, 0), advance_sum(wave, doubled, tick, item)?),
+            Counter::Distinct { wave, levels } => advance_distinct(wave, levels, tick, item, emit)?,
         }
+        Ok(())
     }
 
+    /// Snapshots hold this. With a lag, the items that are on their way come before the wave.
+    fn to_bytes(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        if self.lookback.lag > 0 {
+            // Plain data in a growing vector cannot fail to encode.
+            bytes = postcard::to_stdvec(&self.delayed).unwrap_or_default();
+        }
+        bytes.extend(match &self.counter {
+            Counter::Sum { wave, .. } => wave.to_bytes(),
+            Counter::Distinct { wave, .. } => wave.to_bytes(),
+        });
+        bytes
+    }
+
+    fn decode(&mut self, mut bytes: &[u8]) -> Option<()> {
+        if self.lookback.lag > 0 {
+            (self.delayed, bytes) = postcard::take_from_bytes(bytes).ok()?;
+        }
+        self.counter = match self.counter {
+            Counter::Sum { .. } => Wave::from_bytes(bytes).and_then(Counter::sum).ok()?,
+            Counter::Distinct { .. } => Counter::distinct(RandomizedWave::from_bytes(bytes).ok()?),
+        };
+        Some(())
+    }
+}
+
+impl Counter {
     fn sum(wave: Wave) -> Result<Self, SynopsisError> {
         Ok(Self::Sum { doubled: doubled_estimate(&wave)?, wave })
     }

@@ -17,7 +17,7 @@ use crate::Tick;
 use crate::dataflow::operator::in_rounds;
 use crate::dataflow::row::{Row, Values, batch};
 use crate::job::{Batch, Label, MonitorError, State};
-use crate::synopses::{Item, Window};
+use crate::synopses::Item;
 
 /// An alert that is firing.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -35,7 +35,7 @@ pub trait MonitorCollection<'scope, D> {
     ///
     /// A row's tick is the time of its update. Updates may arise on any worker and stay there: each worker's part of
     /// a site acts as a site. No row may be retracted more often than it was added. The monitor must have no window,
-    /// and no `approx_count`, `approx_sum` or `approx_count_distinct`, whose waves cannot retract.
+    /// lag or step, and no `increase`, `approx_count`, `approx_sum` or `approx_count_distinct`, which cannot retract.
     ///
     /// ```
     /// use geomon::differential_dataflow::input::Input;
@@ -88,7 +88,9 @@ impl<'scope, D: Clone + 'static> MonitorCollection<'scope, D> for VecCollection<
         let job = &monitor.job;
         let columns = monitor.columns().to_vec();
         let worker = self.scope().index();
-        let retracts = job.settings.window == Window::All
+        let retracts = !job.settings.horizon.keeps_rows
+            && !job.plan.is_summed
+            && job.plan.counters.is_empty()
             && job.plan.rules.iter().flat_map(|rule| &rule.feeds).all(|feed| feed.is_linear());
         let batches: Stream<_, Vec<Batch>> = self.inner.unary(Pipeline, "Updates", |_, _| {
             move |input, output| {
@@ -106,7 +108,7 @@ impl<'scope, D: Clone + 'static> MonitorCollection<'scope, D> for VecCollection<
         let events = if retracts {
             batches.monitor_batches(monitor)
         } else {
-            let problem = "a collection's retractions are its window, so the monitor can have no window and no wave";
+            let problem = "a collection's retractions are its window, so the monitor can have no window, lag, step, counter or wave";
             in_rounds(batches, &monitor.job, None, move |_, _, _| Err(MonitorError::mismatch(problem)))
         };
         let answers = answers(events);

@@ -9,7 +9,7 @@ use crate::dataflow::keying::Keying;
 use crate::dataflow::resume::Resume;
 use crate::job::{Amendment, Answer, Batch, Cost, MonitorError, Snapshot, SnapshotError};
 use crate::protocol::{GroupJob, MonitorJob, Simulator};
-use crate::query::Kind;
+use crate::query::{Expr, Kind};
 use crate::snapshot::{Catalog, Part, Past, Resumption, amendments, v1};
 use crate::synopses::Random;
 
@@ -69,6 +69,22 @@ impl Monitor {
         subjects.iter().filter(|subject| subject.0 == subjects[0].0).filter_map(|&(_, threshold)| threshold).collect()
     }
 
+    /// For an alert that compares a quantile with a constant, whose answers show the share of the rows beyond that: the
+    /// quantile over the rule's own window, to be [tracked](crate::Rule::track), and the constant.
+    ///
+    /// ```
+    /// use geomon::{Monitor, Rule, Tolerance};
+    ///
+    /// let slow = Monitor::builder().rule(Rule::parse("quantile_disc(ms, 0.99) > 250")?).build()?;
+    /// let (percentile, level) = slow.tested_quantile(0).expect("the rule tests one");
+    /// let tracker = Monitor::builder().rule(Rule::track(percentile, Tolerance::Relative(0.05))).build()?;
+    /// assert_eq!((level, tracker.columns()), (250.0, slow.columns()));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn tested_quantile(&self, rule: usize) -> Option<(Expr, f64)> {
+        self.job.plan.rules.get(rule)?.tested_quantile.clone()
+    }
+
     /// Runs the same protocol as the dataflow does, in memory, and gives the same answers and cost.
     ///
     /// The seed picks how sites are spread over workers and how ticks are batched, neither of which changes anything.
@@ -95,6 +111,21 @@ impl Monitor {
     /// of ticks at which their reports give the wrong state.
     pub fn periodic_reporting(&self, rows: &[Batch], messages: u64) -> Result<(Cost, u64), MonitorError> {
         baselines::periodic(self.baseline_job()?, &self.keying.apply_to_all(rows)?, messages)
+    }
+
+    /// For a monitor of one condition with a [step](crate::MonitorBuilder::step): the cost of each site sending its
+    /// sums at every step from its first on, as a scraped metric is sent.
+    ///
+    /// ```
+    /// use geomon::{Batch, Monitor, Rule};
+    ///
+    /// let monitor = Monitor::builder().rule(Rule::parse("count(*) > 5")?).step(10).build()?;
+    /// let rows = Batch::new(vec![10, 30, 50], vec![0, 1, 0], vec![]);
+    /// assert_eq!(monitor.stepwise_reporting(&[rows])?.messages, 5 + 3);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn stepwise_reporting(&self, rows: &[Batch]) -> Result<Cost, MonitorError> {
+        baselines::stepwise(self.baseline_job()?, &self.keying.apply_to_all(rows)?)
     }
 
     fn baseline_job(&self) -> Result<&Arc<MonitorJob>, MonitorError> {
@@ -128,16 +159,17 @@ impl Monitor {
         }
         let MonitorJob { plan, settings, stamp, .. } = &*self.job;
         let resumption = resume.open(stamp, |snapshot| self.read_version_1(snapshot))?;
-        let amendments = resumption.header().map(|header| {
-            let past = Past::new(header, settings.window, resumption.lacks_through);
-            let catalog = Catalog::new(plan, settings, &header.series, past.new_lack);
-            amendments(header, settings, &resumption.matches, &catalog)
-        });
-        Ok(Self {
-            amendments: amendments.unwrap_or_default().into(),
-            resumption: Some(Arc::new(resumption)),
-            ..self.clone()
-        })
+        let mut changes = Vec::new();
+        if let Some(header) = resumption.header() {
+            let catalog = Catalog::new(plan, settings, Some(&Past::new(header, settings, resumption.lacks_through)));
+            if catalog.rules.iter().any(|rule| rule.is_never_whole) {
+                return Err(BuildError::Settings(
+                    "a resumed job cannot add an increase over a window of rows, as the readings before it are gone",
+                ));
+            }
+            changes = amendments(header, settings, &resumption.matches, &catalog);
+        }
+        Ok(Self { amendments: changes.into(), resumption: Some(Arc::new(resumption)), ..self.clone() })
     }
 
     /// How it differs from the job whose snapshot it resumed. Nothing, unless [changes](Resume::allow_changes) were

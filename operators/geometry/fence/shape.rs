@@ -8,18 +8,15 @@ use crate::geometry::arithmetic::interval::Interval;
 /// One number for each axis.
 pub(crate) type Point = SmallVec<[f64; 8]>;
 
-/// One number of a vector. The first axis of any vector counts its rows.
+/// One number of a vector. The first axis of any vector counts rows.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Axis {
+    /// All the rows of one window.
     Rows,
     /// Some of the rows that an earlier axis, its base, counts.
-    Count {
-        base: usize,
-    },
+    Count { base: usize },
     /// A sum over the rows that its base counts.
-    Value {
-        base: usize,
-    },
+    Value { base: usize },
     /// How many items a bag has gained, or lost. Only a drift has these.
     Churn,
 }

@@ -41,6 +41,10 @@ pub(crate) struct Reading<'a> {
     /// Each statistic's value at the origin, and all that it can be if it can change.
     pub(crate) values: &'a [f64],
     pub(crate) spans: &'a [Option<Span>],
+    /// The axis that counts the rows of the function's own window.
+    pub(crate) rows: usize,
+    /// The ticks since the first row.
+    pub(crate) age: u64,
 }
 
 /// Working space for proofs over territories.
@@ -80,9 +84,9 @@ impl Territory {
         self.whole.extend_from_slice(&reach.0);
     }
 
-    /// What the first axis can be.
-    pub(crate) fn rows(&self) -> Interval {
-        self.whole[0].range + self.rounded[0]
+    /// What an axis can be.
+    pub(crate) fn range(&self, axis: usize) -> Interval {
+        self.whole[axis].range + self.rounded[axis]
     }
 
     /// Narrows a piece to what its sides and real data allow. Returns false if nothing is left.
@@ -177,7 +181,8 @@ impl Surveyor {
     ) -> bool {
         let goal = Goal::Keep(node, allowed);
         let mut whole = territory.whole.clone();
-        whole[0].range.low = whole[0].range.low.max(least_rows - territory.rounded[0]);
+        let rows = &mut whole[reading.rows].range;
+        rows.low = rows.low.max(least_rows - territory.rounded[reading.rows]);
         let mut unproved = vec![whole];
         let mut boxes = 0;
         while let Some(mut piece) = unproved.pop() {
@@ -209,7 +214,7 @@ impl Surveyor {
             let sum = self.sums.push_mut(territory.origin[axis].clone());
             sum.add(self.centre[axis]);
         }
-        reading.function.evaluate(&self.sums, |index| reading.values[index], &mut self.anchor);
+        reading.function.evaluate(&self.sums, |index| reading.values[index], reading.age, &mut self.anchor);
     }
 
     /// Makes the box in hand one that holds a piece.

@@ -2,6 +2,8 @@
 //!
 //! The one list serves values, derivatives and bounds. NULL is NaN, and a condition is 0 or 1.
 
+use std::collections::HashMap;
+
 use smallvec::{SmallVec, smallvec};
 
 use crate::geometry::arithmetic::exact::Exact;
@@ -96,6 +98,8 @@ pub(crate) enum Node {
     },
     /// One of the model's statistics over cells.
     Statistic(usize),
+    /// Whether the first row came at least so many ticks ago. No drift changes that.
+    Aged(u64),
     Add(NodeId, NodeId),
     Sub(NodeId, NodeId),
     Mul(NodeId, NodeId),
@@ -134,7 +138,9 @@ impl Node {
     pub(crate) fn operands(&self) -> SmallVec<[NodeId; 4]> {
         use Node::*;
         match *self {
-            Constant(_) | Sum(_) | Count(_) | Deviation { .. } | CoDeviation { .. } | Statistic(_) => smallvec![],
+            Constant(_) | Sum(_) | Count(_) | Deviation { .. } | CoDeviation { .. } | Statistic(_) | Aged(_) => {
+                smallvec![]
+            }
             Unary(_, a) | Bounded(a, _) | Not(a) | IsNull(a) => smallvec![a],
             Add(a, b) | Sub(a, b) | Mul(a, b) | Div(a, b) | Pow(a, b) | RelativeEntropy(a, b) | And(a, b) => {
                 smallvec![a, b]
@@ -148,7 +154,9 @@ impl Node {
     pub(crate) fn renumbered(mut self, places: &[NodeId]) -> Self {
         use Node::*;
         let operands: SmallVec<[&mut NodeId; 4]> = match &mut self {
-            Constant(_) | Sum(_) | Count(_) | Deviation { .. } | CoDeviation { .. } | Statistic(_) => smallvec![],
+            Constant(_) | Sum(_) | Count(_) | Deviation { .. } | CoDeviation { .. } | Statistic(_) | Aged(_) => {
+                smallvec![]
+            }
             Unary(_, a) | Bounded(a, _) | Not(a) | IsNull(a) => smallvec![a],
             Add(a, b) | Sub(a, b) | Mul(a, b) | Div(a, b) | Pow(a, b) | RelativeEntropy(a, b) | And(a, b) => {
                 smallvec![a, b]
@@ -186,6 +194,7 @@ impl Node {
             Self::Sum(_) | Self::Count(_) | Self::Deviation { .. } | Self::CoDeviation { .. } | Self::Statistic(_) => {
                 f64::NAN
             }
+            Self::Aged(_) => f64::NAN,
         })
     }
 }
@@ -238,8 +247,14 @@ impl Function {
         self.nodes.len() - 1
     }
 
+    /// Each age at which its value can change though the vector does not.
+    pub(crate) fn ages(&self) -> impl Iterator<Item = u64> {
+        self.nodes.iter().filter_map(|node| if let Node::Aged(ticks) = *node { Some(ticks) } else { None })
+    }
+
     /// Evaluates at an exact vector. Whether a variance is zero, and so what is NULL, is decided without rounding.
-    pub(crate) fn evaluate(&self, sums: &[Exact], statistic: impl Fn(usize) -> f64, anchor: &mut Anchor) {
+    /// `age` is the ticks since the first row.
+    pub(crate) fn evaluate(&self, sums: &[Exact], statistic: impl Fn(usize) -> f64, age: u64, anchor: &mut Anchor) {
         anchor.sums.clear();
         anchor.sums.extend(sums.iter().map(Exact::value));
         let rounded = &anchor.sums;
@@ -254,6 +269,7 @@ impl Function {
                     Exact::determinant(&sums[n], &sums[xy], &sums[x], &sums[y]) / rounded[n]
                 }
                 Node::Statistic(index) => statistic(index),
+                Node::Aged(ticks) => f64::from(age >= ticks),
                 Node::Div(a, b) if let Node::Sum(x) = self.nodes[a] => sums[x].divided_by(values[b]),
                 Node::Compare { relation, a, b, .. } if values[a].abs().min(values[b].abs()) >= TWO_TO_53 => {
                     let mut gap = self.unrounded(a, sums, values);
@@ -284,6 +300,7 @@ impl Function {
         for (node, &anchored) in self.nodes.iter().zip(&anchor.values) {
             let value = match *node {
                 Node::Statistic(index) => anchored + shift.get(anchor.sums.len() + index).unwrap_or(&0.0),
+                Node::Aged(_) => anchored,
                 Node::Count(x) if anchored + shift[x] < 0.0 => {
                     values.clear();
                     return values.resize(self.nodes.len(), f64::NAN);
@@ -295,5 +312,18 @@ impl Function {
             };
             values.push(value);
         }
+    }
+}
+
+/// Adds nodes to one function, and none twice.
+#[derive(Default)]
+pub(crate) struct Interner {
+    /// By their `Debug` text, since a node holds doubles and so has no hash.
+    known: HashMap<String, NodeId>,
+}
+
+impl Interner {
+    pub(crate) fn place(&mut self, function: &mut Function, node: Node) -> NodeId {
+        *self.known.entry(format!("{node:?}")).or_insert_with(|| function.push(node))
     }
 }

@@ -5,7 +5,11 @@
 
 use std::ops::Range;
 
+use super::contrast::Contrast;
 use super::graph::Function;
+use super::grid::Grid;
+use super::ranking::Rank;
+use crate::geometry::arithmetic::exact::Exact;
 
 /// What a row adds to one of the sums.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,6 +22,19 @@ pub(crate) enum Term {
         a: usize,
         b: usize,
     },
+}
+
+impl Term {
+    /// Adds one row, which has these terms, to their sums. A product counts in full.
+    #[inline]
+    pub(crate) fn add_row(terms: &[Self], row: &[f64], sums: &mut [Exact]) {
+        for ((sum, term), &value) in sums.iter_mut().zip(terms).zip(row) {
+            match *term {
+                Self::Product { a, b, .. } => sum.add_product(row[a], row[b]),
+                Self::Count | Self::Value => sum.add(value),
+            }
+        }
+    }
 }
 
 /// A lane, and a name within it.
@@ -42,15 +59,19 @@ pub(crate) enum BlockKind {
     Overflow,
     /// One cell, which is twice the sum of the sites' waves' estimates.
     Wave,
+    /// For each of two spreads, its number of rows and its counts. One that is fixed has no feed.
+    Spreads { contrast: Contrast, is_fixed: [bool; 2] },
+    /// How many rows are at each point of a grid.
+    Quantile { rank: Rank, grid: Grid },
 }
 
 impl BlockKind {
     pub(crate) fn lanes(self) -> usize {
         match self {
-            Self::MutualInformation => 4,
+            Self::MutualInformation | Self::Spreads { .. } => 4,
             Self::Divergence => 3,
             Self::Entropy | Self::Dot => 2,
-            Self::Square | Self::Union | Self::Overflow | Self::Wave => 1,
+            Self::Square | Self::Union | Self::Overflow | Self::Wave | Self::Quantile { .. } => 1,
         }
     }
 
@@ -79,6 +100,11 @@ impl Block {
     pub(crate) fn lanes(self) -> Range<usize> {
         self.first_lane..self.first_lane + self.kind.lanes()
     }
+
+    /// For a block of two spreads: the lane of each one's rows, which that of its counts follows.
+    pub(crate) fn spread_lanes(self) -> [usize; 2] {
+        [self.first_lane, self.first_lane + 2]
+    }
 }
 
 /// A number computed from blocks of cells.
@@ -98,11 +124,19 @@ pub(crate) struct Model {
     /// The block of each lane.
     pub(crate) lanes: Vec<usize>,
     pub(crate) statistics: Vec<Statistic>,
+    /// Cells that every total has from the start, and that no row changes.
+    pub(crate) fixed: Vec<(Cell, i64)>,
 }
 
 impl Model {
     pub(crate) fn width(&self) -> usize {
         self.terms.len()
+    }
+
+    /// The first of the blocks that a statistic reads, as a place.
+    pub(crate) fn block_of(&self, statistic: usize) -> usize {
+        let (Statistic::Median(blocks) | Statistic::Distinct { levels: blocks, .. }) = &self.statistics[statistic];
+        blocks.start
     }
 
     /// Appends `count` blocks of a kind, and returns their places.

@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
+use super::contrast::{Category, Contrast};
 use super::graph::Anchor;
-use super::model::{BlockKind, Cell, Model, Statistic};
+use super::model::{Block, BlockKind, Cell, Model, Statistic};
+use super::ranking::Ranking;
 use crate::geometry::arithmetic::exact::Exact;
 use crate::synopses::median;
 
@@ -52,6 +54,10 @@ pub(crate) struct Totals {
     pub(crate) lanes: Vec<BTreeMap<u64, i64>>,
     /// For each block, the sum of its cells' contributions, and how many of them are infinite.
     blocks: Vec<(Exact, i64)>,
+    /// For each block of a quantile, by its place: its cells again, in order of their numbers.
+    rankings: BTreeMap<usize, Ranking>,
+    /// The ticks since the first row, as far as the function tells them apart. It starts as the greatest.
+    pub(crate) age: u64,
 }
 
 fn x_ln_x(count: f64) -> f64 {
@@ -60,11 +66,17 @@ fn x_ln_x(count: f64) -> f64 {
 
 impl Totals {
     pub(crate) fn new(model: &Model) -> Self {
-        Self {
+        let mut totals = Self {
             sums: vec![Exact::default(); model.width()],
             lanes: vec![BTreeMap::new(); model.lanes.len()],
             blocks: vec![Default::default(); model.blocks.len()],
+            rankings: BTreeMap::new(),
+            age: u64::MAX,
+        };
+        for &(cell, count) in &model.fixed {
+            totals.add_to_cell(model, cell, count);
         }
+        totals
     }
 
     pub(crate) fn cell(&self, (lane, name): Cell) -> f64 {
@@ -95,6 +107,9 @@ impl Totals {
             self.lanes[lane].remove(&name);
         }
         let block = model.blocks[model.lanes[lane]];
+        if let BlockKind::Quantile { rank, grid } = block.kind {
+            return self.rankings.entry(model.lanes[lane]).or_default().add(rank, grid.number(name), step);
+        }
         let offset = lane - block.first_lane;
         let partner = block.kind.partner(offset).map_or(0.0, |other| self.cell((block.first_lane + other, name)));
         let (sum, infinite) = &mut self.blocks[model.lanes[lane]];
@@ -116,12 +131,33 @@ impl Totals {
                 BlockKind::Dot => sum.add_product(sign * count, partner),
                 BlockKind::Union => sum.add(sign * f64::from(count > 0.0)),
                 BlockKind::Wave => sum.add(sign * count / 2.0),
-                BlockKind::Divergence | BlockKind::Overflow => {}
+                BlockKind::Divergence
+                | BlockKind::Overflow
+                | BlockKind::Spreads { .. }
+                | BlockKind::Quantile { .. } => {}
             }
         }
     }
 
-    /// A block's value: NaN if it has none, and in nats if it measures information.
+    /// `None` if a quantile's block has never had a row.
+    pub(crate) fn ranking(&self, block: usize) -> Option<&Ranking> {
+        self.rankings.get(&block)
+    }
+
+    /// Of a block of two spreads: the categories that have a count or are among `more`, and the rows of each spread.
+    pub(crate) fn spreads(
+        &self,
+        block: Block,
+        contrast: Contrast,
+        more: impl Iterator<Item = u64>,
+    ) -> (Vec<Category>, [f64; 2]) {
+        let lanes = block.spread_lanes();
+        let names = lanes.into_iter().flat_map(|lane| self.lanes[lane + 1].keys().copied()).chain(more);
+        let categories = contrast.categories(names, |name| lanes.map(|lane| self.cell((lane + 1, name))));
+        (categories, lanes.map(|lane| self.cell((lane, 0))))
+    }
+
+    /// A block's value: NaN if it has none, and in nats if it measures the information in one set of rows.
     pub(crate) fn block(&self, model: &Model, index: usize) -> f64 {
         let block = model.blocks[index];
         let (sum, infinite) = &self.blocks[index];
@@ -130,6 +166,11 @@ impl Totals {
                 let rows = self.cell((block.first_lane, 0));
                 if rows > 0.0 && *infinite == 0 { (sum.value() / rows).max(0.0) } else { f64::NAN }
             }
+            BlockKind::Spreads { contrast, .. } => {
+                let (categories, rows) = self.spreads(block, contrast, std::iter::empty());
+                contrast.value(&categories, rows)
+            }
+            BlockKind::Quantile { .. } => self.ranking(index).map_or(f64::NAN, Ranking::quantile),
             _ => sum.value(),
         }
     }
@@ -154,6 +195,6 @@ impl Totals {
     }
 
     pub(crate) fn evaluate(&self, model: &Model, anchor: &mut Anchor) {
-        model.function.evaluate(&self.sums, |index| self.statistic(model, index), anchor);
+        model.function.evaluate(&self.sums, |index| self.statistic(model, index), self.age, anchor);
     }
 }

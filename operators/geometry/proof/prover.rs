@@ -65,7 +65,7 @@ impl Prover {
     fn step(&mut self, id: NodeId, node: &Node, anchor: &Anchor, region: &Region) -> Bound {
         let still = || Bound { still: true, ..Bound::flat(Span::exactly(anchor.values[id])) };
         match *node {
-            Node::Constant(_) => still(),
+            Node::Constant(_) | Node::Aged(_) => still(),
             Node::Statistic(index) => region.statistics.get(index).copied().flatten().map_or_else(still, Bound::flat),
             Node::Sum(_) | Node::Count(_) | Node::Deviation { .. } | Node::CoDeviation { .. } => {
                 self.coordinates(id, node, anchor, region).unwrap_or_else(still)

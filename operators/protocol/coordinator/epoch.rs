@@ -39,7 +39,7 @@ struct OpenTopic {
     /// At a tick that is to be settled again, after a broadcast.
     unsettled: Option<Moment>,
     scans: Vec<Scan>,
-    /// In a time window: the tick of what each site last sent in this epoch, which its coordinator may have forgotten.
+    /// In time windows: the tick of what each site last sent in this epoch, which its coordinator may have forgotten.
     last_heard: BTreeMap<u64, Tick>,
 }
 
@@ -100,7 +100,7 @@ impl Epoch {
             if topic.bundle >= run.bundles.len() {
                 return Err(MonitorError::Damaged);
             }
-            let scope = Scope { run, bundle: topic.bundle };
+            let scope = topics.scope(run, topic.bundle);
             let reached = open.scans.iter().filter_map(|scan| scan.stopped).fold(open.horizon, Tick::min);
             let coordinator = topics.coordinators.get(&topic);
             let last_heard = |site| open.last_heard.get(&site).copied().or_else(|| coordinator?.last_heard(site));

@@ -11,7 +11,7 @@ use crate::protocol::run::Run;
 use crate::protocol::site::{Scanner, SiteTable};
 use crate::protocol::wire::{Broadcast, Directive, Reply, Shipment, Task};
 use crate::query::RulePlan;
-use crate::snapshot::{Series, StoredHub};
+use crate::snapshot::{Retained, Series, StoredHub};
 
 pub(crate) struct MonitorHub {
     run: Arc<Run>,
@@ -51,7 +51,7 @@ impl MonitorHub {
         if job.settings.keyed || !may_lack_rows {
             return;
         }
-        self.topics.begin_at(&self.run, first.max(ledger.now()), RulePlan::holds_of_nothing);
+        self.topics.begin_at(&self.run, job.settings.tick_from(first.max(ledger.now())), RulePlan::holds_of_nothing);
         self.epoch.take_due(&mut self.topics);
     }
 
@@ -111,6 +111,9 @@ impl Hub<Task, Reply> for MonitorHub {
     }
 
     fn conclude(&mut self, ledger: &mut Ledger) -> Result<Option<Tick>, MonitorError> {
+        if self.topics.start_from(&self.run, ledger.origin()) {
+            self.epoch.take_due(&mut self.topics);
+        }
         if !self.has_begun {
             self.begin(ledger);
         }
@@ -132,6 +135,10 @@ impl Hub<Task, Reply> for MonitorHub {
 
     fn series(&self) -> &[Series] {
         &self.run.catalog.series
+    }
+
+    fn retained(&self) -> Option<Vec<Retained>> {
+        Some(self.run.catalog.retained.clone())
     }
 
     fn save(&mut self) -> StoredHub {

@@ -48,7 +48,7 @@ impl Inbox {
     ) -> Result<(), MonitorError> {
         self.messages.clear();
         self.rows.release(self.rows.held().end);
-        self.rows.is_whole = true;
+        self.rows.is_whole = !self.rows.is_summed();
         self.by_site.clear();
         for (site, encoded) in scans.iter().flat_map(|scan| &scan.reports) {
             let first = self.messages.len();
@@ -100,8 +100,10 @@ impl Inbox {
             self.messages.push(Received { site, tick, shipped: row..row, ..Received::default() });
         }
         let message = self.messages.last_mut()?;
+        let is_more_of_a_pane =
+            self.rows.is_summed() && !message.shipped.is_empty() && message.report.tick == arrival.tick;
         message.shipped.end += 1;
-        message.report.rows += 1;
+        message.report.rows += u64::from(!is_more_of_a_pane);
         message.report.tick = arrival.tick;
         if scope.run.job.format.opens(arrival.tick, arrival.previous) {
             message.report.presence = Presence::Joins;

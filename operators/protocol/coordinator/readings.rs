@@ -7,10 +7,12 @@ use super::movers::take_movers;
 use crate::geometry::{NodeId, Span};
 use crate::job::State;
 use crate::protocol::strategy::{Case, Policy};
+use crate::query::Purpose;
 
 pub(super) struct Reading {
     /// The rule's place in the job.
     pub(super) rule: usize,
+    pub(super) purpose: Purpose,
     /// The estimate of the value that it shows, and the range that this is proved to be in.
     pub(super) estimate: Option<f64>,
     pub(super) range: Option<(f64, f64)>,
@@ -53,7 +55,7 @@ pub(super) fn read_part(
             News { state, value, sites: Vec::new() }
         });
         subjects.push(subject);
-        readings.push(Reading { rule: question.rule, estimate: value, range: None, news });
+        readings.push(Reading { rule: question.rule, purpose: question.purpose, estimate: value, range: None, news });
     }
     if !subjects.is_empty() {
         add_ranges(policy, case, part, &subjects, &mut readings[first..]);
@@ -72,7 +74,7 @@ fn add_ranges(
     let nodes: SmallVec<[NodeId; 4]> = subjects.iter().flatten().copied().collect();
     let Some(spans) = policy.spans_of(case, part, &nodes) else { return };
     for (reading, span) in readings.iter_mut().filter(|reading| reading.estimate.is_some()).zip(spans) {
-        reading.range = span.range.filter(|_| !span.may_be_null).map(|range| (range.low, range.high));
+        reading.range = span.range.filter(|_| !span.may_be_null).map(|range| reading.purpose.true_range(range));
     }
 }
 

@@ -60,7 +60,7 @@ impl Replay<'_> {
     ) -> Result<Verdict, MonitorError> {
         let mut held = self.topics.coordinators.remove(&self.topic);
         let verdict = loop {
-            let timer = held.as_ref().map_or(Tick::MAX, |coordinator| coordinator.timer(self.scope.bundle()));
+            let timer = held.as_ref().map_or(Tick::MAX, |coordinator| coordinator.timer(self.scope));
             let is_due = unsettled.is_some() || timer <= inbox.next_tick();
             let moment = unsettled.take().unwrap_or(Moment { tick: timer.min(inbox.next_tick()), broadcasts: 0 });
             let tick = moment.tick;
@@ -95,7 +95,7 @@ impl Replay<'_> {
     fn forget_if_idle(&mut self, held: &mut Option<Coordinator>, tick: Tick) {
         let settings = &self.scope.run.job.settings;
         let bundle = self.scope.bundle();
-        let Some(gone) = held.take_if(|known| known.forgettable_from(settings, bundle) < tick) else { return };
+        let Some(gone) = held.take_if(|known| known.forgettable_from(self.scope) < tick) else { return };
         for (question, _) in bundle.questions.iter().zip(&gone.alarms).filter(|(_, alarm)| !alarm.is_blank()) {
             let rule = question.rule;
             self.topics.forget(self.topic.key, rule);
@@ -146,7 +146,7 @@ impl Replay<'_> {
     fn publish(&mut self, coordinator: &Coordinator, tick: Tick) {
         let settings = &self.scope.run.job.settings;
         let key = || settings.keyed.then(|| coordinator.key.clone());
-        for Reading { rule, estimate, range, news } in self.workspace.readings.drain(..) {
+        for Reading { rule, estimate, range, news, .. } in self.workspace.readings.drain(..) {
             let mut find = |event| self.findings.push(Finding { tick, rule, key: key(), event });
             if let Some(News { state, value, sites }) = news {
                 let sites = sites.into_iter().filter_map(|site| self.ledger.name(site).cloned()).collect();

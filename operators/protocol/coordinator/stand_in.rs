@@ -13,8 +13,7 @@ use crate::protocol::agenda::Agenda;
 use crate::protocol::run::Scope;
 use crate::protocol::wire::{Handover, Section, Sections};
 use crate::query::Part;
-use crate::synopses::Window;
-use crate::window::{Cursor, Log, Waves};
+use crate::window::{Cursors, Log, Waves};
 
 /// A stand-in is *live* while its site ships: the estimate then has just its vector for that site. Under a zone it
 /// keeps the rows that it has, so that none has to be shipped again.
@@ -28,7 +27,7 @@ pub(super) struct StandIns {
 
 struct StandIn {
     log: Log,
-    window: Cursor,
+    window: Cursors,
     /// Each part's, or none at all if no part has any.
     waves: Vec<Waves>,
     is_live: bool,
@@ -39,7 +38,7 @@ struct StandIn {
 pub(super) struct CachedStandIn {
     site: u64,
     log: Log,
-    window: Cursor,
+    window: Cursors,
     waves: Vec<Vec<u8>>,
     is_live: bool,
 }
@@ -49,7 +48,7 @@ impl StandIns {
         self.live
     }
 
-    /// Whether any has a wave that could not be started afresh.
+    /// Whether they have a wave that could not be started afresh. All have the same kinds.
     pub(super) fn remember(&self) -> bool {
         self.by_site.values().next().is_some_and(StandIn::remembers)
     }
@@ -143,7 +142,7 @@ impl StandIns {
         let cached = |(&site, stand_in): (&u64, &StandIn)| CachedStandIn {
             site,
             log: stand_in.log.clone(),
-            window: stand_in.window,
+            window: stand_in.window.clone(),
             waves: stand_in.waves.iter().flat_map(Waves::encode_all).collect(),
             is_live: stand_in.is_live,
         };
@@ -168,7 +167,12 @@ impl StandIns {
 impl StandIn {
     fn new(scope: Scope) -> Result<Self, MonitorError> {
         let waves = scope.run.blank_waves(scope.bundle).map_err(|_| MonitorError::Damaged)?;
-        Ok(Self { log: scope.run.job.format.empty_log(), window: Cursor::default(), waves, is_live: false })
+        Ok(Self {
+            log: scope.run.job.format.empty_log(),
+            window: scope.timing().windows.empty_at(0),
+            waves,
+            is_live: false,
+        })
     }
 
     fn remembers(&self) -> bool {
@@ -194,25 +198,24 @@ impl StandIn {
         self.waves
             .iter()
             .map(Waves::next_change)
-            .fold(self.log.next_departure(self.window, scope.timing().window), Tick::min)
+            .fold(scope.timing().windows.next_move(&self.log, &self.window), Tick::min)
     }
 
     /// Applies the ticks up to and including this one, of which its waves have yet to have the `fresh` rows.
     fn step(&mut self, scope: Scope, fresh: Range<u64>, tick: Tick) -> Result<(), MonitorError> {
-        self.window = self.log.window_at(self.window, scope.timing().window, tick);
+        let timing = scope.timing();
+        timing.windows.advance(&self.log, &mut self.window, tick);
         for waves in &mut self.waves {
             // The site's own waves have taken these rows.
-            waves.run(&self.log, fresh.clone(), None, tick + 1).map_err(|_| MonitorError::Damaged)?;
+            waves.run(&self.log, fresh.clone(), timing.skips_through, tick + 1).map_err(|_| MonitorError::Damaged)?;
         }
         Ok(())
     }
 
     /// Lets go of what only told how the vector came to be as it is.
     fn release(&mut self, scope: Scope) {
-        if scope.timing().window == Window::All {
-            self.window.departed = self.window.arrived;
-        }
-        self.log.release(self.window.departed);
+        scope.timing().windows.let_go_of_totals(&mut self.window);
+        self.log.release(self.window.first_held());
         for waves in &mut self.waves {
             waves.clear_steps();
         }
@@ -227,14 +230,12 @@ impl StandIn {
 
     /// Steps on, and returns the change of every part.
     fn advance(&mut self, scope: Scope, fresh: Range<u64>, tick: Tick) -> Result<Sections, MonitorError> {
-        let before = self.window;
+        let before = self.window.clone();
         self.step(scope, fresh, tick)?;
         let section = |(part, Part { plan, .. }): (usize, &Part)| {
             let mut change = Change::zero(&plan.model);
-            for (rows, sign) in before.until(self.window) {
-                self.log.add_up(plan, rows.clone(), sign, &mut change.sums);
-                self.log.cells(plan, rows, sign, |cell, step| change.cells.push((cell, step)));
-            }
+            before.add_change(&self.window, &self.log, plan, &mut change.sums);
+            before.cell_steps(&self.window, &self.log, plan, |cell, step| change.cells.push((cell, step)));
             if let Some(waves) = self.waves.get(part) {
                 change.cells.extend(waves.steps.iter().map(|step| (step.cell, step.step)));
             }

@@ -9,14 +9,13 @@ use crate::protocol::run::{Run, Scope};
 use crate::protocol::wire::Topic;
 use crate::query::Purpose;
 use crate::snapshot::{Holdings, Match, StoredAlarm, StoredHub, StoredKey, StoredName};
-use crate::synopses::Window;
 
 /// What a snapshot has for one key.
 struct Saved<'a> {
     key: &'a StoredKey,
     /// For each rule, the saved one that it carries on.
     matches: &'a [Option<Match>],
-    /// For a cold start with no window: each rule's total that belongs to no site. Otherwise empty.
+    /// For a cold start of a job with totals: each rule's share of those that belongs to no site. Otherwise empty.
     bases: Vec<Change>,
 }
 
@@ -47,11 +46,11 @@ impl Topics {
 
     fn restore_key(&mut self, run: &Run, key: &StoredKey, matches: &[Option<Match>]) -> Result<(), SnapshotError> {
         let job = &*run.job;
-        let has_base = job.settings.window == Window::All && !run.is_warm;
-        let bases = if has_base { Holdings::load(&job.plan, &run.catalog, 0, &key.base)?.vectors } else { Vec::new() };
+        let has_base = job.settings.horizon.has_totals && !run.is_warm;
+        let bases = if has_base { Holdings::load_totals(&job.plan, &run.catalog, &key.base)? } else { Vec::new() };
         let saved = Saved { key, matches, bases };
         for bundle in 0..run.bundles.len() {
-            let scope = Scope { run, bundle };
+            let scope = self.scope(run, bundle);
             let coordinator = if run.is_warm { warm(scope, &saved)? } else { self.cold(scope, &saved) };
             if let Some(mut coordinator) = coordinator {
                 coordinator.key = key.key.text.as_str().into();
@@ -63,7 +62,7 @@ impl Topics {
         Ok(())
     }
 
-    /// A coordinator that knows no site, with the alarms of the rules that it carries on, and with no window its bases.
+    /// A coordinator that knows no site, with the alarms of the rules that it carries on, and the bases of its totals.
     /// `None` if it has nothing to keep or to answer until a site joins.
     fn cold(&mut self, scope: Scope, saved: &Saved) -> Option<Coordinator> {
         let bundle = scope.bundle();
@@ -131,7 +130,8 @@ fn carried_on(scope: Scope, rule: usize, saved: &Saved, stored: &StoredAlarm) ->
     let mut alarm = restore_alarm(stored);
     alarm.latched &= matches!(run.job.plan.rules[rule].purpose, Purpose::Watch { .. });
     // A period counts only while the same condition is watched over the same sums, with no pause.
-    let is_unbroken = run.catalog.rules[rule].were_kept() && scope.timing().start == run.resumed_at;
+    let is_unbroken =
+        run.catalog.rules[rule].were_kept() && scope.timing().start == run.job.settings.tick_from(run.resumed_at);
     let is_same = saved.matches[rule].is_some_and(|found| found.has_same_expression);
     alarm.since = alarm.since.filter(|_| is_unbroken && is_same);
     alarm
@@ -142,7 +142,7 @@ fn starts_unasked(scope: Scope, saved: &Saved, rule: usize, is_in_a_period: bool
     let base = saved.bases.get(rule);
     let has_base = base.is_some_and(|base| !base.is_zero());
     // A rule that counts from a later tick than the key's rows is first answered at a row of its own, as in a new job.
-    let counts_afresh = base.is_some() && scope.timing().lacks_through.is_some();
+    let counts_afresh = scope.timing().skips_through.is_some() && !scope.run.job.settings.horizon.keeps_rows;
     let has_no_rows = counts_afresh && !has_base && !is_in_a_period;
     let is_unchanged = saved.matches[rule].is_some_and(|found| found.is_unchanged);
     let was_forgotten = saved.alarm(rule).is_none() && is_unchanged && !has_base;
@@ -173,14 +173,14 @@ fn store_key(run: &Run, coordinators: &[(&Topic, &Coordinator)]) -> StoredKey {
                 cache: cache.take(),
             });
         }
-        if job.settings.window == Window::All {
+        if job.settings.horizon.has_totals {
             for (part, totals) in coordinator.totals().iter().enumerate() {
                 holdings.vectors[bundle.first_rule(part)] = as_change(totals);
             }
         }
     }
-    if job.settings.window == Window::All {
-        stored.base = holdings.store(&job.plan, Window::All, &run.catalog);
+    if job.settings.horizon.has_totals {
+        stored.base = holdings.store(&job.plan, &run.catalog);
     }
     stored
 }

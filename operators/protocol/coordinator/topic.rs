@@ -134,16 +134,19 @@ impl Coordinator {
     }
 
     /// The next tick to settle even if no site reports.
-    pub(super) fn timer(&self, bundle: &Bundle) -> Tick {
-        let alarms = self.alarms.iter().zip(&bundle.questions).map(|(alarm, question)| alarm.timer(question.purpose));
-        self.view.first_tick.unwrap_or_else(|| alarms.fold(self.stand_ins.next_expiry(), Tick::min))
+    pub(super) fn timer(&self, scope: Scope) -> Tick {
+        let questions = &scope.bundle().questions;
+        let alarms = self.alarms.iter().zip(questions).map(|(alarm, question)| alarm.timer(question.purpose));
+        let milestone = self.view.settled.map_or(Tick::MAX, |tick| scope.timing().milestones.after(scope.origin, tick));
+        self.view.first_tick.unwrap_or_else(|| alarms.fold(self.stand_ins.next_expiry().min(milestone), Tick::min))
     }
 
     /// The tick from which nothing would be lost by starting afresh, if no site reports.
-    pub(super) fn forgettable_from(&self, settings: &Settings, bundle: &Bundle) -> Tick {
+    pub(super) fn forgettable_from(&self, scope: Scope) -> Tick {
+        let settings = &scope.run.job.settings;
         let is_idle = settings.keyed
             && self.alarms.iter().all(|alarm| !alarm.latched)
-            && self.timer(bundle) == Tick::MAX
+            && self.timer(scope) == Tick::MAX
             && !self.stand_ins.remember()
             && self.view.members.values().all(|member| member.share.is_none());
         if is_idle { settings.spans_after(self.view.last_heard, LINGER) } else { Tick::MAX }
@@ -162,12 +165,17 @@ impl Coordinator {
         let bundle = scope.bundle();
         readings.clear();
         self.view.first_tick = None;
-        if !self.view.waiting.is_empty() {
-            debug_assert!(self.timer(bundle) == Tick::MAX, "it would be woken at this tick for ever");
-            return Ok(None);
-        }
+        self.view.settled = Some(tick);
         while let Some((site, sections)) = self.stand_ins.expire(scope, tick)? {
             apply(bundle, &mut self.view.totals, self.view.members.get_mut(&site), &sections, &mut *self.policy);
+        }
+        if !self.view.waiting.is_empty() {
+            debug_assert!(self.timer(scope) > tick, "it would be woken at this tick for ever");
+            return Ok(None);
+        }
+        let milestones = &scope.timing().milestones;
+        if self.view.grow_to(milestones.age_at(scope.origin, tick)) {
+            self.policy.upset();
         }
         self.view.drop_lapsed(settings, tick, |site| self.stand_ins.dismiss(site));
 
@@ -180,10 +188,12 @@ impl Coordinator {
             latched: self.alarms[0].latched,
         };
         spans.resize(bundle.questions.len(), Span::NULL);
+        let is_warm = milestones.is_warm(scope.origin, tick);
+        let decide = if is_warm { decide } else { warm_up };
         if let Err(command) = decide(&mut *self.policy, &mut self.alarms, &mut case, spans) {
             return Ok(Some(self.address(&command)));
         }
-        for part in 0..bundle.parts.len() {
+        for part in (0..bundle.parts.len()).filter(|_| is_warm) {
             read_part(&*self.policy, &mut case, part, (&mut self.alarms, spans), settings.traced, readings);
         }
         Ok(None)
@@ -233,5 +243,14 @@ fn decide(policy: &mut dyn Policy, alarms: &mut [Alarm], case: &mut Case, spans:
         }
         case.latched = alarms[0].latched;
     }
+    policy.review(case).map_or(Ok(()), Err)
+}
+
+/// The same before the first answer. Zones are kept up, so that sites need not ship their rows meanwhile.
+fn warm_up(policy: &mut dyn Policy, alarms: &mut [Alarm], case: &mut Case, spans: &mut [Span]) -> Result<(), Command> {
+    for alarm in alarms {
+        alarm.since = None;
+    }
+    policy.establish(case, spans)?;
     policy.review(case).map_or(Ok(()), Err)
 }

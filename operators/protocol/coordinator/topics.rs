@@ -19,9 +19,26 @@ pub(super) struct Topics {
     agenda: Agenda<Topic>,
     /// Each key and rule whose last answer was that of empty windows: the recent ones, and the older.
     pub(super) forgotten: [BTreeSet<(u64, usize)>; 2],
+    /// The tick of the job's first row, as the agenda has it.
+    origin: Option<Tick>,
 }
 
 impl Topics {
+    pub(super) fn scope<'a>(&self, run: &'a Run, bundle: usize) -> Scope<'a> {
+        Scope { run, bundle, origin: self.origin }
+    }
+
+    /// Learns of the job's first row, from which milestones are counted. Returns whether that is news.
+    pub(super) fn start_from(&mut self, run: &Run, origin: Option<Tick>) -> bool {
+        let is_news = std::mem::replace(&mut self.origin, origin) != origin;
+        if is_news {
+            for topic in self.coordinators.keys().copied().collect::<Vec<_>>() {
+                self.schedule(run, topic);
+            }
+        }
+        is_news
+    }
+
     /// A coordinator for a topic that has none.
     pub(super) fn create(&mut self, scope: Scope, key: u64) -> Coordinator {
         let mut coordinator = Coordinator::new(&scope.run.job.settings, scope.bundle());
@@ -64,9 +81,8 @@ impl Topics {
 
     /// Puts a topic that has nothing more to do in this epoch on the agenda.
     pub(super) fn schedule(&mut self, run: &Run, topic: Topic) {
-        let bundle = &run.bundles[topic.bundle];
-        let next_tick =
-            |known: &Coordinator| known.timer(bundle).min(known.forgettable_from(&run.job.settings, bundle));
+        let scope = self.scope(run, topic.bundle);
+        let next_tick = |known: &Coordinator| known.timer(scope).min(known.forgettable_from(scope));
         self.agenda.set(topic, self.coordinators.get(&topic).map_or(Tick::MAX, next_tick));
     }
 

@@ -23,6 +23,8 @@ pub(super) struct View {
     /// Its first tick, if that is to be answered whether or not any site reports. Nothing is before it.
     pub(super) first_tick: Option<Tick>,
     pub(super) last_heard: Tick,
+    /// The last tick that it began to settle.
+    pub(super) settled: Option<Tick>,
     /// No site without a share lapses before this tick.
     next_lapse: Tick,
 }
@@ -35,8 +37,18 @@ impl View {
             waiting: BTreeSet::new(),
             first_tick: None,
             last_heard: 0,
+            settled: None,
             next_lapse: 0,
         }
+    }
+
+    /// Moves the estimates on to the job's age. Returns whether that changes their functions.
+    pub(super) fn grow_to(&mut self, age: u64) -> bool {
+        let has_grown = self.totals[0].age != age;
+        for totals in self.totals.iter_mut().filter(|_| has_grown) {
+            totals.age = age;
+        }
+        has_grown
     }
 
     /// A site that has no share, and has long been silent, may no longer exist. So it must be gone before any broadcast.

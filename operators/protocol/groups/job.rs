@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use super::layout::Layout;
 use crate::Tick;
-use crate::job::{Settings, Strategy};
+use crate::job::{Milestones, Settings, Strategy};
 use crate::protocol::job::MonitorJob;
-use crate::query::Plan;
+use crate::query::{Horizon, Plan};
 use crate::snapshot::{Catalog, Past, Series};
 use crate::synopses::{RandomizedWave, Window};
+use crate::window::Folding;
 
 pub(super) struct GroupRun {
     job: Arc<MonitorJob>,
@@ -23,7 +24,8 @@ pub(super) struct GroupRun {
     /// The first tick of this run at which each rule may be answered, and at which any may.
     pub(super) starts: Vec<Tick>,
     pub(super) start: Tick,
-    /// Each tick through which a change of rules left some rule without its sums, in order.
+    pub(super) milestones: Milestones,
+    /// Each tick through which a change of rules left some rule's window of rows without its sums, in order.
     pub(super) lacks: Vec<Tick>,
     /// It holds nothing, and only says which levels of a distinct count's sample an item is on.
     pub(super) sampler: Option<RandomizedWave>,
@@ -32,10 +34,11 @@ pub(super) struct GroupRun {
 impl GroupRun {
     pub(super) fn new(job: Arc<MonitorJob>, past: Option<&Past>) -> Arc<Self> {
         let MonitorJob { plan, settings, stamp, .. } = &*job;
-        let catalog = Catalog::of_run(plan, settings, past);
+        let catalog = Catalog::new(plan, settings, past);
         let resumed_at = past.map_or(0, |past| past.header.tick);
-        let starts: Vec<Tick> = catalog.rules.iter().map(|rule| rule.first_tick(settings).max(resumed_at)).collect();
-        let mut lacks: Vec<Tick> = catalog.rules.iter().filter_map(|rule| rule.lacks_through).collect();
+        let starts: Vec<Tick> =
+            catalog.rules.iter().map(|rule| rule.first_tick.max(settings.tick_from(resumed_at))).collect();
+        let mut lacks: Vec<Tick> = catalog.rules.iter().filter_map(|rule| rule.gap_through).collect();
         lacks.sort_unstable();
         Arc::new(Self {
             layout: Layout::new(plan, &catalog),
@@ -44,6 +47,7 @@ impl GroupRun {
             saved_series: past.map_or(Vec::new(), |past| past.header.series.clone()),
             start: starts.iter().copied().min().unwrap_or(0),
             starts,
+            milestones: Milestones::new(&plan.rules, settings),
             lacks,
             sampler: RandomizedWave::new(settings.accuracy, Window::All).ok(),
             catalog,
@@ -60,8 +64,12 @@ impl GroupRun {
     }
 
     #[inline]
-    pub(super) fn window(&self) -> Window {
-        self.settings().window
+    pub(super) fn horizon(&self) -> Horizon {
+        self.settings().horizon
+    }
+
+    pub(super) fn folding(&self) -> &Folding {
+        &self.job.folding
     }
 
     /// What the contents of its own snapshots are.

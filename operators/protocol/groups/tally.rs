@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::layout::Scope;
 use crate::Tick;
 use crate::geometry::{Exact, Point};
-use crate::query::NO_ITEM;
+use crate::query::{Lookback, NO_ITEM};
 
 /// What a bag counts. The second is 0 in a bag of single items.
 pub(super) type Pair = [u64; 2];
@@ -32,26 +32,26 @@ pub(super) struct Step {
 }
 
 impl Step {
-    /// Becomes `sign` times a row.
-    pub(super) fn set(&mut self, scope: &Scope, row: Row, sign: i64) {
+    /// Becomes `sign` times a row, in the sums and bags that are over some lookbacks.
+    pub(super) fn set(&mut self, scope: &Scope, row: Row, sign: i64, is_over: impl Fn(Lookback) -> bool) {
         self.weight = sign * row.weight;
         let weight = self.weight as f64;
-        let is_counted = |lacks_through: Option<Tick>| Some(row.tick) > lacks_through;
+        let is_counted = |lookback, lacks_through: Option<Tick>| is_over(lookback) && Some(row.tick) > lacks_through;
         self.sums.clear();
-        self.sums.push(weight.into());
-        for sum in &scope.sums {
-            let value = if is_counted(sum.series.lacks_through) { row.values[sum.value] } else { 0.0 };
+        for sum in scope.all_sums() {
             let mut once = Exact::default();
-            match sum.factor {
-                Some(factor) => once.add_product(value, row.values[factor]),
-                None => once.add(value),
+            match (sum.value, sum.factor) {
+                _ if !is_counted(sum.lookback, sum.lacks_through()) => {}
+                (None, _) => once.add(1.0),
+                (Some(value), None) => once.add(row.values[value]),
+                (Some(value), Some(factor)) => once.add_product(row.values[value], row.values[factor]),
             }
             self.sums.push(times(&once, weight));
         }
         self.pairs.clear();
         for bag in &scope.bags {
             let pair = [row.items[bag.items[0]], bag.items.get(1).map_or(0, |&second| row.items[second])];
-            self.pairs.push((pair[0] != NO_ITEM && is_counted(bag.series.lacks_through)).then_some(pair));
+            self.pairs.push((pair[0] != NO_ITEM && is_counted(bag.lookback, bag.series.lacks_through)).then_some(pair));
         }
     }
 }
@@ -119,8 +119,21 @@ impl Tally {
         self.sums.iter().all(Exact::is_zero) && self.bags.iter().all(|bag| bag.counts.is_empty())
     }
 
-    pub(super) fn rows(&self) -> f64 {
-        self.sums.first().map_or(0.0, Exact::value)
+    /// How many rows the fullest of its windows has.
+    pub(super) fn rows(&self, scope: &Scope) -> f64 {
+        scope.row_axes().map(|axis| self.sums[axis].value()).reduce(f64::max).unwrap_or(0.0)
+    }
+
+    /// A copy with only the sums and bags that no row ever leaves.
+    pub(super) fn totals(&self, scope: &Scope) -> Self {
+        let mut totals = self.clone();
+        for (sum, _) in totals.sums.iter_mut().zip(scope.all_sums()).filter(|(_, sum)| !sum.lookback.is_total()) {
+            *sum = Exact::default();
+        }
+        for (counts, _) in totals.bags.iter_mut().zip(&scope.bags).filter(|(_, bag)| !bag.lookback.is_total()) {
+            *counts = Counts::default();
+        }
+        totals
     }
 
     /// How many numbers it holds.

@@ -248,6 +248,8 @@ impl<P: Protocol> Driver<P> {
             job: self.job.stamp().clone(),
             series: hub.series().to_vec(),
             cache_stamp: Some(self.job.stamp().cache_stamp()),
+            origin: self.ledger.stored_origin(),
+            retained: hub.retained(),
         };
         mailbox.hubs.push_back(StoredHub { ledger: self.ledger.store(), ..hub.save() });
         self.saves = Saves { is_requested: false, tick: Some(header.tick), rows: cost.rows };

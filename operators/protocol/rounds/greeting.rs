@@ -52,10 +52,9 @@ fn resume<P: Protocol>(job: &Arc<P>, resumption: &Resumption, hellos: &[Hello]) 
     for (worker, hello) in hellos.iter().enumerate() {
         homes.extend(hello.roster.iter().map(|&site| (site, worker)));
     }
-    let mut ledger =
-        Ledger::restore(&stored.ledger, header.tick, &resumption.matches, |site| homes.contains_key(&site))?;
+    let mut ledger = Ledger::restore(&stored.ledger, header, &resumption.matches, |site| homes.contains_key(&site))?;
     let fed_through = hellos.iter().filter_map(|hello| hello.lacks_through).max();
-    let past = Past::new(header, job.settings().window, fed_through);
+    let past = Past::new(header, job.settings(), fed_through);
 
     // Windows move when a job starts or stops shipping its rows, and each one that does is a message.
     let mut handed_in = Vec::new();

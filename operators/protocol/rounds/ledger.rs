@@ -7,11 +7,14 @@ use foldhash::HashMap;
 use super::census::News;
 use crate::Tick;
 use crate::job::{Cost, Event, MonitorError, Resource, RuleCost, Settings, SnapshotError};
-use crate::snapshot::{Match, StoredLedger, StoredName};
+use crate::snapshot::{Header, Match, StoredLedger, StoredName};
 
 #[derive(Default)]
 pub(crate) struct Ledger {
     now: Tick,
+    origin: Option<Tick>,
+    /// The job had rows before its origin was recorded.
+    is_ancient: bool,
     earliest: Option<Tick>,
     latest: Option<Tick>,
     rows: u64,
@@ -47,6 +50,17 @@ impl Ledger {
     /// Every tick before this is answered.
     pub(crate) fn now(&self) -> Tick {
         self.now
+    }
+
+    /// The tick of the job's first row in any run. It may yet fall, but never to a tick in an epoch that is under way.
+    /// If it was not recorded it is 0, which is safe as rules that read it then wait out their lags.
+    pub(crate) fn origin(&self) -> Option<Tick> {
+        if self.is_ancient { Some(0) } else { self.origin }
+    }
+
+    /// The same as a snapshot has it, whose later rows will be fed again.
+    pub(super) fn stored_origin(&self) -> Option<Tick> {
+        self.origin.filter(|&origin| origin < self.now && !self.is_ancient)
     }
 
     /// The least tick of the batches that any host has had in this run, as of its last check-in.
@@ -125,6 +139,7 @@ impl Ledger {
         self.rows += news.rows;
         self.shipping_bytes += news.shipping_bytes;
         self.earliest = self.earliest.into_iter().chain(news.earliest).min();
+        self.origin = self.origin.into_iter().chain(news.earliest.map(|tick| tick.max(self.now))).min();
         self.latest = self.latest.max(news.latest);
         self.assumed.extend(news.assumed);
         settings.within(Resource::Sites, self.sites.len())
@@ -160,7 +175,7 @@ impl Ledger {
     /// `is_held` says whether some worker has a site on its roster. Fails if one that should be is not.
     pub(super) fn restore(
         stored: &StoredLedger,
-        now: Tick,
+        header: &Header,
         matches: &[Option<Match>],
         is_held: impl Fn(u64) -> bool,
     ) -> Result<Self, SnapshotError> {
@@ -169,7 +184,9 @@ impl Ledger {
             Some(RuleCost { messages, payload_bytes })
         };
         let mut ledger = Self {
-            now,
+            now: header.tick,
+            origin: header.origin,
+            is_ancient: header.has_rows && header.origin.is_none(),
             rows: stored.rows,
             messages: stored.messages,
             payload_bytes: stored.payload_bytes,

@@ -9,7 +9,7 @@ use super::census::Census;
 use super::ledger::Ledger;
 use crate::Tick;
 use crate::job::{MonitorError, Settings};
-use crate::snapshot::{JobStamp, Match, Past, Series, StoredHub, StoredSite};
+use crate::snapshot::{JobStamp, Match, Past, Retained, Series, StoredHub, StoredSite};
 
 /// A compiled job, which every worker has a copy of.
 pub(crate) trait Protocol: Sized + 'static {
@@ -71,6 +71,11 @@ pub(crate) trait Hub<Task, Reply> {
 
     /// What the contents of its keys and of all sites are.
     fn series(&self) -> &[Series];
+
+    /// The windows whose rows the sites have, unless that is just the job's own.
+    fn retained(&self) -> Option<Vec<Retained>> {
+        None
+    }
 
     /// Its state between two epochs, less the ledger.
     fn save(&mut self) -> StoredHub;

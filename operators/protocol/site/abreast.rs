@@ -8,11 +8,13 @@ use super::slide::{Course, Stop, slide};
 use super::unreported::Unreported;
 use crate::Tick;
 use crate::geometry::Zone;
+use crate::synopses::Window;
 use crate::window::Cursor;
 
-/// A site's share of each part's zone, up to a tick. No part has cells.
+/// A site's share of each part's zone, up to a tick. No part has cells, and all have the one window.
 pub(super) struct Stretch<'a> {
     pub(super) at: &'a Context<'a>,
+    pub(super) window: Window,
     pub(super) zones: &'a [Arc<Zone>],
     pub(super) share: f64,
     pub(super) until: Tick,
@@ -55,7 +57,7 @@ impl Stretch<'_> {
             log: self.at.log,
             terms: &plan.model.terms,
             offset: plan.offset,
-            window: self.at.timing.window,
+            window: self.window,
             until,
             ruler: &self.zones[part].ruler,
             share: self.share,

@@ -11,7 +11,6 @@ use super::context::Context;
 use crate::Tick;
 use crate::protocol::strategy::BYTES_PERCENT;
 use crate::protocol::wire::{CREDIT_UNIT, Handover};
-use crate::synopses::Window;
 use crate::window::{Cursor, Waves};
 
 /// Working out credit takes longer than the rest of a report. So it may wait for one row in so many of those that have
@@ -19,6 +18,7 @@ use crate::window::{Cursor, Waves};
 const CREDITED_ROWS_FOR_ONE_THAT_WAITS: u64 = 16;
 const MOST_WAITING_ROWS: u64 = 128;
 
+/// The `window` that its methods take has the rows that have yet to enter or leave any of the bundle's.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Backlog {
     /// The first row that the coordinator has not had, and may need.
@@ -58,7 +58,7 @@ impl Backlog {
     pub(super) fn follow(&mut self, at: &Context, window: Cursor, tick: Tick) {
         if self.keeps_history(at) {
             let history = packed_bytes(at, self.shipped..window.arrived);
-            let instead = packed_bytes(at, self.in_window(at, window)) + wave_bytes(at, tick);
+            let instead = packed_bytes(at, self.in_window(window)) + wave_bytes(at, tick);
             self.is_complete = at.conduct.falls_back && history <= instead;
         }
     }
@@ -73,24 +73,23 @@ impl Backlog {
     }
 
     /// Its rows that have yet to leave the window.
-    fn in_window(&self, at: &Context, window: Cursor) -> Range<u64> {
-        let first = if at.timing.window == Window::All { window.arrived } else { self.shipped.max(window.departed) };
-        first..window.arrived
+    fn in_window(&self, window: Cursor) -> Range<u64> {
+        self.shipped.max(window.departed)..window.arrived
     }
 
     /// The rows that a handover would have.
     fn owed(&self, at: &Context, window: Cursor) -> Range<u64> {
-        if self.keeps_history(at) { self.shipped..window.arrived } else { self.in_window(at, window) }
+        if self.keeps_history(at) { self.shipped..window.arrived } else { self.in_window(window) }
     }
 
     /// For a site that joins: some rows that give all of its vector, if it has such. `untold` is its first new row.
     pub(super) fn telling_rows(&self, at: &Context, window: Cursor, untold: u64) -> Option<Range<u64>> {
         let rows = if self.is_complete && self.shipped == untold {
             self.shipped..window.arrived
-        } else if at.has_waves() {
+        } else if at.has_waves() || at.settings.horizon.has_totals {
             return None;
         } else {
-            self.in_window(at, window)
+            self.in_window(window)
         };
         (!rows.is_empty()).then_some(rows)
     }

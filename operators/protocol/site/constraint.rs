@@ -62,7 +62,7 @@ impl Constraint {
 fn prove_around(rule: &RulePlan, state: &Synchronization, isotropy: &Isotropy, region: &Ball) -> Option<Ball> {
     let function = &rule.model.function;
     let mut anchor = Anchor::default();
-    function.evaluate(&state.estimate, |index| state.statistics[index].0, &mut anchor);
+    function.evaluate(&state.estimate, |index| state.statistics[index].0, state.age.unwrap_or(u64::MAX), &mut anchor);
     let spans: Vec<_> = state.statistics.iter().map(|&(_, span)| span).collect();
     Surface::new(function, &anchor, &isotropy.frame(), &spans, rule.goal(state.latched)).roomy(region)
 }

@@ -14,7 +14,7 @@ pub(super) struct Context<'a> {
     pub(super) conduct: Conduct,
     pub(super) format: &'a RowFormat,
     pub(super) parts: &'a [Part],
-    pub(super) timing: Timing,
+    pub(super) timing: &'a Timing,
     pub(super) log: &'a Log,
     pub(super) tariff: &'a Tariff,
     /// Each part's, with their changes in this epoch, or none at all if no part has any.

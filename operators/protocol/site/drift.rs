@@ -8,7 +8,7 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::geometry::{Exact, Model, ROUNDING, Term};
 use crate::query::RulePlan;
-use crate::window::{Cursor, Log};
+use crate::window::{Cursors, Log};
 
 /// A drift that is inside with this relative error to spare is also inside as its exact sums are measured.
 pub(super) const MARGIN: f64 = 4.0 * ROUNDING;
@@ -72,17 +72,17 @@ impl Drift {
         self.errors[coordinate] + if self.is_rough { MARGIN * self.values[coordinate].abs() } else { 0.0 }
     }
 
-    /// Follows a window from one place to a later one.
-    pub(super) fn follow(&mut self, log: &Log, rule: &RulePlan, before: Cursor, after: Cursor) {
-        for (rows, sign) in before.until(after) {
+    /// Follows some windows from one place to a later one.
+    pub(super) fn follow(&mut self, log: &Log, rule: &RulePlan, before: &Cursors, after: &Cursors) {
+        before.moves(after, rule, |lookback, rows, sign| {
             for row in rows {
-                let terms = log.terms(row)[rule.terms()].iter().zip(&rule.model.terms);
-                for ((value, error), (step, term)) in self.values.iter_mut().zip(&mut self.errors).zip(terms) {
-                    *value += sign * step;
-                    *error += roughness(term) * (value.abs() + step.abs());
-                    self.is_rough |= *error > 0.0;
+                let steps = log.terms(row)[rule.terms()].iter().enumerate();
+                for (j, step) in steps.filter(|&(j, _)| rule.term_lookbacks[j] == lookback) {
+                    self.values[j] += sign * step;
+                    self.errors[j] += roughness(&rule.model.terms[j]) * (self.values[j].abs() + step.abs());
+                    self.is_rough |= self.errors[j] > 0.0;
                 }
             }
-        }
+        });
     }
 }

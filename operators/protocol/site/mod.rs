@@ -10,6 +10,7 @@ mod context;
 mod drift;
 mod host;
 mod intake;
+mod panes;
 mod reporter;
 mod scanner;
 mod shipping;

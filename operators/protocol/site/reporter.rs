@@ -18,9 +18,9 @@ use crate::geometry::{Change, Zone};
 use crate::job::LINGER;
 use crate::protocol::strategy::{Conduct, ROWS_WORTH_A_VECTOR};
 use crate::protocol::wire::{Arrival, CREDIT_UNIT, Command, Presence, Report, Scatter, Section, Sections};
-use crate::query::Part;
+use crate::query::{Part, RulePlan};
 use crate::synopses::Window;
-use crate::window::{Cursor, Moments, Waves};
+use crate::window::{Cursor, Cursors, Moments, Waves, Windows};
 
 /// Enough for a few reports, so that an outbox seldom grows twice.
 const OUTBOX_BYTES: usize = 128;
@@ -48,8 +48,9 @@ pub(super) struct Reporter {
     moments: Option<Box<Moments>>,
     /// In a window of rows: how many of the site's first rows are missing from the sums, until those have left.
     pub(super) gap: Option<u64>,
-    /// How many rows its messages have accounted for.
+    /// How many rows its messages have accounted for, and in a job with a step how many panes have come since.
     told: u64,
+    untold_panes: u64,
     pub(super) last_row: Tick,
     /// The tick of the last report or row that it sent.
     last_sent: Tick,
@@ -61,7 +62,7 @@ pub(super) struct Reporter {
 
 /// Where a site stands that the coordinator has no record of, after a cold start.
 pub(super) struct Standing {
-    pub(super) window: Cursor,
+    pub(super) window: Cursors,
     /// What each part's vector has besides the sums of that window.
     pub(super) extras: Vec<Change>,
     pub(super) last_row: Tick,
@@ -71,15 +72,16 @@ pub(super) struct Standing {
 }
 
 impl Reporter {
-    pub(super) fn new(parts: &[Part], conduct: Conduct) -> Self {
+    pub(super) fn new(parts: &[Part], windows: &Windows, conduct: Conduct) -> Self {
         let zeros = parts.iter().map(|part| Change::zero(&part.plan.model));
         Self {
             mode: Mode::Absent,
-            vector: SiteVector::new(parts, Cursor::default(), zeros),
+            vector: SiteVector::new(parts, windows.empty_at(0), zeros),
             backlog: Backlog::new(),
             moments: conduct.spread.map(|_| Box::new(Moments::new(parts[0].plan.model.width()))),
             gap: None,
             told: 0,
+            untold_panes: 0,
             last_row: 0,
             last_sent: 0,
             has_spoken_in_epoch: false,
@@ -90,28 +92,44 @@ impl Reporter {
     /// A reporter that has applied the ticks before `frontier` without ever speaking.
     pub(super) fn rejoining(at: &Context, standing: Standing, frontier: Tick) -> Self {
         let Standing { window, extras, last_row, gap, joins } = standing;
+        let live = at.timing.windows.live(&window);
         // Its first report accounts for more than one row, so that it is not taken for a sample of one row's change.
-        let untold = if joins { (window.arrived - window.departed).max(2) } else { 0 };
-        let told = window.arrived.saturating_sub(untold);
-        let mut backlog = Backlog::starting_at(at, if joins { window.departed } else { window.arrived });
+        let untold = if joins { (live.arrived - live.departed).max(2) } else { 0 };
+        let told = live.arrived.saturating_sub(untold);
+        let mut backlog = Backlog::starting_at(at, if joins { live.departed } else { live.arrived });
         if joins || at.has_waves() {
             backlog.lose_history();
         }
         let vector = SiteVector::new(at.parts, window, extras);
-        let mut reporter = Self { vector, backlog, gap, told, last_row, frontier, ..Self::new(at.parts, at.conduct) };
+        let blank = Self::new(at.parts, &at.timing.windows, at.conduct);
+        let mut reporter = Self { vector, backlog, gap, told, untold_panes: untold, last_row, frontier, ..blank };
         if let Some(moments) = &mut reporter.moments {
-            moments.release(window);
+            moments.release(reporter.vector.window[sampled_lookback(&at.parts[0].plan)]);
         }
         reporter
     }
 
-    fn window(&self) -> Cursor {
-        self.vector.window
+    /// How many rows have come.
+    fn arrived(&self) -> u64 {
+        self.vector.window.arrived()
+    }
+
+    /// The rows that have yet to enter or leave some window.
+    fn live(&self, at: &Context) -> Cursor {
+        at.timing.windows.live(&self.vector.window)
+    }
+
+    /// Accounts for the rows so far. Returns how many messages shipping the new ones takes.
+    fn tell(&mut self, at: &Context) -> u64 {
+        let rows = self.arrived() - self.told;
+        let panes = std::mem::take(&mut self.untold_panes);
+        self.told += rows;
+        if at.log.is_summed() { panes } else { rows }
     }
 
     /// The next tick at which it has something to do, as far as its rows so far go.
     pub(super) fn next_tick(&self, at: &Context) -> Tick {
-        let arrival = at.log.tick(self.window().arrived);
+        let arrival = at.log.tick(self.arrived());
         if matches!(self.mode, Mode::Shipping) {
             return arrival;
         }
@@ -131,7 +149,7 @@ impl Reporter {
     }
 
     fn has_untold_rows(&self) -> bool {
-        self.told < self.window().arrived
+        self.told < self.arrived()
     }
 
     /// The tick from which a new reporter would behave just as this one, if it gets no more rows.
@@ -162,52 +180,52 @@ impl Reporter {
     /// of them, if it stopped because one may be outside there.
     fn slide_inside(&mut self, at: &Context, until: Tick) -> Option<Tick> {
         let Mode::Silent(Leave::Zoned { zones, share }) = &self.mode else { return None };
+        let (sole, window) = at.timing.windows.sole()?;
         if at.parts.iter().any(|part| !part.plan.feeds.is_empty()) {
             return None;
         }
-        let stretch = Stretch { at, zones, share: *share, until: until.min(self.deadline(at)) };
-        let before = self.vector.window;
-        let stop = self.vector.slide(&stretch);
-        self.passed(at, before, stop.last_tick?);
+        let stretch = Stretch { at, window, zones, share: *share, until: until.min(self.deadline(at)) };
+        let arrived = self.arrived();
+        let stop = self.vector.slide(&stretch, sole);
+        self.passed(at, arrived, stop.last_tick?);
         stop.last_tick.filter(|_| stop.may_be_outside)
     }
 
-    /// Notes that the window has moved on from `before`, up to and including a tick.
-    fn passed(&mut self, at: &Context, before: Cursor, tick: Tick) {
+    /// Notes that the windows have moved on, up to and including a tick, since so many rows had come.
+    fn passed(&mut self, at: &Context, arrived: u64, tick: Tick) {
         self.frontier = tick + 1;
-        if self.window().arrived > before.arrived {
-            self.last_row = at.log.tick(self.window().arrived - 1);
+        if self.arrived() > arrived {
+            self.last_row = at.log.tick(self.arrived() - 1);
+        }
+        if at.log.is_summed() {
+            self.untold_panes += at.log.ticks_among(arrived..self.arrived());
         }
     }
 
     /// Applies every change at its next tick.
     pub(super) fn step(&mut self, at: &Context, tick: Tick) {
-        if tick >= at.format.opens_from(self.last_row) && at.log.tick(self.window().arrived) == tick {
+        if tick >= at.format.opens_from(self.last_row) && at.log.tick(self.arrived()) == tick {
             self.return_after_a_pause(at, tick);
         }
-        let before = self.window();
-        self.vector.window = at.log.window_at(before, at.timing.window, tick);
-        self.passed(at, before, tick);
-        if at.timing.lacks_through.is_some_and(|through| tick <= through) {
-            match at.settings.window {
-                Window::Rows(_) => self.gap = Some(self.window().arrived),
-                // These rows will have left by the bundle's first tick.
-                Window::Span(_) => {}
-                // They never leave, so the bundle counts from after them.
-                Window::All => {
-                    self.vector.skip(at, tick);
-                    self.told = self.window().arrived;
-                    self.backlog = Backlog::starting_at(at, self.told);
-                    return;
-                }
-            }
+        let before = self.vector.window.clone();
+        at.timing.windows.advance(at.log, &mut self.vector.window, tick);
+        self.passed(at, before.arrived(), tick);
+        if Some(tick) <= at.timing.gap_through {
+            self.gap = Some(self.arrived());
+        }
+        // Rows that no window will ever have are not worth telling of.
+        if Some(tick) <= at.timing.skips_through && !at.settings.horizon.keeps_rows {
+            self.vector.skip(at, tick);
+            self.tell(at);
+            self.backlog = Backlog::starting_at(at, self.told);
+            return;
         }
         match &self.mode {
             Mode::Shipping => return self.vector.skip(at, tick),
-            Mode::Silent(leave) => self.vector.follow(at, before, tick, Some(leave)),
-            Mode::Absent | Mode::Waiting | Mode::Reporting => self.vector.follow(at, before, tick, None),
+            Mode::Silent(leave) => self.vector.follow(at, &before, tick, Some(leave)),
+            Mode::Absent | Mode::Waiting | Mode::Reporting => self.vector.follow(at, &before, tick, None),
         }
-        self.backlog.follow(at, self.window(), tick);
+        self.backlog.follow(at, self.live(at), tick);
     }
 
     /// Before the rows of a tick that follow a long pause. The coordinator forgets a site that has no share, and so may
@@ -220,7 +238,7 @@ impl Reporter {
             Mode::Absent | Mode::Reporting => {}
         }
         self.mode = Mode::Absent;
-        self.told = self.window().arrived;
+        self.tell(at);
         if at.waves.iter().any(Waves::remembers) {
             self.backlog.restart_credit(at, self.told);
         } else {
@@ -230,16 +248,16 @@ impl Reporter {
 
     /// Catches up with what the coordinator has expired by itself, up to and including a tick with no unshipped row.
     fn stop_shipping(&mut self, at: &Context, tick: Tick) {
-        self.vector.window = at.log.window_at(self.window(), at.timing.window, tick);
+        at.timing.windows.advance(at.log, &mut self.vector.window, tick);
         self.vector.skip(at, tick);
-        self.backlog = Backlog::starting_at(at, self.window().arrived);
+        self.backlog = Backlog::starting_at(at, self.arrived());
     }
 
     /// Speaks, unless the coordinator's last command lets it be silent.
     fn check(&mut self, at: &Context, tick: Tick, outbox: &mut Outbox) {
         match self.mode {
             Mode::Absent | Mode::Waiting => self.join(at, tick, outbox),
-            Mode::Shipping => self.ship(at, self.told..self.window().arrived, tick, Some(self.last_sent), outbox),
+            Mode::Shipping => self.ship(at, self.told..self.arrived(), tick, Some(self.last_sent), outbox),
             Mode::Reporting => self.report_any_change(at, tick, outbox),
             Mode::Silent(_) => self.check_silence(at, tick, outbox),
         }
@@ -257,7 +275,8 @@ impl Reporter {
         let has_waited = self.gap.take().is_some();
         self.mode = Mode::Reporting;
         let is_new = self.backlog.is_all_at(at, tick);
-        if at.conduct.falls_back && (is_new || has_waited || !self.can_pay_for_its_vector(at, tick)) {
+        let must_ship = is_new || has_waited || at.log.is_summed();
+        if at.conduct.falls_back && (must_ship || !self.can_pay_for_its_vector(at, tick)) {
             return self.join_by_shipping(at, tick, outbox);
         }
         let sections = self.vector.take_all(at, None);
@@ -276,27 +295,31 @@ impl Reporter {
         }
     }
 
-    /// Whether its window of rows has any that are missing from the sums.
+    /// Whether a window of rows has any that are missing from the sums.
     fn has_gap(&self, at: &Context) -> bool {
-        let arrived = self.window().arrived;
-        matches!((self.gap, at.settings.window), (Some(missing), Window::Rows(size)) if arrived - missing < size)
+        let Some(missing) = self.gap else { return false };
+        let mut windows = at.timing.row_windows.iter();
+        windows.any(|&(lookback, size)| self.vector.window[lookback].arrived.saturating_sub(missing) < size)
     }
 
     /// Whether the rows that it has had before joining have saved enough to send their total in their place.
     fn can_pay_for_its_vector(&self, at: &Context, tick: Tick) -> bool {
         // With no keys, each site's loan covers the messages.
-        if at.settings.keyed && self.window().arrived - self.told < ROWS_WORTH_A_VECTOR {
+        if at.settings.keyed && self.arrived() - self.told < ROWS_WORTH_A_VECTOR {
             return false;
         }
         let sections = self.vector.clone().take_all(at, None);
         let mut bytes = Vec::new();
         let report = Report { tick, presence: Presence::Joins, sections, ..Report::default() };
         report.encode(at.parts, at.format, 0, &mut bytes);
-        self.backlog.clone().take_credit(at, self.window(), tick) * CREDIT_UNIT >= bytes.len() as i64
+        self.backlog.clone().take_credit(at, self.live(at), tick) * CREDIT_UNIT >= bytes.len() as i64
     }
 
     fn join_by_shipping(&mut self, at: &Context, tick: Tick, outbox: &mut Outbox) {
-        let Some(rows) = self.backlog.telling_rows(at, self.window(), self.told) else {
+        // Rows that have their own ticks are taken to be sent at those, or else at the bundle's first.
+        let is_on_time =
+            |rows: &Range<u64>| !at.settings.horizon.is_timed || at.log.tick(rows.start).max(at.timing.start) == tick;
+        let Some(rows) = self.backlog.telling_rows(at, self.live(at), self.told).filter(is_on_time) else {
             return self.hand_over(at, tick, Presence::Joins, outbox);
         };
         self.mode = Mode::Shipping;
@@ -309,13 +332,13 @@ impl Reporter {
 
     /// Sends rows in one message. `previous` is the tick of its last, if the coordinator is sure to know that.
     fn ship(&mut self, at: &Context, rows: Range<u64>, tick: Tick, mut previous: Option<Tick>, outbox: &mut Outbox) {
-        debug_assert!(!rows.is_empty());
+        debug_assert!(!rows.is_empty() && rows.end == self.arrived());
         let is_sent = take_turn(outbox, at.format.opens(tick, previous), false);
         self.has_spoken_in_epoch = true;
-        self.told = rows.end;
+        self.tell(at);
         for row in rows {
-            // A row is sent after its tick only at the bundle's first, and only a time window needs to know that.
-            let tick = if at.settings.span().is_some() { at.log.tick(row) } else { tick };
+            // A row is sent after its tick only as its site joins, and only a time window needs to know that.
+            let tick = if at.settings.horizon.is_timed { at.log.tick(row) } else { tick };
             if is_sent {
                 at.format.encode(at.log, row, Arrival { tick, previous }, &mut outbox.bytes);
             }
@@ -328,7 +351,7 @@ impl Reporter {
     fn hand_over(&mut self, at: &Context, tick: Tick, presence: Presence, outbox: &mut Outbox) {
         self.mode = Mode::Shipping;
         let sections = self.vector.take_all(at, None);
-        let handover = Some(Box::new(self.backlog.hand_over(at, self.window(), tick)));
+        let handover = Some(Box::new(self.backlog.hand_over(at, self.live(at), tick)));
         self.send(at, Report { tick, presence, sections, handover, ..Report::default() }, outbox);
     }
 
@@ -364,11 +387,10 @@ impl Reporter {
 
     /// Completes a report with the rows that it accounts for, and posts it.
     fn send(&mut self, at: &Context, mut report: Report, outbox: &mut Outbox) {
-        report.rows = self.window().arrived - self.told;
-        self.told = self.window().arrived;
+        report.rows = self.tell(at);
         let is_routine = report.presence == Presence::Stays && report.handover.is_none();
-        if at.conduct.falls_back && (!is_routine || self.backlog.is_credit_due(at, self.window())) {
-            report.credit = self.backlog.take_credit(at, self.window(), report.tick);
+        if at.conduct.falls_back && (!is_routine || self.backlog.is_credit_due(at, self.live(at))) {
+            report.credit = self.backlog.take_credit(at, self.live(at), report.tick);
         }
         if report.presence != Presence::Leaves {
             report.scatter = self.scatter(at);
@@ -388,10 +410,14 @@ impl Reporter {
     fn scatter(&mut self, at: &Context) -> Option<Box<Scatter>> {
         let (moments, spread) = self.moments.as_mut().zip(at.conduct.spread)?;
         let plan = &at.parts[0].plan;
-        moments.follow(at.log, plan, self.vector.window);
+        let sampled = sampled_lookback(plan);
+        moments.follow(at.log, plan, self.vector.window[sampled]);
         // In a full window of rows, one leaves for each that arrives, so only the spread about the mean is drift.
-        let is_centred = at.settings.window == Window::Rows(moments.rows());
-        let covariance = spread.of(plan.model.width(), |a, b| moments.second(a, b, is_centred));
+        let is_centred = plan.lookbacks[sampled].window == Window::Rows(moments.rows());
+        // The sums of different windows are moved by different rows.
+        let go_together = |a: usize, b: usize| plan.term_lookbacks[a] == plan.term_lookbacks[b];
+        let moment = |a, b| if go_together(a, b) { moments.second(a, b, is_centred) } else { 0.0 };
+        let covariance = spread.of(plan.model.width(), moment);
         Some(Box::new(Scatter { rows: moments.rows(), covariance }))
     }
 
@@ -439,13 +465,14 @@ impl Reporter {
     /// Ends an epoch, which can no longer be undone, and lets go of as many rows as it can.
     pub(super) fn settle(&mut self, at: &Context) {
         self.has_spoken_in_epoch = false;
-        if let Some(moments) = self.moments.as_mut().filter(|_| at.timing.window == Window::All) {
-            moments.follow(at.log, &at.parts[0].plan, self.vector.window);
+        let plan = &at.parts[0].plan;
+        if let Some(moments) = self.moments.as_mut().filter(|_| at.timing.windows.is_total(sampled_lookback(plan))) {
+            moments.follow(at.log, plan, self.vector.window[sampled_lookback(plan)]);
             moments.keep_for_ever();
         }
         self.vector.settle(at);
         if let Some(moments) = &mut self.moments {
-            moments.release(self.vector.window);
+            moments.release(self.vector.window[sampled_lookback(plan)]);
         }
     }
 
@@ -456,6 +483,11 @@ impl Reporter {
         let for_backlog = if is_shipping { u64::MAX } else { self.backlog.first_needed(has_waves) };
         self.vector.first_needed().min(for_moments).min(for_backlog)
     }
+}
+
+/// The lookback whose rows stand for all of a rule's, in how they spread.
+fn sampled_lookback(rule: &RulePlan) -> usize {
+    rule.used[0]
 }
 
 /// Counts a message against an outbox's allowance. Returns whether it is to be written there.

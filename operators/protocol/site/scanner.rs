@@ -136,7 +136,7 @@ fn scan(table: &mut SiteTable, topic: Topic, until: Tick, replies: Vec<Vec<u8>>)
     let mut replies = replies.into_iter();
     for (turn, &place) in group.places.iter().enumerate() {
         if let Some(&next) = group.places.get(turn + 1) {
-            table.states[next].prefetch(topic.bundle);
+            table.states[next].prefetch(&table.run, topic.bundle);
         }
         let state = &mut table.states[place];
         let mut outbox = Outbox { bytes: replies.next().unwrap_or_default(), allowance: Some(allowance), joins: false };

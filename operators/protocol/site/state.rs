@@ -1,6 +1,7 @@
 //! All that a host keeps for one site and key: its rows, and its place in each bundle's protocol.
 
 use super::context::{Context, EarlierWaves, Outbox};
+use super::panes::{Panes, replace_readings};
 use super::reporter::Reporter;
 use super::tariff::Tariff;
 use crate::Tick;
@@ -9,13 +10,16 @@ use crate::job::{MonitorError, Name};
 use crate::protocol::run::Run;
 use crate::protocol::wire::Command;
 use crate::synopses::SynopsisError;
-use crate::window::{Log, Waves};
+use crate::window::{Counters, Log, Waves};
 
 #[derive(Debug)]
 pub(crate) struct SiteState {
     pub(crate) site: Name,
     pub(crate) key: Name,
     pub(crate) log: Log,
+    /// In a job with a step: what rows go through on their way to the log.
+    pub(super) panes: Option<Box<Panes>>,
+    pub(super) counters: Counters,
     /// It has passed the rows before `unseen`, except at the hub.
     pub(super) tariff: Tariff,
     /// One for each bundle, or none at a host that ships its rows.
@@ -61,7 +65,7 @@ impl BundleState {
     pub(super) fn blanks(run: &Run) -> Result<Vec<Self>, SynopsisError> {
         let blank = |bundle: usize| {
             Ok(Self {
-                reporter: Reporter::new(&run.bundles[bundle].parts, run.job.conduct),
+                reporter: Reporter::new(&run.bundles[bundle].parts, &run.timings[bundle].windows, run.job.conduct),
                 waves: run.blank_waves(bundle)?,
                 earlier_waves: None,
                 before_scan: None,
@@ -73,8 +77,27 @@ impl BundleState {
 
 impl SiteState {
     /// All the rows of the log belong to epochs that have ended.
-    pub(super) fn new(site: Name, key: Name, log: Log, bundles: Vec<BundleState>) -> Self {
-        Self { site, key, unseen: log.held().end, log, tariff: Tariff::default(), bundles, is_touched: false }
+    pub(super) fn new(run: &Run, site: Name, key: Name, log: Log, bundles: Vec<BundleState>) -> Self {
+        Self {
+            site,
+            key,
+            unseen: log.held().end,
+            log,
+            panes: run.job.settings.steps.map(|_| Box::new(Panes::new(&run.job))),
+            counters: Counters::default(),
+            tariff: Tariff::default(),
+            bundles,
+            is_touched: false,
+        }
+    }
+
+    /// The log that rows are fed to, and the first of those that is in no epoch yet.
+    #[inline(always)]
+    pub(super) fn arrivals(&mut self) -> (&mut Log, u64) {
+        match &mut self.panes {
+            Some(panes) => (&mut panes.arrivals, panes.unseen),
+            None => (&mut self.log, self.unseen),
+        }
     }
 
     #[inline]
@@ -86,7 +109,7 @@ impl SiteState {
             conduct: job.conduct,
             format: &job.format,
             parts: &run.bundles[bundle].parts,
-            timing: run.timings[bundle],
+            timing: &run.timings[bundle],
             log: &self.log,
             tariff: &self.tariff,
             waves,
@@ -95,9 +118,9 @@ impl SiteState {
         Turn { reporter, before_scan, at }
     }
 
-    /// The tick of its first row that is in no epoch yet, or the last tick of all.
+    /// The tick of its first row or pane that is in no epoch yet, or the last tick of all.
     pub(super) fn next_row(&self) -> Tick {
-        self.log.tick(self.unseen)
+        self.panes.as_ref().map_or_else(|| self.log.tick(self.unseen), |panes| panes.next_tick())
     }
 
     /// Takes its rows before `until` into an epoch, and returns their numbers.
@@ -107,13 +130,17 @@ impl SiteState {
         start..self.unseen
     }
 
-    /// Opens an epoch by running the tariff and the waves over it, which is never undone.
+    /// Opens an epoch by running the panes, the tariff, the counters and the waves over it, which is never undone.
     pub(crate) fn open(&mut self, run: &Run, until: Tick) -> Result<Intake, MonitorError> {
         let job = &*run.job;
+        let folded = self.panes.as_mut().map(|panes| panes.fold(job, &mut self.counters, until, &mut self.log));
         let rows = self.take_rows(until);
         // Rows that were shipped have been counted by their host.
         let shipping_bytes =
             if job.conduct.ships_rows { 0 } else { self.tariff.extend(&job.format, &self.log, rows.clone()) };
+        if folded.is_none() {
+            replace_readings(job, &mut self.counters, &mut self.log, rows.clone());
+        }
         for (state, timing) in self.bundles.iter_mut().zip(&run.timings) {
             let may_change = |waves: &Waves| !rows.is_empty() || waves.next_change() < until;
             if job.conduct.falls_back && state.waves.iter().any(may_change) {
@@ -125,12 +152,14 @@ impl SiteState {
                     .map_err(|(tick, error)| MonitorError::bad_row(tick, &self.site, error))?;
             }
         }
-        Ok(Intake { rows: rows.end - rows.start, shipping_bytes })
+        Ok(Intake { rows: folded.unwrap_or(rows.end - rows.start), shipping_bytes })
     }
 
     /// Among many sites, each one's rows have left the cache before its turn comes.
-    pub(super) fn prefetch(&self, bundle: usize) {
-        self.log.prefetch(self.bundles[bundle].reporter.vector.window);
+    pub(super) fn prefetch(&self, run: &Run, bundle: usize) {
+        if let Some((sole, _)) = run.timings[bundle].windows.sole() {
+            self.log.prefetch(self.bundles[bundle].reporter.vector.window[sole]);
+        }
     }
 
     /// Runs a bundle's reporter ahead. Returns the first tick that it did not reach, if it stopped short.
@@ -162,7 +191,7 @@ impl SiteState {
 
     /// Ends an epoch, and lets go of the rows that no bundle needs.
     pub(super) fn settle(&mut self, run: &Run) -> Outlook {
-        let mut outlook = Outlook { next_tick: Tick::MAX, forgettable_from: 0 };
+        let mut outlook = Outlook { next_tick: self.next_row(), forgettable_from: 0 };
         for bundle in 0..self.bundles.len() {
             self.bundles[bundle].earlier_waves = None;
             for waves in &mut self.bundles[bundle].waves {

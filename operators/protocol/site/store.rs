@@ -3,20 +3,25 @@
 use super::reporter::{Reporter, Standing};
 use super::state::{BundleState, SiteState, Turn};
 use super::tariff::Tariff;
+use crate::Tick;
 use crate::geometry::{Change, Term};
 use crate::job::SnapshotError;
 use crate::protocol::run::{Run, Timing};
 use crate::query::{Plan, are_small_integers};
-use crate::snapshot::{Gap, Holdings, StoredSite, from_cache, to_cache};
-use crate::synopses::Window;
-use crate::window::{Cursor, Log};
+use crate::snapshot::{Gap, Holdings, StoredPane, StoredSite, from_cache, load_readings, store_readings, to_cache};
+use crate::window::Log;
 
 impl SiteState {
     /// Its state after the last epoch, without later rows. `None` if it has only later rows.
     pub(super) fn store(&mut self, run: &Run) -> Option<StoredSite> {
-        let last_row = self.bundles.first().filter(|_| self.unseen > 0)?.reporter.last_row;
+        let plan = &run.job.plan;
+        let open = self.panes.as_ref().and_then(|panes| panes.open.as_ref());
+        let panes = open.map(|(tick, pane)| vec![StoredPane::new(plan, *tick, None, pane)]);
+        let last_row = self.bundles.first().filter(|_| self.unseen > 0 || panes.is_some())?.reporter.last_row;
+        let rows = self.first_needed()..self.unseen;
+        let weight_of = |row| self.log.items(row).last().map_or(1, |&weight| weight as i64);
         let gap = |(state, timing): (&BundleState, &Timing)| {
-            Some(Gap { through: timing.lacks_through?, rows: state.reporter.gap? })
+            Some(Gap { through: timing.gap_through?, rows: state.reporter.gap? })
         };
         let reporters: Vec<&Reporter> = self.bundles.iter().map(|state| &state.reporter).collect();
         Some(StoredSite {
@@ -24,20 +29,23 @@ impl SiteState {
             key: (&self.key).into(),
             rows: self.unseen,
             last_row,
-            ticks: (self.first_needed()..self.unseen).map(|row| self.log.tick(row)).collect(),
+            ticks: rows.clone().map(|row| self.log.tick(row)).collect(),
             gaps: self.bundles.iter().zip(&run.timings).filter_map(gap).collect(),
-            cache: Some(to_cache(&(reporters, &self.tariff, self.rows_behind_waves(&run.job.plan)))),
+            cache: Some(to_cache(&(reporters, &self.tariff, self.rows_beyond_series(run)))),
             groups: None,
-            contents: self.holdings(run).store(&run.job.plan, run.job.settings.window, &run.catalog),
+            weights: plan.is_summed.then(|| rows.map(weight_of).collect()),
+            panes,
+            readings: store_readings(plan, &self.counters, last_row),
+            contents: self.holdings(run).store(plan, &run.catalog),
         })
     }
 
-    /// Rows that fed waves may yet be shipped, and no series has all that they hold.
-    fn rows_behind_waves(&self, plan: &Plan) -> Option<Log> {
-        if self.bundles.iter().all(|state| state.waves.is_empty()) {
+    /// Rows that fed waves or totals may yet be shipped, and no series has all that they hold.
+    fn rows_beyond_series(&self, run: &Run) -> Option<Log> {
+        if !run.job.settings.horizon.has_totals && self.bundles.iter().all(|state| state.waves.is_empty()) {
             return None;
         }
-        let mut log = Log::new(plan, self.first_needed());
+        let mut log = Log::new(&run.job.plan, self.first_needed());
         for row in self.first_needed()..self.unseen {
             log.push_from(&self.log, row, self.log.tick(row));
         }
@@ -61,7 +69,7 @@ impl SiteState {
                     let feeds = 0..plan.rules[rule].feeds.len();
                     holdings.waves[rule] = feeds.filter_map(|feed| Some((feed, waves.encode(feed)?))).collect();
                 }
-                if run.job.settings.window == Window::All {
+                if run.job.settings.horizon.has_totals {
                     holdings.vectors[rule] = reporter.vector.peek(&at, part);
                 }
             }
@@ -80,7 +88,12 @@ impl SiteState {
                 }
             }
         }
-        let mut site = Self::new((&stored.site).into(), (&stored.key).into(), refill(plan, stored, &holdings), blanks);
+        let log = refill(plan, stored, &holdings);
+        let mut site = Self::new(run, (&stored.site).into(), (&stored.key).into(), log, blanks);
+        site.counters = load_readings(plan, stored.readings.as_deref())?;
+        if let (Some(panes), Some([open])) = (&mut site.panes, stored.panes.as_deref()) {
+            panes.open = Some((open.tick, open.load(plan, &run.job.folding)?));
+        }
         if run.is_warm {
             let (reporters, tariff, log): (Vec<Reporter>, Tariff, Option<Log>) = from_cache(stored.cache.as_ref())?;
             if let Some(log) = log {
@@ -99,39 +112,39 @@ impl SiteState {
         Ok(site)
     }
 
-    /// Sets a bundle's reporter to join afresh: with its whole window, or with no window what it had yet to report.
+    /// Sets a bundle's reporter to join afresh: with its whole windows, and with what it had yet to report of its totals.
     fn start_cold(&mut self, run: &Run, bundle: usize, stored: &StoredSite, holdings: &Holdings) {
         let Turn { reporter, at, .. } = self.turn(run, bundle);
-        let Timing { lacks_through, first_tick, .. } = at.timing;
-        let window = at.log.window_at(Cursor::empty_at(at.log.held().start), at.timing.window, run.resumed_at - 1);
+        let Timing { gap_through, skips_through, first_tick, ref windows, .. } = *at.timing;
+        let mut window = windows.empty_at(at.log.held().start);
+        windows.advance(at.log, &mut window, run.resumed_at - 1);
+        windows.let_go_of_totals(&mut window);
         let extra = |part: usize| {
             let mut extra: Change = holdings.vectors[run.bundles[bundle].first_rule(part)].clone();
             let mut add = |cell, step| extra.cells.push((cell, step));
             if let Some(waves) = at.waves.get(part) {
                 waves.cells(&mut add);
             }
-            at.log.cells(&at.parts[part].plan, window.departed..window.arrived, 1.0, add);
+            window.emptied().cell_steps(&window, at.log, &at.parts[part].plan, add);
             extra
         };
         let extras = (0..at.parts.len()).map(extra).collect();
 
-        let lacks_all = lacks_through.is_some_and(|through| stored.last_row <= through);
-        let mut standing = Standing { window, extras, last_row: stored.last_row, gap: None, joins: true };
-        match at.settings.window {
-            Window::All => standing.joins = !lacks_all,
+        let lacks_all = |through: Option<Tick>| Some(stored.last_row) <= through;
+        let joins = match at.settings.span() {
+            _ if stored.rows == 0 => false,
             // An empty window is worth telling of only to get its key a first answer.
-            Window::Span(span) => {
-                let is_empty = stored.last_row.saturating_add(span) < run.resumed_at;
-                standing.joins = !is_empty || first_tick >= run.resumed_at;
-            }
-            Window::Rows(_) if lacks_all => standing.gap = Some(stored.rows),
-            // A gap that reaches further has at least as many rows, so it is safe to wait for in this one's place.
-            Window::Rows(_) => {
-                let covering =
-                    stored.gaps.iter().filter(|gap| lacks_through.is_some_and(|through| gap.through >= through));
-                standing.gap = covering.map(|gap| gap.rows.min(stored.rows)).min();
-            }
-        }
+            Some(span) => stored.last_row.saturating_add(span) >= run.resumed_at || first_tick >= run.resumed_at,
+            None => at.settings.horizon.keeps_rows || !lacks_all(skips_through),
+        };
+        // A gap that reaches further has at least as many rows, so it is safe to wait for in this one's place.
+        let covering = stored.gaps.iter().filter(|gap| gap_through.is_some_and(|through| gap.through >= through));
+        let gap = if lacks_all(gap_through) {
+            Some(stored.rows)
+        } else {
+            covering.map(|gap| gap.rows.min(stored.rows)).min()
+        };
+        let standing = Standing { window, extras, last_row: stored.last_row, gap, joins };
         *reporter = Reporter::rejoining(&at, standing, run.resumed_at);
     }
 }
@@ -142,7 +155,8 @@ fn refill(plan: &Plan, stored: &StoredSite, holdings: &Holdings) -> Log {
     let mut log = Log::new(plan, stored.rows - stored.ticks.len() as u64);
     for (place, &tick) in stored.ticks.iter().enumerate() {
         let terms = &holdings.terms[place * width..][..width];
-        log.push(tick, terms, &holdings.items[place * slots..][..slots], 1);
+        let weight = stored.weights.as_ref().map_or(1, |weights| weights[place]);
+        log.push(tick, terms, &holdings.items[place * slots..][..slots], weight);
         log.is_whole = log.is_whole && has_small_values(plan, terms);
     }
     log

@@ -84,7 +84,7 @@ impl SiteTable {
         timestamp.max(self.until)
     }
 
-    /// The log of a site with no key, if it can be had without a search.
+    /// The log of a site with no key, in a job with no step, if it can be had without a search.
     #[inline(always)]
     pub(crate) fn recent_log(&mut self, site: u64) -> Option<&mut Log> {
         let place = self.numbered_place(site)?;
@@ -98,7 +98,7 @@ impl SiteTable {
 
     #[inline(always)]
     pub(crate) fn log_at(&mut self, place: usize) -> &mut Log {
-        &mut self.states[place].log
+        self.states[place].arrivals().0
     }
 
     /// The place of the site to which a row is about to be added, which is admitted if it is new.
@@ -148,7 +148,7 @@ impl SiteTable {
             _ => {}
         }
         let log = Log::new(&self.run.job.plan, 0);
-        let place = self.insert(SiteState::new(site, key.unwrap_or_default(), log, self.blanks.clone()))?;
+        let place = self.insert(SiteState::new(&self.run, site, key.unwrap_or_default(), log, self.blanks.clone()))?;
         self.touch(place);
         Ok(place)
     }
@@ -176,9 +176,11 @@ impl SiteTable {
             if state.site.id < self.numbered.len() as u64 {
                 self.numbered[state.site.id as usize] = NOWHERE;
             }
-            state.log.sort_from(state.unseen);
-            if let Some(&last) = state.log.ticks().last() {
-                self.census.reach(last);
+            let (log, unseen) = state.arrivals();
+            log.sort_from(unseen);
+            if let new_ticks @ [first, ..] = &log.ticks()[log.place(unseen)..] {
+                self.census.begin(*first);
+                self.census.reach(new_ticks[new_ticks.len() - 1]);
             }
             visit(state);
         }
@@ -197,6 +199,7 @@ impl SiteTable {
             self.places.remove(&(key, state.site.id));
             self.vacant.push(place);
             state.log = Log::new(&self.run.job.plan, 0);
+            state.panes = None;
             false
         });
         if group.places.is_empty() {

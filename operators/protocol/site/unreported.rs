@@ -6,13 +6,13 @@ use super::drift::Drift;
 use crate::Tick;
 use crate::geometry::{CellDrift, CellZone, Change, Model, Sums, Zone};
 use crate::query::RulePlan;
-use crate::window::{CellStep, Cursor, Log};
+use crate::window::{CellStep, Cursors, Log, Windows};
 
-/// The exact change of the sums is `carry` plus the change of the window since `base`. Rows are added up only when that
+/// The exact change of the sums is `carry` plus the change of the windows since `base`. Rows are added up only when that
 /// is asked for, so those that come and go in silence never are.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Unreported {
-    base: Cursor,
+    base: Cursors,
     carry: Sums,
     /// The same in floating point. It is kept up only while the site may be silent.
     pub(super) drift: Drift,
@@ -23,7 +23,7 @@ pub(super) struct Unreported {
 
 impl Unreported {
     /// A change on top of all that comes after `base`.
-    pub(super) fn new(model: &Model, base: Cursor, change: Change) -> Self {
+    pub(super) fn new(model: &Model, base: Cursors, change: Change) -> Self {
         let mut cells = CellDrift::default();
         for (cell, step) in change.cells {
             cells.add(model, None, cell, step);
@@ -33,12 +33,12 @@ impl Unreported {
 
     /// The first row that it may yet have to take away.
     pub(super) fn first_needed(&self) -> u64 {
-        self.base.departed
+        self.base.first_held()
     }
 
     /// Leaves out of the sums how the window came to be as it is.
-    pub(super) fn skip_to(&mut self, window: Cursor) {
-        self.base = window;
+    pub(super) fn skip_to(&mut self, window: &Cursors) {
+        self.base.clone_from(window);
     }
 
     /// Leaves out the wave steps up to and including a tick.
@@ -47,16 +47,14 @@ impl Unreported {
     }
 
     /// Drops the change so far, which the coordinator will work out from the rows.
-    pub(super) fn discard(&mut self, model: &Model, window: Cursor) {
-        *self = Self { wave_steps: self.wave_steps, ..Self::new(model, window, Change::zero(model)) };
+    pub(super) fn discard(&mut self, model: &Model, window: &Cursors) {
+        *self = Self { wave_steps: self.wave_steps, ..Self::new(model, window.clone(), Change::zero(model)) };
     }
 
     /// Takes in how the rows that have come and gone have changed the cells.
-    pub(super) fn follow_cells(&mut self, log: &Log, plan: &RulePlan, zone: Option<&CellZone>, moved: [Cursor; 2]) {
+    pub(super) fn follow_cells(&mut self, log: &Log, plan: &RulePlan, zone: Option<&CellZone>, moved: [&Cursors; 2]) {
         let [before, after] = moved;
-        for (rows, sign) in before.until(after) {
-            log.cells(plan, rows, sign, |cell, step| self.cells.add(&plan.model, zone, cell, step));
-        }
+        before.cell_steps(after, log, plan, |cell, step| self.cells.add(&plan.model, zone, cell, step));
     }
 
     /// Takes in a tick's wave steps.
@@ -75,22 +73,19 @@ impl Unreported {
     }
 
     /// Adds up the change of the window so far.
-    pub(super) fn fold(&mut self, log: &Log, plan: &RulePlan, window: Cursor) {
-        for (rows, sign) in self.base.until(window) {
-            log.add_up(plan, rows, sign, &mut self.carry);
-        }
-        self.base = window;
+    fn fold(&mut self, log: &Log, plan: &RulePlan, window: &Cursors) {
+        self.base.add_change(window, log, plan, &mut self.carry);
+        self.base.clone_from(window);
     }
 
-    /// Lets go of a base that has wholly left the window. That costs one sum, however many more windows pass in silence.
-    pub(super) fn release(&mut self, log: &Log, plan: &RulePlan, window: Cursor) {
-        if self.base.arrived <= window.departed {
-            self.fold(log, plan, Cursor::empty_at(window.departed));
-        }
+    /// Lets go of the rows of totals, and of a base that has wholly left its window.
+    pub(super) fn release(&mut self, log: &Log, plan: &RulePlan, windows: &Windows, now: &Cursors) {
+        self.fold(log, plan, &windows.caught_up(&self.base, now));
+        windows.let_go_of_totals(&mut self.base);
     }
 
     /// Recomputes the drift exactly. Returns whether it had any rounding error to lose.
-    pub(super) fn refresh(&mut self, log: &Log, plan: &RulePlan, window: Cursor) -> bool {
+    pub(super) fn refresh(&mut self, log: &Log, plan: &RulePlan, window: &Cursors) -> bool {
         let was_rough = self.drift.is_rough;
         if was_rough {
             self.fold(log, plan, window);
@@ -100,17 +95,17 @@ impl Unreported {
     }
 
     /// Takes the sums from a drift that has been kept up, if it has lost nothing, to save adding its rows again.
-    pub(super) fn trust_drift(&mut self, window: Cursor) {
+    pub(super) fn trust_drift(&mut self, window: &Cursors) {
         if self.drift.is_exact() {
             for (sum, &value) in self.carry.iter_mut().zip(&self.drift.values) {
                 *sum = value.into();
             }
-            self.base = window;
+            self.base.clone_from(window);
         }
     }
 
     /// Removes the exact change, except in cells that the zone does not limit.
-    pub(super) fn take(&mut self, log: &Log, plan: &RulePlan, window: Cursor, zone: Option<&CellZone>) -> Change {
+    pub(super) fn take(&mut self, log: &Log, plan: &RulePlan, window: &Cursors, zone: Option<&CellZone>) -> Change {
         self.fold(log, plan, window);
         self.drift.clear();
         let sums = self.carry.iter_mut().map(std::mem::take).collect();

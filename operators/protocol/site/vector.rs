@@ -1,4 +1,4 @@
-//! A site's vector for a bundle: where its window is, and what each part has yet to report.
+//! A site's vector for a bundle: where its windows are, and what each part has yet to report.
 
 use std::sync::Arc;
 
@@ -14,8 +14,7 @@ use crate::Tick;
 use crate::geometry::{CellZone, Change, Zone};
 use crate::protocol::wire::{Section, Sections};
 use crate::query::Part;
-use crate::synopses::Window;
-use crate::window::Cursor;
+use crate::window::Cursors;
 
 /// A part that has used this much of its share goes along with another's report, so that it seldom needs one of its own.
 const NEARLY_OUT: f64 = 0.4;
@@ -44,7 +43,7 @@ impl Leave {
 /// Between ticks, each part's true vector is what the coordinator has of it plus what is unreported.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct SiteVector {
-    pub(super) window: Cursor,
+    pub(super) window: Cursors,
     parts: SmallVec<[Unreported; 1]>,
     /// The part that last stopped a slide.
     #[serde(skip)]
@@ -53,27 +52,25 @@ pub(super) struct SiteVector {
 
 impl SiteVector {
     /// Nothing of the window has been reported, nor has each part's `extra`.
-    pub(super) fn new(parts: &[Part], window: Cursor, extras: impl IntoIterator<Item = Change>) -> Self {
-        let unreported = |(part, extra): (&Part, Change)| {
-            Unreported::new(&part.plan.model, Cursor::empty_at(window.departed), extra)
-        };
-        Self { window, parts: parts.iter().zip(extras).map(unreported).collect(), restless: 0 }
+    pub(super) fn new(parts: &[Part], window: Cursors, extras: impl IntoIterator<Item = Change>) -> Self {
+        let unreported = |(part, extra): (&Part, Change)| Unreported::new(&part.plan.model, window.emptied(), extra);
+        Self { parts: parts.iter().zip(extras).map(unreported).collect(), window, restless: 0 }
     }
 
     /// The next tick at which it changes with no new row.
     pub(super) fn next_expiry(&self, at: &Context) -> Tick {
         let steps = self.parts.iter().zip(at.waves).filter_map(|(part, waves)| waves.steps.get(part.wave_steps));
-        steps.map(|step| step.tick).fold(at.log.next_departure(self.window, at.timing.window), Tick::min)
+        steps.map(|step| step.tick).fold(at.timing.windows.next_move(at.log, &self.window), Tick::min)
     }
 
     /// Takes in how the window has moved at a tick, from where it was `before`.
-    pub(super) fn follow(&mut self, at: &Context, before: Cursor, tick: Tick, leave: Option<&Leave>) {
+    pub(super) fn follow(&mut self, at: &Context, before: &Cursors, tick: Tick, leave: Option<&Leave>) {
         for (place, (part, Part { plan, .. })) in self.parts.iter_mut().zip(at.parts).enumerate() {
             if leave.is_some() {
-                part.drift.follow(at.log, plan, before, self.window);
+                part.drift.follow(at.log, plan, before, &self.window);
             }
             let zone = leave.map(|leave| leave.cells(place));
-            part.follow_cells(at.log, plan, zone, [before, self.window]);
+            part.follow_cells(at.log, plan, zone, [before, &self.window]);
             if let Some(waves) = at.waves.get(place) {
                 part.follow_steps(&plan.model, zone, &waves.steps, tick);
             }
@@ -83,7 +80,7 @@ impl SiteVector {
     /// Leaves out how it has changed up to and including a tick, since it was last followed.
     pub(super) fn skip(&mut self, at: &Context, tick: Tick) {
         for (place, part) in self.parts.iter_mut().enumerate() {
-            part.skip_to(self.window);
+            part.skip_to(&self.window);
             if let Some(waves) = at.waves.get(place) {
                 part.skip_steps(&waves.steps, tick);
             }
@@ -93,17 +90,18 @@ impl SiteVector {
     /// Drops all that is unreported, which the coordinator will work out from the rows.
     pub(super) fn discard(&mut self, at: &Context) {
         for (part, Part { plan, .. }) in self.parts.iter_mut().zip(at.parts) {
-            part.discard(&plan.model, self.window);
+            part.discard(&plan.model, &self.window);
         }
     }
 
-    /// The fast path, for sums in zones: applies ticks for as long as every drift is plainly inside.
+    /// The fast path, for sums over the `sole` lookback in zones: applies ticks for as long as every drift is plainly inside.
     #[inline]
-    pub(super) fn slide(&mut self, stretch: &Stretch) -> Stop {
-        let stop = stretch.slide(&mut self.parts, &mut self.window, &mut self.restless);
+    pub(super) fn slide(&mut self, stretch: &Stretch, sole: usize) -> Stop {
+        let stop = stretch.slide(&mut self.parts, &mut self.window[sole], &mut self.restless);
+        self.window.follow(sole);
         if let ([only], true) = (&mut self.parts[..], stop.may_be_outside) {
             // It is most likely outside, so a first test of the rough drift would be wasted.
-            only.refresh(stretch.at.log, &stretch.at.parts[0].plan, self.window);
+            only.refresh(stretch.at.log, &stretch.at.parts[0].plan, &self.window);
         }
         stop
     }
@@ -121,7 +119,7 @@ impl SiteVector {
         let part = &mut self.parts[place];
         // A drift that seems to be outside may be so only by its rounding error.
         let is_inside = part.gauge(&plan.model, zone) <= share
-            || (part.refresh(at.log, plan, self.window) && part.gauge(&plan.model, zone) <= share);
+            || (part.refresh(at.log, plan, &self.window) && part.gauge(&plan.model, zone) <= share);
         !is_inside
     }
 
@@ -132,7 +130,7 @@ impl SiteVector {
                 let plan = &at.parts[0].plan;
                 let only = &mut self.parts[0];
                 let holds = constraint.holds(plan, only)
-                    || (only.refresh(at.log, plan, self.window) && constraint.holds(plan, only));
+                    || (only.refresh(at.log, plan, &self.window) && constraint.holds(plan, only));
                 (!holds).then(|| self.take_all(at, Some(leave)))
             }
             Leave::Zoned { zones, share } => {
@@ -141,7 +139,7 @@ impl SiteVector {
                 for (place, zone) in zones.iter().enumerate() {
                     if place == first || self.exceeds(at, place, zone, NEARLY_OUT * *share) {
                         let is_early = place != first && !self.exceeds(at, place, zone, *share);
-                        self.parts[place].trust_drift(self.window);
+                        self.parts[place].trust_drift(&self.window);
                         let change = self.take(at, place, Some(&zone.cells));
                         sections.push(Section { part: place, is_early, change });
                     }
@@ -152,7 +150,7 @@ impl SiteVector {
     }
 
     fn take(&mut self, at: &Context, place: usize, zone: Option<&CellZone>) -> Change {
-        self.parts[place].take(at.log, &at.parts[place].plan, self.window, zone)
+        self.parts[place].take(at.log, &at.parts[place].plan, &self.window, zone)
     }
 
     /// The exact change of every part since it was last taken, except in cells that the leave does not limit.
@@ -169,29 +167,20 @@ impl SiteVector {
 
     /// All that a part has yet to report, which it goes on holding.
     pub(super) fn peek(&self, at: &Context, part: usize) -> Change {
-        self.parts[part].clone().take(at.log, &at.parts[part].plan, self.window, None)
+        self.parts[part].clone().take(at.log, &at.parts[part].plan, &self.window, None)
     }
 
     /// Ends an epoch, and lets go of as many rows as it can.
     pub(super) fn settle(&mut self, at: &Context) {
-        let window = self.window;
-        if at.timing.window == Window::All {
-            // Nothing will ever leave, so once the rows are added up the window may as well start here.
-            self.window.departed = window.arrived;
-        }
         for (part, Part { plan, .. }) in self.parts.iter_mut().zip(at.parts) {
             part.wave_steps = 0;
-            if at.timing.window == Window::All {
-                part.fold(at.log, plan, window);
-                part.skip_to(self.window);
-            } else {
-                part.release(at.log, plan, window);
-            }
+            part.release(at.log, plan, &at.timing.windows, &self.window);
         }
+        at.timing.windows.let_go_of_totals(&mut self.window);
     }
 
     /// The first row that it may yet read.
     pub(super) fn first_needed(&self) -> u64 {
-        self.parts.iter().map(Unreported::first_needed).fold(self.window.departed, u64::min)
+        self.parts.iter().map(Unreported::first_needed).fold(self.window.first_held(), u64::min)
     }
 }

@@ -7,7 +7,7 @@ use crate::geometry::{NodeId, Span, Spans};
 use crate::job::SnapshotError;
 use crate::protocol::wire::Command;
 
-/// It never grants a zone, so the sites that the hub keeps report every change.
+/// It never grants a zone, so the sites that the hub keeps report every change, and any others ship their panes.
 pub(super) struct Central;
 
 impl Policy for Central {

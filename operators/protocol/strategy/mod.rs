@@ -23,6 +23,7 @@ use crate::query::Bundle;
 /// The policy of a new coordinator.
 pub(crate) fn policy(settings: &Settings, bundle: &Bundle) -> Box<dyn Policy> {
     match settings.strategy {
+        _ if only_ships_panes(settings) => Box::new(Central),
         Strategy::Auto => Box::new(Auto::new(settings, bundle)),
         Strategy::Central => Box::new(Central),
         Strategy::Sphere => Box::new(Paper::new(Spread::Variances, Reference::Estimate)),
@@ -32,13 +33,21 @@ pub(crate) fn policy(settings: &Settings, bundle: &Bundle) -> Box<dyn Policy> {
     }
 }
 
-pub(crate) fn conduct(strategy: Strategy) -> Conduct {
+pub(crate) fn conduct(settings: &Settings) -> Conduct {
     let papers =
         |spread| Conduct { awaits_reply: true, keeps_topics_apart: true, spread: Some(spread), ..Conduct::default() };
-    match strategy {
+    match settings.strategy {
+        _ if only_ships_panes(settings) => Conduct { falls_back: true, ..Conduct::default() },
         Strategy::Auto => Conduct { falls_back: true, ..Conduct::default() },
         Strategy::Central => Conduct { ships_rows: true, ..Conduct::default() },
         Strategy::Sphere | Strategy::SphereInternal => papers(Spread::Variances),
         Strategy::Ellipsoid | Strategy::EllipsoidInternal => papers(Spread::Covariance),
     }
+}
+
+/// Whether sites keep their panes, and ship each. All of a site's keys then take one message a step between them, which
+/// zones for each key could not promise.
+fn only_ships_panes(settings: &Settings) -> bool {
+    let strategy = settings.strategy;
+    settings.steps.is_some() && (strategy == Strategy::Central || (strategy == Strategy::Auto && settings.keyed))
 }

@@ -57,6 +57,10 @@ impl Paper {
 }
 
 impl Policy for Paper {
+    fn upset(&mut self) {
+        self.kept = None;
+    }
+
     fn hear(&mut self, _settings: &Settings, heard: Heard) {
         if let Some(scatter) = heard.report.scatter.take() {
             self.kept = None;
@@ -115,6 +119,7 @@ impl Policy for Paper {
         Some(Command::Synchronize(Arc::new(Synchronization {
             sites: case.members.len() as u64,
             latched: case.latched,
+            age: model.function.ages().next().map(|_| scene.totals.age),
             estimate: scene.totals.sums.clone(),
             covariance,
             reference,

@@ -18,6 +18,9 @@ pub(crate) trait Policy {
     /// Notes that a part's estimate has moved.
     fn moved(&mut self, _part: usize, _model: &Model, _change: &Change) {}
 
+    /// Notes that the job has reached an age at which its functions change, so that nothing proved before stands.
+    fn upset(&mut self) {}
+
     /// Learns from a report whose change has been applied, and may take what is left in it.
     fn hear(&mut self, _settings: &Settings, _heard: Heard) {}
 

@@ -10,7 +10,7 @@ use super::vector::{
     write_names, write_steps,
 };
 use crate::geometry::{
-    Ball, CellZone, Covariance, Cylinder, Exact, Interval, LaneZone, Limit, Measure, Metric, Model, Span, Zone,
+    Ball, CellZone, Covariance, Cuts, Cylinder, Exact, Interval, LaneZone, Limit, Measure, Metric, Model, Span, Zone,
 };
 use crate::query::Part;
 
@@ -27,6 +27,8 @@ pub(crate) struct Synchronization {
     pub(crate) sites: u64,
     /// Whether the alert has fired, which decides the condition to watch.
     pub(crate) latched: bool,
+    /// The ticks since the first row, for a function that reads them.
+    pub(crate) age: Option<u64>,
     pub(crate) estimate: Vec<Exact>,
     pub(crate) covariance: Covariance,
     /// The reference vector, and the radius around it that is proven.
@@ -93,6 +95,9 @@ impl Synchronization {
     fn write(&self, out: &mut Writer) {
         out.wide(self.sites);
         out.flag(self.latched);
+        if let Some(age) = self.age {
+            out.wide(age);
+        }
         for sum in &self.estimate {
             write_exact(out, sum);
         }
@@ -113,6 +118,7 @@ impl Synchronization {
     fn read(from: &mut Reader, model: &Model) -> Option<Self> {
         let sites = from.wide()?;
         let latched = from.flag()?;
+        let age = if model.function.ages().next().is_some() { Some(from.wide()?) } else { None };
         let estimate = model.terms.iter().map(|_| read_exact(from)).collect::<Option<_>>()?;
         let covariance = read_covariance(from, model.width())?;
         let is_internal = from.flag()?;
@@ -124,6 +130,7 @@ impl Synchronization {
         Some(Self {
             sites,
             latched,
+            age,
             estimate,
             covariance,
             reference,
@@ -260,8 +267,12 @@ fn read_cells(from: &mut Reader, model: &Model) -> Option<CellZone> {
     Some(CellZone { lanes, limits: model.blocks.iter().map(|_| read_limit(from)).collect::<Option<_>>()? })
 }
 
-/// The listed cells' names, and then the slopes and grades of the unlisted cells and of each listed one.
+/// Its cuts, or else the listed cells' names and then the slopes and grades of the unlisted cells and of each listed one.
 fn write_lane(out: &mut Writer, lane: &LaneZone) {
+    if let Some(cuts) = out.optional(lane.cuts) {
+        write_exact(out, &cuts.origin.into());
+        return out.single(cuts.spacing);
+    }
     let mut listed: Vec<_> = lane.listed.iter().map(|(&name, &measure)| (name, measure)).collect();
     listed.sort_unstable_by_key(|&(name, _)| name);
     write_names(out, listed.iter().map(|&(name, _)| name));
@@ -275,11 +286,16 @@ fn write_lane(out: &mut Writer, lane: &LaneZone) {
 }
 
 fn read_lane(from: &mut Reader) -> Option<LaneZone> {
+    if from.flag()? {
+        let origin = read_exact(from)?.value();
+        let spacing = from.single().filter(|spacing| (0.0..f32::INFINITY).contains(spacing))?;
+        return Some(LaneZone { cuts: Some(Cuts { origin, spacing }), ..LaneZone::uniform(Measure::FROZEN) });
+    }
     let names = read_names(from)?;
     let count = names.len() + 1;
     let slopes = read_integers(from, count)?;
     let grades = if from.flag()? { vec![from.wide()?.try_into().ok()?; count] } else { read_steps(from, count)? };
     let measure = |index: usize| Some(Measure { slope: slopes[index], grade: grades[index].try_into().ok()? });
     let listed = names.iter().enumerate().map(|(index, &name)| Some((name, measure(index + 1)?)));
-    Some(LaneZone { listed: listed.collect::<Option<_>>()?, unlisted: measure(0)? })
+    Some(LaneZone { listed: listed.collect::<Option<_>>()?, unlisted: measure(0)?, cuts: None })
 }

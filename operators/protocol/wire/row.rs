@@ -12,7 +12,7 @@ use super::vector::{read_exact, write_exact};
 use crate::Tick;
 use crate::geometry::{Exact, Term};
 use crate::job::{LINGER, Settings};
-use crate::query::{Plan, are_small_integers};
+use crate::query::{NO_ITEM, Plan, are_small_integers};
 use crate::window::Log;
 
 /// The greatest power of two that a row's weight can be.
@@ -23,6 +23,8 @@ const HEAVIEST: u64 = 31;
 enum Field {
     /// In one bit.
     Count,
+    /// A pane's count.
+    Tally,
     Value,
     /// These two are not sent. They follow from the terms at earlier places.
     Product {
@@ -42,8 +44,10 @@ pub(crate) struct RowFormat {
     counts: Vec<usize>,
     values: Vec<usize>,
     slots: usize,
-    /// The window is one of time, so a row's tick matters even once it is past.
+    /// A row's tick matters even once it is past.
     is_timed: bool,
+    /// The rows are those of panes, which have either terms, or items and their count.
+    is_summed: bool,
     /// After so long without a row, a site may have been forgotten.
     pause: Tick,
     /// It has no rows.
@@ -88,13 +92,14 @@ impl RowFormat {
         let fields = fields_of(plan);
         let places_of = |wanted: fn(Field) -> bool| (0..fields.len()).filter(|&place| wanted(fields[place])).collect();
         let mut blank = Log::new(plan, 0);
-        blank.is_whole = true;
+        blank.is_whole = !plan.is_summed;
         Self {
             counts: places_of(|field| matches!(field, Field::Count)),
             values: places_of(|field| matches!(field, Field::Value)),
             fields,
             slots: plan.widths().1,
-            is_timed: settings.span().is_some(),
+            is_timed: settings.horizon.is_timed,
+            is_summed: plan.is_summed,
             pause: settings.spans_after(0, LINGER - 1),
             blank,
         }
@@ -164,14 +169,7 @@ impl RowFormat {
     /// What [`Self::encode`] gives for a row, and what it adds to [`Self::write_window`], without doing either.
     #[inline]
     pub(crate) fn size(&self, log: &Log, row: u64, arrival: Arrival) -> RowSize {
-        let terms = log.terms(row);
-        let mut cells = self.counts.len() as u64;
-        for &place in &self.values {
-            cells += value_bits(terms[place]);
-        }
-        for item in &log.items(row)[..self.slots] {
-            cells += wide_bits(item.wrapping_add(1));
-        }
+        let cells = self.cell_bits(log, row);
         let weight = self.weight(log, row);
         let kind = arrival.kind(weight);
         let mut head = u64::from(kind.code().1);
@@ -180,6 +178,21 @@ impl RowFormat {
         }
         let gap = round_bits(arrival.gap());
         RowSize { bytes: (head + gap + cells).div_ceil(8), packed_bits: cells + if self.is_timed { gap } else { 0 } }
+    }
+
+    #[inline]
+    fn cell_bits(&self, log: &Log, row: u64) -> u64 {
+        if self.is_summed {
+            // Panes are few enough to be measured by writing them.
+            let mut bytes = Vec::new();
+            let out = &mut Writer::new(&mut bytes);
+            self.write_cells(out, log, row);
+            return out.written();
+        }
+        let terms = log.terms(row);
+        let values: u64 = self.values.iter().map(|&place| value_bits(terms[place])).sum();
+        let items: u64 = log.items(row)[..self.slots].iter().map(|item| wide_bits(item.wrapping_add(1))).sum();
+        self.counts.len() as u64 + values + items
     }
 
     /// Writes rows of weight 1 that came up to the tick `now`, with their ticks only if those still matter.
@@ -212,6 +225,9 @@ impl RowFormat {
     /// How many copies a row stands for, which is a power of two or its negative. Its terms are multiplied by that.
     #[inline]
     fn weight(&self, log: &Log, row: u64) -> i64 {
+        if self.is_summed {
+            return 1;
+        }
         if let Some(&weight) = log.items(row).last() {
             return weight as i64;
         }
@@ -220,40 +236,75 @@ impl RowFormat {
     }
 
     fn write_cells(&self, out: &mut Writer, log: &Log, row: u64) {
+        let items = &log.items(row)[..self.slots];
+        if !self.is_summed {
+            self.write_terms(out, log, row);
+            write_items(out, items);
+        } else if self.slots > 0 && out.flag(items.iter().any(|&item| item != NO_ITEM)) {
+            write_items(out, items);
+            out.wide(log.items(row)[self.slots] - 1);
+        } else {
+            self.write_terms(out, log, row);
+        }
+    }
+
+    fn write_terms(&self, out: &mut Writer, log: &Log, row: u64) {
         for (field, &term) in self.fields.iter().zip(log.terms(row)) {
             match field {
                 Field::Count => out.bits((term != 0.0).into(), 1),
+                Field::Tally => out.wide(term as u64),
                 Field::Value => write_exact(out, &term.into()),
                 Field::Product { .. } | Field::Repeat(_) => {}
             }
         }
-        for item in &log.items(row)[..self.slots] {
-            // The greatest number stands for no item, and so becomes the shortest code.
-            out.wide(item.wrapping_add(1));
-        }
     }
 
-    fn read_cells(&self, from: &mut Reader, tick: Tick, weight: i64, log: &mut Log) -> Option<()> {
+    fn read_cells(&self, from: &mut Reader, tick: Tick, mut weight: i64, log: &mut Log) -> Option<()> {
         let mut terms: SmallVec<[f64; 32]> = smallvec![0.0; self.fields.len()];
+        let mut items: SmallVec<[u64; 8]> = smallvec![NO_ITEM; self.slots];
+        if !self.is_summed {
+            self.read_terms(from, weight, &mut terms)?;
+            read_items(from, &mut items)?;
+        } else if self.slots > 0 && from.flag()? {
+            read_items(from, &mut items)?;
+            weight = i32::try_from(from.wide()?).ok()?.checked_add(1)?.into();
+        } else {
+            self.read_terms(from, weight, &mut terms)?;
+        }
+        let is_small = |&place: &usize| are_small_integers(&[terms[place]]);
+        log.is_whole = log.is_whole && !self.is_summed && weight.abs() == 1 && self.values.iter().all(is_small);
+        log.push(tick, &terms, &items, weight);
+        Some(())
+    }
+
+    fn read_terms(&self, from: &mut Reader, weight: i64, terms: &mut [f64]) -> Option<()> {
         for (place, &field) in self.fields.iter().enumerate() {
             terms[place] = match field {
                 Field::Count if from.flag()? => weight as f64,
                 Field::Count => 0.0,
+                Field::Tally => from.wide()? as f64,
                 Field::Value => read_exact(from)?.value(),
                 Field::Product { count, .. } if terms[count] == 0.0 => 0.0,
                 Field::Product { count, a, b } => terms[a] * (terms[b] / terms[count]),
                 Field::Repeat(first) => terms[first],
             };
         }
-        let mut items: SmallVec<[u64; 8]> = SmallVec::new();
-        for _ in 0..self.slots {
-            items.push(from.wide()?.wrapping_sub(1));
-        }
-        let is_small = |&place: &usize| are_small_integers(&[terms[place]]);
-        log.is_whole = log.is_whole && weight.abs() == 1 && self.values.iter().all(is_small);
-        log.push(tick, &terms, &items, weight);
         Some(())
     }
+}
+
+fn write_items(out: &mut Writer, items: &[u64]) {
+    for item in items {
+        // The greatest number stands for no item, and so becomes the shortest code.
+        out.wide(item.wrapping_add(1));
+    }
+}
+
+fn read_items(from: &mut Reader, items: &mut [u64]) -> Option<()> {
+    for item in items {
+        *item = from.wide()?.wrapping_sub(1);
+    }
+    Some(())
 }
 
 impl Arrival {
@@ -272,20 +323,16 @@ impl Arrival {
 }
 
 fn fields_of(plan: &Plan) -> Vec<Field> {
-    let mut fields = vec![Field::Value; plan.widths().0];
-    for rule in &plan.rules {
-        let at = |coordinate: usize| rule.offset + coordinate;
-        for (field, &term) in fields[rule.terms()].iter_mut().zip(&rule.model.terms) {
-            *field = match term {
-                Term::Count => Field::Count,
-                Term::Value => Field::Value,
-                Term::Product { count, a, b } => Field::Product { count: at(count), a: at(a), b: at(b) },
-            };
-        }
-    }
+    let field_of = |term| match term {
+        Term::Count if plan.is_summed => Field::Tally,
+        Term::Count => Field::Count,
+        Term::Product { count, a, b } if !plan.is_summed => Field::Product { count, a, b },
+        Term::Value | Term::Product { .. } => Field::Value,
+    };
+    let mut fields: Vec<Field> = plan.row_terms().into_iter().map(field_of).collect();
     let mut firsts = HashMap::new();
     for (place, (field, name)) in fields.iter_mut().zip(plan.term_names()).enumerate() {
-        if matches!(field, Field::Count | Field::Value) {
+        if !matches!(field, Field::Product { .. }) {
             let first = *firsts.entry(name).or_insert(place);
             if first < place {
                 *field = Field::Repeat(first);

@@ -78,6 +78,7 @@ fn zone(rng: &mut Rng, model: &Model) -> Arc<Zone> {
     let mut lane = || LaneZone {
         listed: (0..rng.random_range(0..9)).map(|_| (any_size(rng), measure(rng))).collect(),
         unlisted: measure(rng),
+        cuts: None,
     };
     Zone::new(model, cylinder, CellZone { lanes: vec![lane(), lane()], limits: vec![Limit::NONE] }).into()
 }

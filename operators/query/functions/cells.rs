@@ -1,16 +1,16 @@
 //! Aggregates that are statistics of cells: counts of categories, and synopses.
 
-use crate::geometry::{BlockKind, Node, NodeId, Statistic};
+use crate::geometry::{BlockKind, Grid, Node, NodeId, Rank, Statistic};
 use crate::query::builder::ModelBuilder;
 use crate::query::error::QueryError;
 use crate::query::feed::Feed;
-use crate::synopses::{RandomizedWave, Window};
+use crate::synopses::RandomizedWave;
 
 pub(super) fn entropy(model: &mut ModelBuilder, slots: Vec<usize>) -> Result<NodeId, QueryError> {
     Ok(information(model, BlockKind::Entropy, slots))
 }
 
-pub(super) fn divergence(model: &mut ModelBuilder, slots: Vec<usize>) -> Result<NodeId, QueryError> {
+pub(in crate::query) fn divergence(model: &mut ModelBuilder, slots: Vec<usize>) -> Result<NodeId, QueryError> {
     Ok(information(model, BlockKind::Divergence, slots))
 }
 
@@ -27,6 +27,13 @@ fn information(model: &mut ModelBuilder, kind: BlockKind, slots: Vec<usize>) -> 
     model.node(Node::Div(nats, nats_per_bit))
 }
 
+/// The slot's items are points of the grid.
+pub(in crate::query) fn quantile(model: &mut ModelBuilder, slot: usize, rank: Rank, grid: Grid) -> NodeId {
+    let feed = Feed::Ranks { slot, lane: model.next_lane() };
+    let blocks = model.add_blocks(BlockKind::Quantile { rank, grid }, 1);
+    model.statistic(feed, Statistic::Median(blocks))
+}
+
 /// The sum of the estimates of the sites' deterministic waves.
 pub(super) fn wave(model: &mut ModelBuilder, slots: Vec<usize>) -> Result<NodeId, QueryError> {
     let feed = Feed::Wave { slot: slots[0], lane: model.next_lane() };
@@ -35,7 +42,7 @@ pub(super) fn wave(model: &mut ModelBuilder, slots: Vec<usize>) -> Result<NodeId
 }
 
 pub(super) fn distinct(model: &mut ModelBuilder, slots: Vec<usize>) -> Result<NodeId, QueryError> {
-    let capacity = RandomizedWave::new(model.sketching.accuracy, Window::All)?.capacity() as f64;
+    let capacity = model.sketching.sampler()?.capacity() as f64;
     let feed = Feed::Distinct { slot: slots[0], lane: model.next_lane() };
     let levels = model.add_blocks(BlockKind::Union, RandomizedWave::LEVELS);
     model.add_blocks(BlockKind::Overflow, 1);

@@ -1,6 +1,6 @@
 //! The forms that an entry of the table of functions can take.
 
-use crate::geometry::NodeId;
+use crate::geometry::{Contrast, NodeId};
 use crate::query::builder::ModelBuilder;
 use crate::query::error::QueryError;
 use crate::query::expr::{Expr, Op};
@@ -101,7 +101,10 @@ pub(in crate::query) type OfCells = fn(&mut ModelBuilder, Vec<usize>) -> Result<
 pub(in crate::query) enum Form {
     Sums(OfSums),
     Cells(Coding, OfCells),
-    /// Two counts, for a comparison with a constant. The quantile is this one, or else the second argument.
+    /// The counts of each argument's categories, each over its own rows.
+    Contrast(Contrast),
+    /// Two counts for a comparison with a constant, and otherwise a count of each value. The quantile is this one, or
+    /// else the second argument.
     Quantile(Option<f64>),
     /// A synopsis that only a sketch answers.
     SketchOnly(Coding),
@@ -134,7 +137,7 @@ impl Aggregate {
     pub(in crate::query) fn coding(&self) -> Option<Coding> {
         match self.form {
             Form::Cells(coding, _) | Form::SketchOnly(coding) => Some(coding),
-            Form::Sums(_) | Form::Quantile(_) => None,
+            Form::Sums(_) | Form::Contrast(_) | Form::Quantile(_) => None,
         }
     }
 }

@@ -4,8 +4,10 @@
 //! other files here.
 
 mod association;
-mod cells;
+pub(super) mod cells;
+pub(super) mod contrast;
 pub(super) mod definition;
+mod lengths;
 pub(super) mod moments;
 pub(super) mod quantile;
 pub(super) mod rewrites;

@@ -7,6 +7,10 @@ use crate::query::builder::ModelBuilder;
 use crate::query::error::QueryError;
 use crate::query::rows::compiler::Inputs;
 use crate::query::rows::step::Step;
+use crate::synopses::Window;
+
+/// A counter's reading is forgotten after so many windows of time, so that its site and key can be.
+const COUNTER_PATIENCE: u64 = 3;
 
 pub(super) fn count(model: &mut ModelBuilder, inputs: &Inputs) -> Result<NodeId, QueryError> {
     let gate = model.rows.gate(inputs)?;
@@ -24,6 +28,21 @@ pub(super) fn sum(model: &mut ModelBuilder, inputs: &Inputs) -> Result<NodeId, Q
 pub(in crate::query) fn total(model: &mut ModelBuilder, inputs: &Inputs) -> Result<NodeId, QueryError> {
     let (_, sums) = model.count_and_sums(inputs)?;
     Ok(model.total(sums[0]))
+}
+
+/// The sum of a counter's rises. NULL over no readings.
+pub(super) fn increase(model: &mut ModelBuilder, inputs: &Inputs) -> Result<NodeId, QueryError> {
+    let reading = model.rows.values(inputs)?[0];
+    let gate = model.rows.gate(inputs)?;
+    let patience = if let Window::Span(span) = model.lookback.window { Some(span) } else { None };
+    let patience = patience.map(|span| span.saturating_mul(COUNTER_PATIENCE));
+    let rise = model.rows.step(Step::Counter { reading, patience });
+    let masked = model.rows.step(Step::Mask(gate, rise));
+    let count = model.term(gate, Term::Count);
+    let rises = model.based_term(masked, Term::Value, count);
+    let readings = model.total(count);
+    let sum = model.total(rises);
+    Ok(model.if_positive(readings, sum, f64::NAN))
 }
 
 pub(super) fn mean(model: &mut ModelBuilder, inputs: &Inputs) -> Result<NodeId, QueryError> {

@@ -97,7 +97,7 @@ impl QuantileTest<'_> {
 }
 
 /// In whole numbers where that can be done, since 0.07 * 100 is not 7 in floating point.
-fn as_ratio(quantile: f64) -> (f64, f64) {
+pub(in crate::query) fn as_ratio(quantile: f64) -> (f64, f64) {
     for decimals in 0..=MOST_DECIMALS {
         let whole = 10f64.powi(decimals);
         let part = (quantile * whole).round();

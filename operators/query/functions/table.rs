@@ -2,11 +2,12 @@
 
 use std::f64::consts::PI;
 
-use super::definition::Form::{Cells, Quantile, SketchOnly, Sums};
+use super::definition::Form::{Cells, Contrast, Quantile, SketchOnly, Sums};
 use super::definition::Reading::{Constant, Natural, Own, Shared, Shown};
 use super::definition::Scalar::{Binary, Fold, OnRows, Unary, Varying};
 use super::definition::{Aggregate, Definition, Form, Gives, Reading, Scalar};
-use super::{association, cells, moments, rewrites};
+use super::{association, cells, lengths, moments, rewrites};
+use crate::geometry::Contrast::{Js, Kl, Ks, Psi};
 use crate::query::expr::{Expr, Op};
 use crate::query::kernel::Type;
 use crate::query::rows::slot::Coding::{Amount, Category, Hash};
@@ -52,8 +53,14 @@ static FUNCTIONS: &[Function] = &[
     scalar("words", Unary(|text| Expr::new(Op::Words, [text.clone()]))),
     scalar("unnest", Unary(|list| Expr::new(Op::Unnest, [list.clone()]))),
     scalar("overall", Unary(Expr::overall)),
+    scalar("last", Varying(lengths::last)),
+    scalar("ago", Varying(lengths::ago)),
+    scalar("reference", Unary(|x| Expr::new(Op::Reference, [x.clone()]))),
+    scalar("ntile_of", Varying(lengths::ntile_of)),
+    scalar("bucket", OnRows(&numbers::BUCKET)),
     giving(Gives::Count, counter("count", &[Natural], Sums(moments::count))),
     aggregate("sum", &[NUMBER], Sums(moments::sum)),
+    aggregate("increase", &[NUMBER], Sums(moments::increase)),
     aggregate("avg", &[NUMBER], Sums(moments::mean)),
     aggregate("var_pop", &[NUMBER], Sums(moments::population_covariance)),
     aggregate("var_samp", &[NUMBER], Sums(moments::sample_covariance)),
@@ -78,7 +85,10 @@ static FUNCTIONS: &[Function] = &[
     aggregate("cosine", &[NUMBER, NUMBER], Sums(moments::cosine)),
     aggregate("chi2", &[CONDITION, CONDITION], Sums(moments::chi_square)),
     aggregate("entropy", &[Shared], Cells(Category, cells::entropy)),
-    aggregate("kl", &[Shared, Shared], Cells(Category, cells::divergence)),
+    aggregate("kl", &[Shared, Shared], Contrast(Kl)),
+    aggregate("psi", &[Shared, Shared], Contrast(Psi)),
+    aggregate("js", &[Shared, Shared], Contrast(Js)),
+    aggregate("ks", &[NUMBER, NUMBER], Contrast(Ks)),
     aggregate("mutual_info", &[Own, Own], Cells(Category, cells::mutual_information)),
     aggregate("quantile_disc", &[NUMBER, Constant], Quantile(None)),
     aggregate("min", &[NUMBER], Quantile(Some(0.0))),

@@ -81,6 +81,12 @@ impl Written {
             Op::HasWord => call("has_word"),
             Op::Aggregate { name, .. } => self.aggregate(name, args),
             Op::Overall => call("overall"),
+            Op::Last(length) => Phrase::call("last", [&Phrase::length(*length), arg(0)]),
+            Op::Ago(length) => Phrase::call("ago", [&Phrase::length(*length), arg(0)]),
+            Op::Reference => call("reference"),
+            Op::Ntile(tiles) => Phrase::call("ntile_of", [arg(0), &Phrase::word(&tiles.to_string())]),
+            Op::Known(value, _) => Phrase::call("reference", [&Phrase::number(*value)]),
+            Op::Spread(counts) => Phrase::call("reference", [arg(0), &Phrase::counts(counts)]),
             Op::JointMean { index } => call(&format!("joint_mean_{index}")),
         }
     }

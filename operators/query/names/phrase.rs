@@ -3,6 +3,7 @@
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::geometry::{Relation, Unary};
+use crate::query::lookback::{Length, Lookback};
 
 /// A phrase of more bytes than this is replaced by its hash. It is part of the stored format.
 const LONGEST: usize = 240;
@@ -52,6 +53,18 @@ impl Phrase {
         let digits = if is_plain { format!("{number}") } else { format!("{number:e}") };
         let text = if number.is_sign_negative() { format!("({digits})") } else { digits };
         Self::new(text, Binding::Atom)
+    }
+
+    pub(super) fn length(length: Length) -> Self {
+        match length {
+            Length::Of(window) => Self::word(&Lookback::of(window).to_string()),
+            Length::Nanos(nanos) => Self::word(&format!("{nanos} ns")),
+        }
+    }
+
+    pub(super) fn counts(counts: &[(u64, i64)]) -> Self {
+        let listed: Vec<String> = counts.iter().map(|(item, count)| format!("{item}: {count}")).collect();
+        Self::word(&format!("{{{}}}", listed.join(", ")))
     }
 
     pub(super) fn literal(text: &str) -> Self {

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::phrase::{Binding, Phrase};
-use crate::geometry::{Node, Relation, Term};
+use crate::geometry::{Grid, Node, Relation, Term};
 use crate::query::feed::Feed;
 use crate::query::rows::slot::{Coding, Slot};
 use crate::query::rows::step::{Program, Register, Step};
@@ -68,6 +68,7 @@ impl<'a> Namer<'a> {
             Feed::Categories { joint: false, .. } => "categories".to_owned(),
             Feed::Categories { joint: true, .. } => "joint_categories".to_owned(),
             Feed::Sketch { hasher, .. } => format!("ams_{}x{}", hasher.depth(), hasher.width()),
+            Feed::Ranks { .. } => "ranks".to_owned(),
             Feed::Wave { .. } => "wave".to_owned(),
             Feed::Distinct { .. } => "distinct_wave".to_owned(),
         };
@@ -85,6 +86,9 @@ impl<'a> Namer<'a> {
             Coding::Category => "category",
             Coding::Hash => "hash",
             Coding::Amount => "amount",
+            Coding::Point(Grid::Exact) => "point",
+            Coding::Point(Grid::Even(power)) => &format!("point_by_power_{power}"),
+            Coding::Point(Grid::Geometric(bits)) => &format!("point_of_bits_{bits}"),
         };
         let item = Phrase::call(coding, [&self.values[slot.register]]);
         self.filtered(item, vec![slot.gate])
@@ -131,6 +135,10 @@ impl<'a> Namer<'a> {
             Step::Null => Phrase::word("NULL").read_as("any"),
             Step::Number(node) => self.node(node),
             Step::Mask(gate, masked) => Phrase::call("mask", [value(gate), value(masked)]),
+            Step::Counter { reading, patience: None } => Phrase::call("rise", [value(reading)]),
+            Step::Counter { reading, patience: Some(ticks) } => {
+                Phrase::call("rise", [value(reading), &Phrase::word(&ticks.to_string())])
+            }
             Step::BothKnown(a, b) => Phrase::call("both_known", self.sorted(a, b)),
             Step::Apply { function, ref args, .. } => Phrase::call(function.name, args.iter().map(|&arg| value(arg))),
             Step::Round(a) => Phrase::call("double", [value(a)]),
@@ -183,6 +191,7 @@ impl<'a> Namer<'a> {
             Node::Sum(_) | Node::Count(_) | Node::Deviation { .. } | Node::CoDeviation { .. } | Node::Statistic(_) => {
                 Phrase::number(f64::NAN)
             }
+            Node::Aged(_) => Phrase::number(f64::NAN),
         }
     }
 

@@ -2,13 +2,13 @@ use std::collections::{BTreeSet, HashMap};
 
 use rand::RngExt;
 
-use crate::query::{Plan, Prepared, Sketching, Typing};
+use crate::query::{Framing, Plan, Prepared, Sketching, Typing};
 use crate::testing::{Rng, seeded};
 use crate::{Column, Expr, Kind, Rule};
 
 fn plan(conditions: &[&str]) -> Plan {
     let rules: Vec<Rule> = conditions.iter().map(|sql| Rule::new(Expr::parse(sql).unwrap())).collect();
-    Plan::new(&rules, None, &Sketching::default(), &Typing::default()).unwrap()
+    Plan::new(&rules, None, &Sketching::default(), &Typing::default(), &Framing::default()).unwrap()
 }
 
 fn terms(condition: &str) -> BTreeSet<String> {
@@ -83,14 +83,14 @@ fn the_forms_for_keys_and_groups_have_names_that_stay() {
 fn a_sketchs_name_holds_its_shape() {
     let rules = [Rule::parse("approx_self_join(s) > 0").unwrap()];
     let sketching = Sketching { shape: Some((7, 500)), ..Sketching::default() };
-    let plan = Plan::new(&rules, None, &sketching, &Typing::default()).unwrap();
+    let plan = Plan::new(&rules, None, &sketching, &Typing::default(), &Framing::default()).unwrap();
     assert_eq!(plan.rules[0].feed_names, [r#"ams_7x500(hash("s"::text) FILTER (WHERE "s"::text IS NOT NULL))"#]);
 }
 
 #[test]
 fn feeds_fill_all_the_lanes_between_them() {
     let plan = plan(&["entropy(x) + mutual_info(x, y) + approx_count(*) + kl(x, y) > 0"]);
-    let lanes: Vec<_> = (0..4).map(|feed| plan.rules[0].feed_lanes(feed)).collect();
+    let lanes: Vec<_> = (0..4).map(|feed| plan.rules[0].feeds[feed].lanes()).collect();
     assert_eq!(lanes, [0..2, 2..6, 6..7, 7..10]);
 }
 

@@ -9,6 +9,7 @@ use crate::geometry::{Node, Relation};
 use crate::query::error::{Place, QueryError};
 use crate::query::expr::Expr;
 use crate::query::kernel::Type;
+use crate::query::lookback::Lookback;
 use crate::query::table::Kind;
 use crate::query::typing::Typing;
 
@@ -18,12 +19,13 @@ pub(in crate::query) struct Inputs<'a> {
     pub(in crate::query) filter: Option<&'a Expr>,
 }
 
-/// No column, step or slot is added twice. The order in which it visits operands decides that of the columns, which
+/// No column, step, slot or lookback is added twice. The order in which it visits operands decides that of the columns, which
 /// release 0.1.0 fixed.
 pub(in crate::query) struct RowCompiler {
     pub(in crate::query) columns: Vec<(String, Kind)>,
     pub(in crate::query) program: Program,
     pub(in crate::query) slots: Vec<Slot>,
+    pub(in crate::query) lookbacks: Vec<Lookback>,
     pub(in crate::query) types: Types,
     /// By their `Debug` text, since a step holds doubles and so has no hash.
     known_steps: HashMap<String, Register>,
@@ -61,6 +63,7 @@ impl RowCompiler {
             columns: Vec::new(),
             program: Program { steps: Vec::new(), regexes: Vec::new(), zone },
             slots: Vec::new(),
+            lookbacks: Vec::new(),
             types: Types::new(open),
             known_steps: HashMap::new(),
             compiled: HashMap::new(),
@@ -144,7 +147,7 @@ impl RowCompiler {
 }
 
 /// Appends `item` unless the list has it, and returns its place.
-pub(super) fn place_in<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
+pub(in crate::query) fn place_in<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
     if let Some(place) = list.iter().position(|known| *known == item) {
         return place;
     }

@@ -123,6 +123,7 @@ impl<'a> Registers<'a> {
             Step::Input(_) | Step::Text(_) | Step::Integer(_) | Step::Time(_) | Step::Null | Step::Split(..) => {}
             Step::Number(node) => self.arithmetic(node, numbers),
             Step::Mask(gate, value) => self.pairs(gate, value, numbers, |gate, x| if gate == 1.0 { x } else { 0.0 }),
+            Step::Counter { reading, .. } => numbers.extend_from_slice(self.numbers(reading)),
             Step::BothKnown(a, b) => self.pairs(a, b, numbers, |a, b| f64::from(!a.is_nan() & !b.is_nan())),
             Step::Log(2.0, a) => self.each(a, numbers, |a| finite_or_null(a.log2())),
             Step::Log(_, a) => self.each(a, numbers, |a| finite_or_null(a.log10())),

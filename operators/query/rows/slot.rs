@@ -4,6 +4,7 @@ use jiff::tz::TimeZone;
 
 use super::registers::Registers;
 use super::step::Register;
+use crate::geometry::Grid;
 use crate::query::scalars::values::with_text;
 use crate::synopses::{Item, SynopsisError, whole_number};
 
@@ -23,6 +24,8 @@ pub(in crate::query) enum Coding {
     Hash,
     /// A whole number from 0.
     Amount,
+    /// A number, rounded to a grid.
+    Point(Grid),
 }
 
 /// The item that `register` gives in the rows where `gate` is 1. There it is not NULL.
@@ -46,6 +49,7 @@ impl Slot {
             (Coding::Hash, true) => with_text(datum(), &UTC, |text| Item::from(text).to_hash()),
             (Coding::Hash, false) => Item::from(number()).to_hash(),
             (Coding::Amount, _) => whole_number(number())?,
+            (Coding::Point(grid), _) => grid.name(number()),
         })
     }
 }

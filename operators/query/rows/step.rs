@@ -25,6 +25,12 @@ pub(crate) enum Step {
     Number(Node),
     /// The second register where the first is 1, and 0 elsewhere.
     Mask(Register, Register),
+    /// A counter's reading. In a term, a site puts the rise since its last in its place, if that came fewer than
+    /// `patience` ticks before.
+    Counter {
+        reading: Register,
+        patience: Option<u64>,
+    },
     /// Whether neither of two doubles is NULL.
     BothKnown(Register, Register),
     /// To base 2 or 10.
@@ -90,6 +96,7 @@ impl Step {
         match *self {
             Self::Input(_) | Self::Text(_) | Self::Integer(_) | Self::Time(_) | Self::Null => smallvec![],
             Self::Number(node) => node.operands(),
+            Self::Counter { reading, .. } => smallvec![reading],
             Self::Apply { ref args, .. } => SmallVec::from_slice(args),
             Self::Log(_, a) | Self::Round(a) | Self::IsNull(a) | Self::Words(a) | Self::ListLength(a) => smallvec![a],
             Self::Split(a, b) | Self::ListContains { list: a, item: b } | Self::ListItem { list: a, place: b } => {

@@ -79,7 +79,7 @@ impl RowCompiler {
         match &expr.0.op {
             Op::Column(name) => Ok(self.input(name, read_as)),
             Op::Number(value) if value.is_nan() && !read_as.is_double() => Ok(self.step(Step::Null)),
-            Op::Number(value) => Ok(self.node(Node::Constant(*value))),
+            Op::Number(value) | Op::Known(value, _) => Ok(self.node(Node::Constant(*value))),
             Op::Integer(value) if is_exact => Ok(self.step(Step::Integer(*value))),
             Op::Integer(value) => Ok(self.node(Node::Constant(*value as f64))),
             Op::Truth(value) => Ok(self.node(Node::Constant(f64::from(*value)))),
@@ -130,6 +130,10 @@ impl RowCompiler {
             Op::ListContains => self.list_contains(&args[0], &args[1]),
             Op::ListLength => self.compile(&args[0], Type::List).map(|list| self.step(Step::ListLength(list))),
             Op::ListItem => self.list_item(&args[0], &args[1]),
+            Op::Reference | Op::Ntile(_) | Op::Spread(_) => Err(expr.misplaced_reference()),
+            Op::Last(_) | Op::Ago(_) => Err(expr.invalid(
+                "last and ago stand around aggregates, as in ago('1d', avg(x)), or around an argument of psi, js, ks or kl",
+            )),
             Op::Aggregate { .. } | Op::Overall | Op::JointMean { .. } => {
                 Err(expr.invalid("an aggregate cannot stand inside another, in a key, or in a filter on rows"))
             }

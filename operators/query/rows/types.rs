@@ -42,10 +42,11 @@ impl Types {
             Op::Column(_) | Op::Unnest => None,
             Op::Number(number) if number.is_nan() => None,
             Op::If => self.common(&expr.0.args[1..]),
-            Op::Overall => self.infer(&expr.0.args[0]),
+            Op::Overall | Op::Last(_) | Op::Ago(_) | Op::Reference | Op::Spread(_) => self.infer(&expr.0.args[0]),
+            Op::Known(_, own) => Some(*own),
             Op::Text(_) | Op::ListItem => Some(Type::Text),
             Op::Split | Op::Words => Some(Type::List),
-            Op::ListLength => Some(Type::Number),
+            Op::ListLength | Op::Ntile(_) => Some(Type::Number),
             Op::OnRows(function) if function.inverse.is_some() => {
                 self.infer(&expr.0.args[0]).map(|from| if from == Type::Number { Type::Time } else { Type::Number })
             }

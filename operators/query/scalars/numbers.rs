@@ -1,6 +1,6 @@
 //! Functions of numbers.
 
-use super::values::{count, holds, integer, number, whole};
+use super::values::{count, holds, integer, number, rounded, whole};
 use crate::geometry::Relation;
 use crate::query::datum::Datum;
 use crate::query::kernel::{Computed, Operands, Parameter, RowFunction, Type, give};
@@ -20,6 +20,9 @@ pub(in crate::query) static MULTIPLY: RowFunction =
     RowFunction::arithmetic("multiply", |x| arithmetic(x, i128::checked_mul, |a, b| a * b), |a, b| a * b);
 /// And this for `greatest`.
 pub(in crate::query) static GREATER: RowFunction = RowFunction::new("greater", TWO, Type::Exact, greater).variadic();
+/// `ntile_of` becomes this.
+pub(in crate::query) static BUCKET: RowFunction =
+    RowFunction::total("bucket", &[NUMBER, NUMBER], Type::Number, bucket).variadic();
 
 pub(in crate::query) static FUNCTIONS: &[RowFunction] = &[
     RowFunction::of_double("floor", f64::floor).rounding(),
@@ -64,6 +67,13 @@ fn greater<'a>(x: &Operands<'a>) -> Computed<'a> {
         (a, b) if holds(Relation::AtLeast, a, b, x.zone)? => a,
         (_, b) => b,
     })
+}
+
+/// How many of the later arguments are at most the first.
+fn bucket<'a>(x: &Operands<'a>) -> Computed<'a> {
+    let value = rounded(x.get(0));
+    let edges_reached = x.values[1..].iter().filter(|&&edge| rounded(edge) <= value).count();
+    give((!value.is_nan()).then_some(edges_reached))
 }
 
 fn bits<'a>(x: &Operands<'a>, combine: fn(i128, i128) -> Option<i128>) -> Computed<'a> {

@@ -4,7 +4,7 @@ use rand::RngExt;
 use rand::seq::IndexedRandom;
 
 use super::values::rounded;
-use crate::query::{Plan, Prepared, Sketching, Typing};
+use crate::query::{Framing, Plan, Prepared, Sketching, Typing};
 use crate::testing::{Rng, seeded};
 use crate::{Column, Datum, Expr, Kind, Rule};
 
@@ -19,7 +19,8 @@ fn plan(rules: &[String], filter: Option<&str>, zone: Option<&str>) -> Plan {
     let rules: Vec<Rule> = rules.iter().map(|sql| Rule::new(Expr::parse(sql).expect(sql))).collect();
     let filter = filter.map(|sql| Expr::parse(sql).unwrap());
     let typing = Typing { by_cells: true, zone_name: zone.map(str::to_owned) };
-    Plan::new(&rules, filter.as_ref(), &Sketching::default(), &typing).unwrap_or_else(|error| panic!("{error}"))
+    Plan::new(&rules, filter.as_ref(), &Sketching::default(), &typing, &Framing::default())
+        .unwrap_or_else(|error| panic!("{error}"))
 }
 
 /// Each row's terms.

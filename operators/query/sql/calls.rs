@@ -27,7 +27,9 @@ impl Reader {
         let takes_star = matches!(definition, Definition::Aggregate(Aggregate { takes_star: true, .. }));
         let mut args = Vec::new();
         for arg in &list.args {
+            let is_length = args.is_empty() && matches!(name.as_str(), "last" | "ago");
             args.push(match arg {
+                FunctionArg::Unnamed(FunctionArgExpr::Expr(sql)) if is_length => self.length(sql)?,
                 FunctionArg::Unnamed(FunctionArgExpr::Expr(sql)) => self.convert(sql)?,
                 FunctionArg::Unnamed(FunctionArgExpr::Wildcard) if takes_star => Expr::truth(true),
                 other => return Err(self.unsupported(other, place)),

@@ -96,6 +96,17 @@ impl Reader {
         Ok(Operand::Interval { amount, unit })
     }
 
+    /// The first argument of `last` or `ago`, where an interval is the text of its length.
+    pub(super) fn length(&self, sql: &Sql) -> Result<Expr, QueryError> {
+        Ok(match self.operand(sql)? {
+            Operand::Value(value) => value,
+            Operand::Interval { amount, unit } => {
+                let number = amount.as_text().map(str::to_owned).or(amount.as_number().map(|it| it.to_string()));
+                Expr::at(amount.0.place.clone(), Op::Text(format!("{} {unit}", number.unwrap_or_default())), [])
+            }
+        })
+    }
+
     fn combine(&self, left: Operand, operator: &Operator, right: Operand) -> Result<Expr, QueryError> {
         use Operand::{Interval, Value};
         let moved = |time, amount, unit| self.scalar("add_interval", vec![Expr::new(Op::Text(unit), []), amount, time]);

@@ -22,10 +22,25 @@ pub(crate) fn read_monitor(
     settings: &Settings,
     job: &JobStamp,
 ) -> Result<Part, SnapshotError> {
+    if let Some(setting) = later_setting(plan, settings) {
+        let [setting, saved, now] = [setting, "not set", "set"].map(str::to_owned);
+        return Err(SnapshotError::OtherJob { setting, saved, now });
+    }
     let reader = Reader { plan, settings, catalog: Catalog::fresh(plan, settings), tick: snapshot.tick };
     let sites = reader.sites(&snapshot.sites)?;
     let hub = snapshot.body.as_deref().map(|bytes| reader.hub(read(bytes)?)).transpose()?;
     assemble(snapshot.tick, job, reader.catalog.series, sites, hub)
+}
+
+/// Something of a job that no job of that release had, and under which its terms would mean something else.
+fn later_setting(plan: &Plan, settings: &Settings) -> Option<&'static str> {
+    let has_other_window = plan.lookbacks.len() > 1;
+    let later = [
+        (settings.steps.is_some(), "the step"),
+        (has_other_window, "a further window"),
+        (!plan.counters.is_empty(), "a counter"),
+    ];
+    later.into_iter().find_map(|(is_set, name)| is_set.then_some(name))
 }
 
 struct Reader<'a> {
@@ -66,7 +81,7 @@ impl Reader<'_> {
             holdings.vectors.push(vector(rule, &role.site.carry, role.site.cells.cells)?);
             holdings.waves.push(waves(rule, role.waves)?);
         }
-        let contents = holdings.store(self.plan, self.settings.window, &self.catalog);
+        let contents = holdings.store(self.plan, &self.catalog);
         Ok(StoredSite {
             site: site.into(),
             key: key.into(),
@@ -113,7 +128,7 @@ impl Reader<'_> {
             key.alarms.push(stored_alarm(*rule, alarm));
         }
         if self.settings.window == Window::All {
-            key.base = Holdings { vectors, ..Holdings::default() }.store(self.plan, Window::All, &self.catalog);
+            key.base = Holdings { vectors, ..Holdings::default() }.store(self.plan, &self.catalog);
         }
         Ok(key)
     }
@@ -138,7 +153,7 @@ fn waves(rule: &RulePlan, saved: Vec<layout::Wave>) -> Result<Vec<(usize, Vec<u8
     let mut waves = Vec::new();
     for (feed, saved) in feeds.into_iter().zip(saved) {
         let (layout::Wave::Sum { lane, wave, .. } | layout::Wave::Distinct { lane, wave, .. }) = saved;
-        require(lane == rule.feed_lanes(feed).start)?;
+        require(lane == rule.feeds[feed].lanes().start)?;
         waves.push((feed, wave));
     }
     Ok(waves)

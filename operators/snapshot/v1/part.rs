@@ -18,8 +18,17 @@ pub(super) fn assemble(
         let [setting, saved, now] = ["typing by cells", "not set", "set"].map(str::to_owned);
         return Err(SnapshotError::OtherJob { setting, saved, now });
     }
-    let header =
-        Header { tick, parts: None, history: 0, has_rows: tick > 0, job: job.clone(), series, cache_stamp: None };
+    let header = Header {
+        tick,
+        parts: None,
+        history: 0,
+        has_rows: tick > 0,
+        job: job.clone(),
+        series,
+        cache_stamp: None,
+        origin: None,
+        retained: None,
+    };
     let mut roster: Vec<u64> = sites.iter().map(|site| site.site.id).collect();
     roster.sort_unstable();
     roster.dedup();

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::geometry::{Cell, Exact, Term};
 use crate::query::RulePlan;
+use crate::synopses::RandomizedWave;
 
 /// A double can be neither a key nor a difference, so sums are counted in digits of so many bits.
 const DIGIT_BITS: i32 = 32;
@@ -22,45 +23,48 @@ pub(super) struct Counter {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(super) enum Quantity {
-    /// Rows ever, which makes each row's tick one to check. In a grouped job, the key's rows in the windows.
+    /// Rows ever, which makes each row's tick one to check. In a grouped job, the key's rows in the rule's own window.
     Rows,
+    /// In a grouped job: the key's rows in any of the rule's windows.
+    Held,
     /// The digit of a sum that is worth `2^(DIGIT_BITS power)`.
     Digit {
         coordinate: usize,
         power: i32,
     },
     Cell(Cell),
-    /// In a grouped job: the rows that give an item to the distinct count whose levels start at this lane.
-    Item {
-        lane: usize,
-        item: u64,
-    },
 }
 
 impl Quantity {
     /// Whether it is of the rows of all keys.
     pub(super) fn is_overall(self, rule: &RulePlan) -> bool {
         match self {
-            Self::Rows => false,
+            Self::Rows | Self::Held => false,
             Self::Digit { coordinate, .. } => rule.overall_terms[coordinate],
-            Self::Cell((lane, _)) | Self::Item { lane, .. } => {
-                (0..rule.feeds.len()).any(|feed| rule.overall_feeds[feed] && rule.feed_lanes(feed).contains(&lane))
+            Self::Cell((lane, _)) => {
+                (0..rule.feeds.len()).any(|feed| rule.overall_feeds[feed] && rule.feeds[feed].lanes().contains(&lane))
             }
         }
     }
 }
 
-/// Visits what a row's terms and items add to a rule's sums, and to those of its cells that no wave keeps.
-pub(super) fn quantities(rule: &RulePlan, terms: &[f64], items: &[u64], mut visit: impl FnMut(Quantity, i128)) {
+/// Visits what a row's terms and items add to a rule's sums and cells, each with the place of its lookback. With no
+/// `sampler`, the cells of distinct counts are left to waves.
+pub(super) fn quantities(
+    rule: &RulePlan,
+    sampler: Option<&RandomizedWave>,
+    (terms, items): (&[f64], &[u64]),
+    mut visit: impl FnMut(usize, Quantity, i128),
+) {
     let terms = &terms[rule.terms()];
     for (coordinate, (&value, term)) in terms.iter().zip(&rule.model.terms).enumerate() {
         let lost = if let Term::Product { a, b, .. } = *term { terms[a].mul_add(terms[b], -value) } else { 0.0 };
         for (power, amount) in [value, lost].into_iter().filter(|&part| part != 0.0).map(digits) {
-            visit(Quantity::Digit { coordinate, power }, amount);
+            visit(rule.term_lookbacks[coordinate], Quantity::Digit { coordinate, power }, amount);
         }
     }
-    for feed in &rule.feeds {
-        feed.cells(items, |cell, sign| visit(Quantity::Cell(cell), sign.into()));
+    for (feed, &lookback) in rule.feeds.iter().zip(&rule.feed_lookbacks) {
+        feed.held_cells(sampler, items, |cell, sign| visit(lookback, Quantity::Cell(cell), sign.into()));
     }
 }
 

@@ -4,19 +4,19 @@
 //! have the same few totals, so those with equal totals form a class, which is evaluated once.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
 
 use super::counter::Counter;
-use super::moment::{Latch, Moment, Moments, Subject};
+use super::moment::{Latch, Moment, Moments, Now, Subject};
 use super::tally::{Reading, Signature, Tally};
-use super::windows::KeyNames;
+use super::windows::Seen;
 use crate::Tick;
 use crate::geometry::{Anchor, Exact};
 use crate::job::{Answer, MonitorError, State};
 use crate::protocol::MonitorJob;
 use crate::query::{Purpose, RulePlan};
-use crate::synopses::{RandomizedWave, Window};
 
 /// What a rule makes of some totals.
 #[derive(Clone, Copy, PartialEq)]
@@ -33,7 +33,7 @@ struct Class {
     keys: HashSet<u64>,
 }
 
-/// One key, for one rule. It is kept while it has a row.
+/// One key, for one rule. It is kept while it has a row in any window.
 struct Group {
     tally: Tally,
     /// That of its class, which it has once it has been checked.
@@ -45,6 +45,7 @@ struct Group {
 /// Evaluates one rule for any key, against the overall totals as they were last read.
 struct Evaluator {
     overall: Reading,
+    age: u64,
     /// Room that is used again for each evaluation.
     sums: Vec<Exact>,
     anchor: Anchor,
@@ -61,30 +62,31 @@ struct RuleGroups {
 
 pub(super) struct Groups {
     rules: Vec<RuleGroups>,
-    /// It holds no item, and only tells their levels.
-    sampler: Option<RandomizedWave>,
-    names: KeyNames,
+    seen: Rc<Seen>,
 }
 
 impl Groups {
-    pub(super) fn new(job: &MonitorJob, names: KeyNames) -> Self {
-        let sampler = RandomizedWave::new(job.settings.accuracy, Window::All).ok();
-        Self { rules: job.plan.rules.iter().map(RuleGroups::new).collect(), sampler, names }
+    pub(super) fn new(job: &MonitorJob, seen: Rc<Seen>) -> Self {
+        Self { rules: job.plan.rules.iter().map(RuleGroups::new).collect(), seen }
     }
 
     /// Moves on to a tick, and fails unless its answers are just the right ones. What must wait goes into `later`.
     pub(super) fn check(
         &mut self,
         job: &MonitorJob,
-        tick: Tick,
-        Moment { changes, answers, mut due }: Moment,
+        Now { tick, age, is_answered }: Now,
+        Moment { changes, answers, mut due, is_milestone }: Moment,
         later: &mut Moments,
     ) -> Result<(), MonitorError> {
         let plans = &job.plan.rules;
         self.apply(plans, changes, &mut due);
-        if let Some(from) = job.settings.from.filter(|&from| tick < from) {
-            later.entry(from).or_default().due.extend(due);
+        if !is_answered {
             return self.compare(tick, BTreeMap::new(), &answers);
+        }
+        for (rule, groups) in self.rules.iter_mut().enumerate().filter(|_| is_milestone) {
+            groups.evaluator.age = age;
+            groups.is_stale = true;
+            due.extend(groups.groups.keys().map(|&key| (key, rule)));
         }
         for (rule, groups) in self.rules.iter_mut().enumerate().filter(|(_, groups)| groups.is_stale) {
             groups.catch_up(&plans[rule], |key| _ = due.insert((key, rule)));
@@ -109,13 +111,13 @@ impl Groups {
                 due.insert((key, rule));
                 &mut groups.groups.entry(key).or_insert_with(|| Group::new(plan)).tally
             };
-            tally.add(&plan.model, self.sampler.as_ref(), quantity, amount);
+            tally.add(&plan.model, quantity, amount);
         }
     }
 
     /// Fails unless the answers are these lines, each once.
     fn compare(&self, tick: Tick, mut lines: BTreeMap<Subject, State>, answers: &[Answer]) -> Result<(), MonitorError> {
-        let names = self.names.borrow();
+        let names = self.seen.names.borrow();
         for Answer { rule, key, key_id, state: answered, .. } in answers {
             let difference = match lines.remove(&(*key_id, *rule)) {
                 None => format!("the monitor gave {answered}, but the key neither starts nor stops firing"),
@@ -140,7 +142,7 @@ impl RuleGroups {
     fn new(plan: &RulePlan) -> Self {
         let overall = Tally::new(&plan.model);
         let evaluator =
-            Evaluator { overall: overall.reading(&plan.model), sums: Vec::new(), anchor: Anchor::default() };
+            Evaluator { overall: overall.reading(&plan.model), age: 0, sums: Vec::new(), anchor: Anchor::default() };
         Self { overall, is_stale: false, evaluator, groups: HashMap::default(), classes: HashMap::default() }
     }
 
@@ -180,7 +182,7 @@ impl RuleGroups {
             Some(_) => State::Ok,
         };
         let was_firing = std::mem::replace(&mut group.is_firing, state == State::Firing);
-        if has_row {
+        if group.tally.held > 0 {
             self.groups.insert(key, group);
         }
         (was_firing != (state == State::Firing)).then_some(state)
@@ -222,9 +224,8 @@ impl Evaluator {
             plan.overall_terms.iter().enumerate().map(|(term, &is_overall)| scope(is_overall).sums[term].clone());
         self.sums.clear();
         self.sums.extend(sums);
-        // A model has one statistic for each feed.
-        let statistic = |index: usize| scope(plan.overall_feeds[index]).statistics[index];
-        plan.model.function.evaluate(&self.sums, statistic, &mut self.anchor);
+        let statistic = |index: usize| scope(plan.is_overall_statistic(index)).statistics[index];
+        plan.model.function.evaluate(&self.sums, statistic, self.age, &mut self.anchor);
 
         let truth = self.anchor.values[condition];
         Outcome { is_true: (!truth.is_nan()).then_some(truth == 1.0), lets_go: self.anchor.values[latched] == 0.0 }

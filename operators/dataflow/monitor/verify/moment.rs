@@ -19,6 +19,18 @@ pub(super) struct Moment {
     pub(super) answers: Vec<Answer>,
     /// To be checked even if neither of those touches them.
     pub(super) due: BTreeSet<Subject>,
+    /// Time itself changes what is true, so every subject is due.
+    pub(super) is_milestone: bool,
+}
+
+/// What a tick is to the job.
+#[derive(Clone, Copy)]
+pub(super) struct Now {
+    pub(super) tick: Tick,
+    /// The ticks since the first row, or 0.
+    pub(super) age: u64,
+    /// It is neither before the first tick, nor in the warm-up.
+    pub(super) is_answered: bool,
 }
 
 /// What an alert remembers of earlier ticks.

@@ -2,6 +2,7 @@
 
 use std::borrow::{Borrow, Cow};
 use std::collections::VecDeque;
+use std::rc::Rc;
 
 use differential_dataflow::operators::CountTotal;
 use timely::dataflow::Stream;
@@ -10,7 +11,7 @@ use timely::dataflow::operators::vec::Map;
 use timely::dataflow::operators::{Capability, Operator};
 
 use super::judge::Judge;
-use super::windows::{self, KeyNames};
+use super::windows::{self, Seen};
 use crate::Tick;
 use crate::dataflow::monitor::config::Monitor;
 use crate::job::{Batch, Event};
@@ -25,9 +26,9 @@ pub(in crate::dataflow) fn check<'scope, D: Borrow<Batch> + 'static>(
     let keying = monitor.keying.clone();
     // A row that the monitor refuses stops it, so no error needs a second report here.
     let keyed = batches.flat_map(move |batch| keying.apply(batch.borrow()).ok().map(Cow::into_owned));
-    let names = KeyNames::default();
-    let totals = windows::updates(keyed, job.clone(), names.clone()).count_total().inner;
-    let mut judge = Judge::new(job.clone(), names);
+    let seen = Rc::new(Seen::default());
+    let totals = windows::updates(keyed, job.clone(), seen.clone()).count_total().inner;
+    let mut judge = Judge::new(job.clone(), seen);
     let mut has_failed = false;
     let mut waiting: VecDeque<(Capability<Tick>, Vec<Event>)> = VecDeque::new();
     events.binary_frontier(totals, Pipeline, Exchange::new(|_| 0), "Verify", move |_, _| {

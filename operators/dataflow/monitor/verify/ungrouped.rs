@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::counter::{Counter, Quantity, add_digits};
-use super::moment::{Latch, Moment, Moments, Subject};
+use super::moment::{Latch, Moment, Moments, Now, Subject};
 use crate::Tick;
 use crate::geometry::{Anchor, Tolerance, Totals};
 use crate::job::{Answer, MonitorError, State};
@@ -32,8 +32,8 @@ impl Records {
     pub(super) fn check(
         &mut self,
         job: &MonitorJob,
-        tick: Tick,
-        Moment { changes, answers, mut due }: Moment,
+        Now { tick, age, is_answered }: Now,
+        Moment { changes, answers, mut due, is_milestone }: Moment,
         later: &mut Moments,
     ) -> Result<(), MonitorError> {
         let rules = &job.plan.rules;
@@ -41,17 +41,29 @@ impl Records {
             record(&mut self.records, rules, (key, rule)).add(&rules[rule], quantity, amount);
             due.insert((key, rule));
         }
+        if let Some(Answer { rule, key, .. }) = answers.first().filter(|_| !is_answered) {
+            let difference = "the monitor gave an answer before its first tick".to_owned();
+            return Err(MonitorError::Disproved {
+                tick,
+                rule: *rule,
+                key: key.as_deref().map(str::to_owned),
+                difference,
+            });
+        }
         for answer in answers {
             let subject = (answer.key_id, answer.rule);
             record(&mut self.records, rules, subject).answer = Some(answer);
             due.insert(subject);
         }
-        if let Some(from) = job.settings.from.filter(|&from| tick < from) {
-            later.entry(from).or_default().due.extend(due);
-            return Ok(());
+        if is_milestone {
+            due.extend(self.records.keys());
         }
         for (key, rule) in due {
             let record = record(&mut self.records, rules, (key, rule));
+            if !is_answered {
+                continue;
+            }
+            record.totals.age = age;
             record.totals.evaluate(&rules[rule].model, &mut self.anchor);
             if let Err(difference) = record.judge(&rules[rule], &self.anchor, tick) {
                 let key = record.answer.as_ref().and_then(|answer| answer.key.as_deref()).map(str::to_owned);
@@ -75,7 +87,7 @@ fn record<'a>(records: &'a mut HashMap<Subject, Record>, rules: &[RulePlan], (ke
 impl Record {
     fn add(&mut self, rule: &RulePlan, quantity: Quantity, amount: i128) {
         match quantity {
-            Quantity::Rows | Quantity::Item { .. } => {}
+            Quantity::Rows | Quantity::Held => {}
             Quantity::Cell(cell) => self.totals.add_to_cell(&rule.model, cell, amount as i64),
             Quantity::Digit { coordinate, power } => add_digits(&mut self.totals.sums[coordinate], power, amount),
         }
@@ -86,7 +98,7 @@ impl Record {
         let &Answer { state: answered, value: reading, .. } =
             self.answer.as_ref().ok_or("the monitor gave no answer")?;
         match rule.purpose {
-            Purpose::Track { value, tolerance } => judge_reading(reading, anchor.values[value], tolerance),
+            Purpose::Track { value, tolerance, .. } => judge_reading(reading, anchor.values[value], tolerance),
             Purpose::Watch { condition, latched, hold } => {
                 let truth = anchor.values[condition];
                 self.latch.advance(tick, truth == 1.0, anchor.values[latched] == 0.0, hold);

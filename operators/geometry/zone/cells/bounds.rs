@@ -1,15 +1,19 @@
 //! Bounds statistics over a zone's cells in closed form.
 //!
-//! A block's value is a sum over cells, each a tangent plus a multiple of its squared drift. Drifts are integers,
-//! so `|d| <= d^2`, which is what bounds the countless cells that nobody has seen yet.
+//! Most blocks' values are sums over cells, each a tangent plus a multiple of its squared drift. `spreads` and `cuts`
+//! bound the others.
 
 use std::ops::Range;
 
 use super::block::{BlockView, Entry, Side};
-use super::shape::{CellZone, Measure};
+use super::cuts::CutSurvey;
+use super::shape::CellZone;
+use super::slopes::{Gait, Slopes};
+use super::spreads::SpreadSurvey;
 use crate::geometry::arithmetic::interval::{Interval, ROUNDING, Span};
 use crate::geometry::arithmetic::vector::SLACK;
 use crate::geometry::function::model::{BlockKind, Model, Statistic};
+use crate::geometry::function::ranking::Ranking;
 use crate::geometry::function::totals::Totals;
 use crate::geometry::zone::limit::Limit;
 use crate::synopses::median;
@@ -22,12 +26,10 @@ const SINGLE_ROUNDING: f64 = 1e-6;
 /// A cell as a zone measures it.
 struct Measured {
     entry: Entry,
-    /// Of the block's value, and of the zone's slab.
+    /// Of the block's value.
     slope: f64,
-    normal: f64,
-    /// One over its weight, or 0 if it is frozen.
-    freedom: f64,
-    partners_freedom: f64,
+    gait: Gait,
+    partners_gait: Gait,
 }
 
 impl Measured {
@@ -36,31 +38,17 @@ impl Measured {
             let lane = &zone.lanes[view.block.first_lane + offset];
             entry.name.map_or(lane.unlisted, |name| lane.measure(name))
         };
-        let freedom = |measure: Measure| if measure.is_frozen() { 0.0 } else { 1.0 / measure.weight() as f64 };
         let own = measure_in(entry.offset);
         let partners = view.partner(entry.offset).map_or(own, measure_in);
-        Self {
-            entry,
-            slope: view.slope(entry),
-            normal: own.slope.into(),
-            freedom: freedom(own),
-            partners_freedom: freedom(partners),
-        }
+        Self { entry, slope: view.slope(entry), gait: own.into(), partners_gait: partners.into() }
     }
 
-    /// The most that it can drift within a radius.
     fn leeway(&self, radius: f64) -> f64 {
-        leeway(self.freedom, radius)
+        self.gait.leeway(radius)
     }
 
     fn partners_leeway(&self, radius: f64) -> f64 {
-        leeway(self.partners_freedom, radius)
-    }
-
-    /// Whether a drift of 1 may fit within a radius.
-    fn may_move(&self, radius: f64) -> bool {
-        let stays = radius * radius * self.freedom * (1.0 + 4.0 * SLACK) < 1.0;
-        !stays
+        self.partners_gait.leeway(radius)
     }
 
     /// Whether it is a divergence's `p` that stays above zero while its `q` stays at zero.
@@ -117,49 +105,33 @@ impl Measured {
     }
 }
 
-fn leeway(freedom: f64, radius: f64) -> f64 {
-    (radius * (1.0 + SLACK) * freedom.sqrt()).floor()
+/// One block as seen from a zone.
+enum Surveyed {
+    /// Empty unless its value is a sum over cells that the zone lets move.
+    Cells(Vec<Measured>),
+    Spreads(SpreadSurvey),
+    /// `None` if it is frozen.
+    Quantile(Option<CutSurvey>),
 }
 
-/// The slopes of the cells of a block that may move.
-#[derive(Default)]
-struct Slopes<'a> {
-    /// Dot products over the named cells, in units in which the zone's ellipsoid is a ball.
-    slope_by_slope: f64,
-    slope_by_normal: f64,
-    normal_by_normal: f64,
-    unlisted: Vec<&'a Measured>,
-}
-
-impl<'a> Slopes<'a> {
-    fn add(&mut self, cell: &'a Measured) {
-        if cell.entry.name.is_none() {
-            return self.unlisted.push(cell);
+impl Surveyed {
+    fn new(model: &Model, totals: &Totals, zone: &CellZone, index: usize) -> Self {
+        let block = model.blocks[index];
+        let limit = zone.limits[index];
+        match block.kind {
+            BlockKind::Quantile { rank, .. } => {
+                let survey = |cuts| CutSurvey::new(totals.ranking(index).unwrap_or(&Ranking::default()), rank, cuts);
+                Self::Quantile(zone.lanes[block.first_lane].cuts.map(survey))
+            }
+            _ if limit.radius == 0.0 || limit == Limit::NONE => Self::Cells(Vec::new()),
+            BlockKind::Spreads { contrast, .. } => Self::Spreads(SpreadSurvey::new(totals, block, contrast, zone)),
+            _ => {
+                let view = BlockView::new(model, totals, index);
+                Self::Cells(
+                    view.entries(Some(zone)).into_iter().map(|entry| Measured::new(&view, zone, entry)).collect(),
+                )
+            }
         }
-        self.slope_by_slope += cell.slope * cell.slope * cell.freedom;
-        self.slope_by_normal += cell.slope * cell.normal * cell.freedom;
-        self.normal_by_normal += cell.normal * cell.normal * cell.freedom;
-    }
-
-    /// The most that the block's tangent can move.
-    fn bound(&self, half_width: f64, radius: f64) -> f64 {
-        let by_ball = self.bound_by_split(0.0, half_width, radius);
-        if self.normal_by_normal > 0.0 {
-            self.bound_by_split(self.slope_by_normal / self.normal_by_normal, half_width, radius).min(by_ball)
-        } else {
-            by_ball
-        }
-    }
-
-    /// Splits the slopes into a multiple of the slab's normal, and a rest that only the ball bounds.
-    fn bound_by_split(&self, multiple: f64, half_width: f64, radius: f64) -> f64 {
-        // The half width may be infinite.
-        let along = if multiple == 0.0 { 0.0 } else { multiple.abs() * half_width };
-        let expanded =
-            self.slope_by_slope - 2.0 * multiple * self.slope_by_normal + multiple * multiple * self.normal_by_normal;
-        let squared_rest = expanded.max(0.0) + SLACK * self.slope_by_slope;
-        let unseen = self.unlisted.iter().map(|cell| (cell.slope - multiple * cell.normal).abs() * cell.freedom);
-        along + squared_rest.sqrt() * radius + unseen.fold(0.0, f64::max) * radius * radius
     }
 }
 
@@ -167,22 +139,14 @@ impl<'a> Slopes<'a> {
 pub(crate) struct Survey<'a> {
     model: &'a Model,
     totals: &'a Totals,
-    /// For each block. Empty unless its value is a sum over cells that the zone lets move.
-    cells: Vec<Vec<Measured>>,
+    blocks: Vec<Surveyed>,
 }
 
 impl<'a> Survey<'a> {
     pub(crate) fn new(model: &'a Model, totals: &'a Totals, zone: &CellZone) -> Self {
-        let cells_of = |(index, &limit): (usize, &Limit)| {
-            if limit.radius > 0.0 && limit != Limit::NONE {
-                let view = BlockView::new(model, totals, index);
-                view.entries(Some(zone)).into_iter().map(|entry| Measured::new(&view, zone, entry)).collect()
-            } else {
-                Vec::new()
-            }
-        };
         debug_assert_eq!(zone.limits.len(), model.blocks.len());
-        Self { model, totals, cells: zone.limits.iter().enumerate().map(cells_of).collect() }
+        let blocks = (0..model.blocks.len()).map(|index| Surveyed::new(model, totals, zone, index)).collect();
+        Self { model, totals, blocks }
     }
 
     /// What each statistic can be within `scale` times the limits, or `None` if it cannot change.
@@ -192,6 +156,9 @@ impl<'a> Survey<'a> {
         let span = |statistic: &Statistic| match statistic {
             Statistic::Median(blocks) if self.model.blocks[blocks.start].kind == BlockKind::Wave => {
                 self.wave_span(blocks.start, limit(blocks.start))
+            }
+            Statistic::Median(blocks) if let Surveyed::Quantile(cuts) = &self.blocks[blocks.start] => {
+                cuts.as_ref().map(|cuts| cuts.span(limit(blocks.start).whole_steps()))
             }
             Statistic::Median(blocks) => self.median_span(blocks.clone(), limit),
             Statistic::Distinct { levels, capacity } => Some(self.distinct_span(levels.clone(), *capacity, limit)),
@@ -244,8 +211,12 @@ impl<'a> Survey<'a> {
     }
 
     fn block_span(&self, index: usize, limit: Limit) -> Span {
+        let cells = match &self.blocks[index] {
+            Surveyed::Cells(cells) => cells,
+            Surveyed::Spreads(spreads) => return spreads.span(limit),
+            Surveyed::Quantile(_) => return Span::ANY,
+        };
         let view = BlockView::new(self.model, self.totals, index);
-        let cells = &self.cells[index];
         let radius = f64::from(limit.radius);
         let Some(first) = cells.first() else { return Span::ANY };
         // For a value per row, the first cell counts the rows.
@@ -276,9 +247,13 @@ fn change_of_sum(kind: BlockKind, cells: &[Measured], limit: Limit) -> Option<In
     let mut worst_bend = Interval::ZERO;
     for cell in cells {
         let bend = cell.bend(kind, radius)?;
-        if cell.may_move(radius) {
-            worst_bend = worst_bend.hull(bend * cell.freedom);
-            slopes.add(cell);
+        if !cell.gait.may_move(radius) {
+            continue;
+        }
+        worst_bend = worst_bend.hull(bend * cell.gait.freedom);
+        match cell.entry.name {
+            Some(_) => slopes.add(cell.slope, cell.gait),
+            None => slopes.add_unlisted(cell.slope, cell.gait),
         }
     }
     let linear = slopes.bound(f64::from(limit.half_width), radius);

@@ -3,21 +3,35 @@
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::shape::{CellZone, Measure};
+use super::cuts::Classes;
+use super::shape::{CellZone, LaneZone, Measure};
 use crate::geometry::function::model::{BlockKind, Cell, Model};
 use crate::geometry::function::totals::Change;
 use crate::geometry::zone::limit::{Gauge, Limit};
 
 /// The sums of the measures of one block's drifts.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 struct Tally {
     along: i128,
     squared: i128,
     /// How many frozen cells have moved.
     thawed: i64,
+    /// In place of those, for a quantile that has cuts.
+    classes: Classes,
 }
 
 impl Tally {
+    /// Takes in that a cell's drift has gone from one value to another.
+    #[inline]
+    fn follow(&mut self, kind: BlockKind, lane: &LaneZone, name: u64, [before, after]: [i64; 2]) {
+        if let (BlockKind::Quantile { grid, .. }, Some(cuts)) = (kind, lane.cuts) {
+            return self.classes.add(cuts.class_of(grid.number(name)), after.wrapping_sub(before));
+        }
+        let measure = lane.measure(name);
+        self.add(measure, before, -1);
+        self.add(measure, after, 1);
+    }
+
     #[inline]
     fn add(&mut self, measure: Measure, drift: i64, sign: i64) {
         if measure.is_frozen() {
@@ -36,6 +50,8 @@ impl Tally {
         let squared = self.squared as f64;
         if self.thawed > 0 {
             Gauge::BEYOND
+        } else if let BlockKind::Quantile { rank, .. } = kind {
+            limit.gauge(self.classes.greatest_excess(rank), 0.0)
         } else if kind == BlockKind::Union {
             // Items gained and lost do not cancel in a union: the greater number counts.
             limit.gauge((along + squared) / 2.0, 0.0)
@@ -67,10 +83,8 @@ impl CellDrift {
         if let Some(zone) = zone {
             self.blocks.resize(model.blocks.len(), Tally::default());
             let (lane, name) = cell;
-            let measure = zone.lanes[lane].measure(name);
-            let tally = &mut self.blocks[model.lanes[lane]];
-            tally.add(measure, before, -1);
-            tally.add(measure, after, 1);
+            let block = model.lanes[lane];
+            self.blocks[block].follow(model.blocks[block].kind, &zone.lanes[lane], name, [before, after]);
         }
     }
 
@@ -84,7 +98,8 @@ impl CellDrift {
     pub(crate) fn measure(&mut self, model: &Model, zone: &CellZone) {
         self.blocks = vec![Tally::default(); model.blocks.len()];
         for (&(lane, name), &drift) in &self.cells {
-            self.blocks[model.lanes[lane]].add(zone.lanes[lane].measure(name), drift, 1);
+            let block = model.lanes[lane];
+            self.blocks[block].follow(model.blocks[block].kind, &zone.lanes[lane], name, [0, drift]);
         }
     }
 

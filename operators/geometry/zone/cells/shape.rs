@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
+use super::cuts::Cuts;
 use crate::geometry::function::model::Model;
 use crate::geometry::zone::limit::Limit;
 
@@ -43,11 +44,18 @@ pub(crate) struct LaneZone {
     pub(crate) listed: HashMap<u64, Measure>,
     /// For every other cell, those that nobody has seen yet included.
     pub(crate) unlisted: Measure,
+    /// For a quantile that may move. They then take the place of the measures.
+    pub(crate) cuts: Option<Cuts>,
 }
 
 impl LaneZone {
     pub(crate) fn uniform(unlisted: Measure) -> Self {
-        Self { listed: HashMap::default(), unlisted }
+        Self { listed: HashMap::default(), unlisted, cuts: None }
+    }
+
+    /// It lists those of some cells that differ from the rest.
+    pub(crate) fn listing(named: impl Iterator<Item = (u64, Measure)>, unlisted: Measure) -> Self {
+        Self { listed: named.filter(|&(_, measure)| measure != unlisted).collect(), unlisted, cuts: None }
     }
 
     #[inline]

@@ -2,9 +2,12 @@
 
 use std::ops::Range;
 
+use super::spreads::open_spreads;
 use crate::geometry::function::model::{BlockKind, Model, Statistic};
+use crate::geometry::function::ranking::{Rank, Ranking};
 use crate::geometry::function::totals::Totals;
 use crate::geometry::zone::cells::block::{BlockView, Entry, Side};
+use crate::geometry::zone::cells::cuts::Cuts;
 use crate::geometry::zone::cells::shape::{CellZone, LaneZone, Measure};
 use crate::geometry::zone::limit::{Limit, slope_step};
 
@@ -25,13 +28,31 @@ const DIVISOR_LEEWAY: f64 = 0.4;
 /// Before the next design a count may well fall to this part of itself, and by so many standard deviations more.
 const LIKELY_PART: f64 = 0.8;
 const LIKELY_DEVIATIONS: f64 = 2.0;
+/// A quantile's cuts are so many to its budget.
+const CUTS_IN_A_BUDGET: f64 = 6.0;
+/// A surplus is whole, so less than 1 holds it still. The zone is still no point, as rows beyond its cuts may be free.
+const LEAST_SHIFT: f64 = 0.2;
+/// Cuts around a quantile of greater size could not be sent.
+const FURTHEST_ORIGIN: f64 = 1e200;
 
 /// Opens the zone in a statistic's cells, so that the statistic can move by about `budget`.
-pub(super) fn open_statistic(zone: &mut CellZone, model: &Model, totals: &Totals, statistic: &Statistic, budget: f64) {
+pub(super) fn open_statistic(zone: &mut CellZone, model: &Model, totals: &Totals, statistic: usize, budget: f64) {
+    let first = model.block_of(statistic);
+    let block = model.blocks[first];
+    // A quantile has room even with no budget, since it is one of few values.
+    if let (BlockKind::Quantile { rank, .. }, Some(ranking)) = (block.kind, totals.ranking(first)) {
+        zone.limits[first] = open_quantile(ranking, rank, budget, &mut zone.lanes[block.first_lane]);
+        return;
+    }
     if !(budget > 0.0 && budget.is_finite()) {
         return;
     }
-    match statistic {
+    match &model.statistics[statistic] {
+        Statistic::Median(_) if matches!(block.kind, BlockKind::Quantile { .. }) => {}
+        Statistic::Median(_) if let BlockKind::Spreads { contrast, is_fixed } = block.kind => {
+            zone.limits[first] =
+                open_spreads(totals, block, (contrast, is_fixed), budget, &mut zone.lanes[block.lanes()]);
+        }
         Statistic::Median(blocks) => {
             for index in blocks.clone() {
                 let view = BlockView::new(model, totals, index);
@@ -46,6 +67,20 @@ pub(super) fn open_statistic(zone: &mut CellZone, model: &Model, totals: &Totals
         }
         Statistic::Distinct { levels, capacity } => open_levels(zone, model, totals, levels.clone(), *capacity, budget),
     }
+}
+
+/// Lays cuts around a quantile, and lets their surpluses move by the mean of those at the ends of the budget.
+fn open_quantile(ranking: &Ranking, rank: Rank, budget: f64, lane: &mut LaneZone) -> Limit {
+    let origin = ranking.quantile();
+    let spacing = (budget / CUTS_IN_A_BUDGET) as f32;
+    if origin.is_nan() || origin.abs() > FURTHEST_ORIGIN || !(0.0..f32::INFINITY).contains(&spacing) {
+        return Limit::new(0.0, 0.0);
+    }
+    lane.cuts = Some(Cuts { origin, spacing });
+    let ends = ranking.surpluses(rank, [(origin - budget).next_down(), origin + budget].into_iter());
+    let [below, above] = [-1 - ends[0], ends[1]].map(|room| room.max(0) as f64);
+    // Beyond the least or the greatest of the rows there is no room to borrow.
+    Limit::new(below.midpoint(above).min(2.0 * below.min(above)).max(LEAST_SHIFT), 0.0)
 }
 
 /// Limits how many items each level of a distinct count gains or loses. An item of level `l` stands for `2^l`.
@@ -94,7 +129,7 @@ fn lane_zone(cells: &[Weighed], step: f64) -> LaneZone {
     let measure = |cell: &Weighed| Measure::weighing((cell.slope / step).round() as i32, cell.weight);
     let unlisted = cells.last().map_or(Measure::FROZEN, measure);
     let named = cells.iter().filter_map(|cell| Some((cell.entry.name?, measure(cell))));
-    LaneZone { listed: named.filter(|&(_, measure)| measure != unlisted).collect(), unlisted }
+    LaneZone::listing(named, unlisted)
 }
 
 fn weight(view: &BlockView, entry: Entry, radius: f64) -> f64 {

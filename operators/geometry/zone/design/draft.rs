@@ -147,7 +147,7 @@ impl<'a> Drafter<'a> {
         for (id, node) in model.function.nodes.iter().enumerate() {
             if let Node::Statistic(index) = *node {
                 let budget = self.budget(id, needs, parts as f64);
-                open_statistic(&mut cells, model, totals, &model.statistics[index], budget);
+                open_statistic(&mut cells, model, totals, index, budget);
             }
         }
         cells

@@ -5,4 +5,5 @@ mod draft;
 mod form;
 pub(in crate::geometry) mod search;
 pub(in crate::geometry) mod size;
+mod spreads;
 pub(in crate::geometry) mod traffic;

@@ -79,6 +79,8 @@ pub(super) struct Board {
     /// Keys with the ticks at which an alarm of theirs may fire unasked.
     pub(super) timers: BTreeSet<(Tick, u64)>,
     pub(super) traced: TracedBall,
+    /// The job's, as far as the rules tell it apart. No proof outlasts a change of it.
+    pub(super) age: u64,
 }
 
 impl Board {
@@ -96,6 +98,7 @@ impl Board {
             overall,
             ladder: Ladder::new(habits.overall_unit(&layout.overall)),
             habits,
+            age: u64::MAX,
             ..Self::default()
         }
     }

@@ -3,7 +3,8 @@
 use smallvec::SmallVec;
 
 use super::alarm::Verdict;
-use super::estimate::{Churn, Estimate};
+use super::churn::Churn;
+use super::estimate::Estimate;
 use crate::geometry::{Anchor, NodeId, Reach, Reading, Span, Surveyor, Territory};
 use crate::protocol::groups::job::GroupRun;
 
@@ -33,6 +34,8 @@ pub(super) struct Known<'a> {
 pub(super) struct Case<'a> {
     pub(super) own: Known<'a>,
     pub(super) overall: Known<'a>,
+    /// The ticks since the job's first row.
+    pub(super) age: u64,
 }
 
 #[derive(Default)]
@@ -45,7 +48,7 @@ pub(super) struct Examiner {
 }
 
 impl Examiner {
-    fn survey(&mut self, run: &GroupRun, Case { own, overall }: Case) {
+    fn survey(&mut self, run: &GroupRun, Case { own, overall, .. }: Case) {
         self.territory.clear();
         self.territory.extend(&run.layout.own.axes, &own.estimate.tally.sums, own.reach);
         self.territory.extend(&run.layout.overall.axes, &overall.estimate.tally.sums, overall.reach);
@@ -61,15 +64,25 @@ impl Examiner {
         let layout = &run.layout.rules[rule];
         self.values.clear();
         self.spans.clear();
-        for &(is_overall, bag) in &layout.bags {
+        for &(is_overall, statistic) in &layout.statistics {
             let Known { estimate, reach } = if is_overall { case.overall } else { case.own };
             let scope = run.layout.scope(is_overall);
-            let [gained, lost] = scope.churn_axes(bag).map(|axis| reach.range(axis).high);
-            self.values.push(estimate.statistic(run, scope, bag));
-            self.spans.push(estimate.span(run, scope, bag, Churn { gained, lost }));
+            let churn_of = |bag: usize| {
+                let [gained, lost] = scope.churn_axes(bag).map(|axis| reach.range(axis).high);
+                Churn { gained, lost }
+            };
+            self.values.push(estimate.statistic(run, scope, statistic));
+            self.spans.push(estimate.span(run, scope, statistic, churn_of));
         }
         let function = &run.plan().rules[rule].model.function;
-        let reading = Reading { function, axes: &layout.axes, values: &self.values, spans: &self.spans };
+        let reading = Reading {
+            function,
+            axes: &layout.axes,
+            values: &self.values,
+            spans: &self.spans,
+            rows: layout.rows,
+            age: case.age,
+        };
         (&mut self.surveyor, &self.territory, reading)
     }
 
@@ -96,7 +109,7 @@ impl Examiner {
         for claim in claims {
             let statement = claim.verdict.statement(&run.plan().rules[claim.rule]);
             let (surveyor, territory, reading) = self.read(run, case, claim.rule);
-            let rows = territory.rows();
+            let rows = territory.range(reading.rows);
             let has_its_rows = statement.rows.contains(rows.low) && statement.rows.contains(rows.high);
             if !has_its_rows || !surveyor.proves(territory, reading, statement.least_rows, statement.goal, boxes) {
                 return Err(claim.rule);

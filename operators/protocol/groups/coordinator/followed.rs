@@ -113,13 +113,13 @@ impl Followed {
         reach
     }
 
-    pub(super) fn whereabouts(&self, members: &Members) -> Whereabouts {
-        members.keys().map(|site| (*site, self.parts.get(site).map(|part| part.told.rows()))).collect()
+    pub(super) fn whereabouts(&self, scope: &Scope, members: &Members) -> Whereabouts {
+        members.keys().map(|site| (*site, self.parts.get(site).map(|part| part.told.rows(scope)))).collect()
     }
 
     /// The sites that have told of most rows, foremost first.
-    pub(super) fn foremost_sites(&self) -> impl Iterator<Item = u64> {
-        let mut sites: Vec<(u64, f64)> = self.parts.iter().map(|(&site, part)| (site, part.told.rows())).collect();
+    pub(super) fn foremost_sites(&self, scope: &Scope) -> impl Iterator<Item = u64> + use<> {
+        let mut sites: Vec<(u64, f64)> = self.parts.iter().map(|(&site, part)| (site, part.told.rows(scope))).collect();
         sites.retain(|&(_, rows)| rows > 0.0);
         sites.sort_by(|(_, a), (_, b)| b.total_cmp(a));
         sites.into_iter().map(|(site, _)| site)

@@ -15,7 +15,7 @@ use crate::protocol::groups::job::GroupRun;
 use crate::protocol::groups::site::{LARGEST_UNOFFERED, ROWS_FOR_AN_UNOFFERED_BYTE, Site};
 use crate::protocol::groups::wire::{Command, Message, Reply, Shipment, Task, Transfer};
 use crate::protocol::rounds::{Hub, HubPast, Ledger};
-use crate::snapshot::{Series, StoredHub};
+use crate::snapshot::{Retained, Series, StoredHub};
 
 pub(crate) struct GroupHub {
     run: Arc<GroupRun>,
@@ -138,7 +138,7 @@ impl GroupHub {
         Ok(accepted)
     }
 
-    /// The rows that a site ships at one tick are one message, except under the strategy that is the measure of all.
+    /// What a site ships at one tick is one message, except for rows under the strategy that is the measure of all.
     fn take_shipment(&mut self, ledger: &mut Ledger, tick: Tick, site: u64, follows: bool) -> Result<(), MonitorError> {
         let run = self.run.clone();
         let line = self.line(site);
@@ -154,7 +154,7 @@ impl GroupHub {
             }
             Shipment::Transfer(transfer) => self.take_over(tick, site, transfer)?,
         }
-        if follows && !run.ships_rows() {
+        if follows && (run.plan().is_summed || !run.ships_rows()) {
             ledger.charge(0, bytes);
         } else {
             self.charge(ledger, tick, site, bytes, None);
@@ -283,7 +283,7 @@ impl Hub<Task, Reply> for GroupHub {
         let Task { horizon, commanded_at, .. } = self.task;
         let mut unfinished = (!self.task.commands.is_empty()).then_some(commanded_at);
         loop {
-            let next = || self.agenda.next_tick().min(self.coordinator.timer(&self.run));
+            let next = || self.agenda.next_tick().min(self.coordinator.timer(&self.run, ledger));
             let tick = unfinished.take().unwrap_or_else(next);
             if tick >= horizon {
                 break;
@@ -306,6 +306,10 @@ impl Hub<Task, Reply> for GroupHub {
 
     fn series(&self) -> &[Series] {
         self.run.series()
+    }
+
+    fn retained(&self) -> Option<Vec<Retained>> {
+        Some(self.run.catalog.retained.clone())
     }
 
     fn save(&mut self) -> StoredHub {

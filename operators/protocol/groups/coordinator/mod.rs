@@ -5,6 +5,7 @@
 
 mod alarm;
 mod board;
+mod churn;
 mod design;
 mod estimate;
 mod examiner;

@@ -139,7 +139,7 @@ impl Sitting<'_> {
         // A walk leaves a fence once in about the square of one more than its size.
         let least = ((self.board.overall.size + 1.0) / WORTH.sqrt() - 1.0).ceil();
         let wider = |size: &f64| Some((size * WIDENING).ceil());
-        let rows = self.board.overall.estimate.tally.rows();
+        let rows = self.board.overall.estimate.tally.rows(&self.run.layout.overall);
         let mut widest = None;
         for size in std::iter::successors(Some(least), wider).take(MOST_WIDENINGS) {
             let distance = SPARE_SLACK * size * sites;
@@ -164,7 +164,7 @@ impl Sitting<'_> {
 
     /// How far the overall vector is taken to move while one allowance is in force.
     fn wander(&self) -> f64 {
-        let rows = self.board.overall.estimate.tally.rows().max(0.0);
+        let rows = self.board.overall.estimate.tally.rows(&self.run.layout.overall).max(0.0);
         (ROOTS_TO_WANDER * rows.sqrt()).min(MOST_WANDER * rows)
     }
 
@@ -227,14 +227,15 @@ impl Sitting<'_> {
 
     /// The grant that a pattern makes, for where the key's rows are now.
     fn spread(&self, brief: &Brief, pattern: Fence) -> Grant {
-        Grant::new(&self.run.layout.own.axes, pattern, &self.key(brief.subject).whereabouts(&self.board.members))
+        let scope = &self.run.layout.own;
+        Grant::new(&scope.axes, pattern, &self.key(brief.subject).whereabouts(scope, &self.board.members))
     }
 
     fn propose_grant(&mut self, brief: &Brief) -> Grant {
         let scope = &self.run.layout.own;
         let estimate = &self.key(brief.subject).estimate;
         let unit = unit_of(scope, &self.board.habits, estimate);
-        let rows = estimate.tally.rows();
+        let rows = estimate.tally.rows(scope);
         let ball = self.board.overall_ball(self.run, SPARE_SLACK * self.board.slack());
         let point = estimate.tally.point();
         let spare = any_row(scope, &unit).scaled(SPARE_ROWS);
@@ -264,7 +265,7 @@ impl Sitting<'_> {
         let proposed = self.propose_grant(&brief);
         let key = self.key(Some(id));
         let unit = unit_of(scope, &self.board.habits, &key.estimate);
-        let whereabouts = key.whereabouts(&self.board.members);
+        let whereabouts = key.whereabouts(scope, &self.board.members);
         let reports = |grant: &Grant| grant.reports(&scope.axes, &whereabouts, |fence| rate_of_reports(&unit, fence));
         (reports(&proposed) <= WORTH * reports(key.grant.as_ref()?)).then_some(proposed)
     }

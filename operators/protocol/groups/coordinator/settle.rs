@@ -54,11 +54,12 @@ impl Coordinator {
         }
     }
 
-    /// The next tick to settle even if no site reports: the end of a period to hold for, or a rule's first.
-    pub(super) fn timer(&self, run: &GroupRun) -> Tick {
+    /// The next tick to settle even if no site reports: the end of a period to hold for, a milestone, or a rule's first.
+    pub(super) fn timer(&self, run: &GroupRun, ledger: &Ledger) -> Tick {
         let waiting = (0..self.is_active.len()).filter(|&rule| !self.is_active[rule]);
         let starts = waiting.map(|rule| run.starts[rule]).filter(|&start| Some(start) > self.now);
-        starts.chain(self.board.timers.first().map(|&(tick, _)| tick)).min().unwrap_or(Tick::MAX)
+        let milestone = self.now.map(|now| run.milestones.after(ledger.origin(), now));
+        starts.chain(milestone).chain(self.board.timers.first().map(|&(tick, _)| tick)).min().unwrap_or(Tick::MAX)
     }
 
     /// Answers a tick, all of whose reports it has had, or returns the commands that must be obeyed first.
@@ -69,7 +70,7 @@ impl Coordinator {
         ledger: &Ledger,
         findings: &mut Vec<Finding>,
     ) -> Vec<Letter> {
-        self.begin(run, tick);
+        self.begin(run, tick, ledger.origin());
         while let Some(decree) = self.deliberate(run, tick, ledger, findings) {
             self.has_spoken = true;
             let letters = self.board.issue(run, &decree);
@@ -113,7 +114,7 @@ impl Coordinator {
         None
     }
 
-    fn begin(&mut self, run: &GroupRun, tick: Tick) {
+    fn begin(&mut self, run: &GroupRun, tick: Tick, origin: Option<Tick>) {
         if self.now.replace(tick) != Some(tick) {
             self.failures.clear();
             self.has_spoken = false;
@@ -124,7 +125,11 @@ impl Coordinator {
             self.board.timers.pop_first();
             self.board.unsettled.insert(Some(id));
         }
-        if self.is_active.contains(&false) || !run.lacks.is_empty() {
+        let age = run.milestones.age_at(origin, tick);
+        if std::mem::replace(&mut self.board.age, age) != age {
+            self.board.unsettle_all();
+        }
+        if (self.is_active.contains(&false) || !run.lacks.is_empty()) && run.milestones.is_warm(origin, tick) {
             self.activate_rules(run, tick);
         }
     }
@@ -133,7 +138,7 @@ impl Coordinator {
     fn activate_rules(&mut self, run: &GroupRun, tick: Tick) {
         let lacked = self.board.members.values().filter_map(|member| member.profile.lacks_through).min();
         for (rule, is_active) in self.is_active.iter_mut().enumerate() {
-            let is_whole = lacked.is_none() || run.catalog.rules[rule].lacks_through < lacked;
+            let is_whole = lacked.is_none() || run.catalog.rules[rule].gap_through < lacked;
             let is_due = is_whole && tick >= run.starts[rule];
             if std::mem::replace(is_active, is_due) != is_due {
                 self.board.unsettle_all();

@@ -63,7 +63,7 @@ fn key_of<'a>(board: &'a Board, unheard: &'a Followed, subject: Subject) -> &'a 
 
 fn case<'a>(own: &'a Estimate, own_reach: &'a Reach, board: &'a Board, overall_reach: &'a Reach) -> Case<'a> {
     let overall = Known { estimate: &board.overall.estimate, reach: overall_reach };
-    Case { own: Known { estimate: own, reach: own_reach }, overall }
+    Case { own: Known { estimate: own, reach: own_reach }, overall, age: board.age }
 }
 
 impl Sitting<'_> {
@@ -91,7 +91,7 @@ impl Sitting<'_> {
         let still = self.board.overall_ball(run, 0.0);
         for rule in (0..self.is_active.len()).filter(|&rule| self.is_active[rule]) {
             let anchor = self.examiner.evaluate(run, case(&key.estimate, &brief.reach, self.board, &still), rule);
-            let has_row = key.estimate.tally.rows() >= 1.0;
+            let has_row = key.estimate.tally.sums[run.layout.rules[rule].rows].value() >= 1.0;
             let moved = key.alarms[rule].move_at(&run.plan().rules[rule], anchor, has_row, self.tick);
             brief.claims.extend(moved.verdicts.iter().map(|&verdict| Claim { rule, verdict }));
             brief.moves.push((rule, moved));
@@ -188,7 +188,11 @@ impl Sitting<'_> {
             state,
             value: is_defined.then(|| value.unwrap_or(is_firing.into())),
             range: range.filter(|_| is_defined),
-            sites: followed.foremost_sites().filter_map(|site| self.ledger.name(site).cloned()).take(NAMED).collect(),
+            sites: followed
+                .foremost_sites(&self.run.layout.own)
+                .filter_map(|site| self.ledger.name(site).cloned())
+                .take(NAMED)
+                .collect(),
             partial: self.ledger.is_partial(tick),
         };
         self.findings.push(Finding { tick, rule, key, event: Event::Answer(answer) });

@@ -48,7 +48,8 @@ pub(super) fn restore(run: &GroupRun, past: Option<HubPast>) -> Result<(Coordina
 
 fn carry_on(run: &GroupRun, rule: usize, found: Match, stored: &StoredAlarm) -> Alarm {
     // A period counts only while the same condition is watched over the same sums, with no pause.
-    let is_unbroken = run.catalog.rules[rule].were_kept() && run.starts[rule] == run.resumed_at;
+    let is_unbroken =
+        run.catalog.rules[rule].were_kept() && run.starts[rule] == run.settings().tick_from(run.resumed_at);
     let since = stored.since.filter(|_| !stored.latched && is_unbroken && found.has_same_expression);
     let is_firing = stored.latched && stored.shown == Some(State::Firing.into());
     Alarm { latched: stored.latched, since, is_firing }

@@ -37,7 +37,7 @@ impl Sitting<'_> {
             return;
         }
         let overall = &self.board.overall;
-        let radius = (PART_OF_THE_ROWS * overall.estimate.tally.rows()).max(SLACKS * slack);
+        let radius = (PART_OF_THE_ROWS * overall.estimate.tally.rows(&self.run.layout.overall)).max(SLACKS * slack);
         self.board.traced = TracedBall { centre: overall.position.clone(), radius };
         for id in self.board.keys.keys().copied().collect::<Vec<_>>() {
             let brief = self.brief(Some(id));

@@ -7,7 +7,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::window::{KeyedWindow, Mark};
-use crate::synopses::Window;
+use crate::query::Horizon;
 
 /// What a row earns beyond its own cost, as a part of that.
 pub(in crate::protocol::groups) const EARNED_BEYOND_SHIPPING: f64 = 0.08;
@@ -39,10 +39,10 @@ impl Account {
     }
 
     /// Whether it can pay for one more message of so many bytes, and then still surrender.
-    pub(super) fn covers(&self, kind: Window, window: &KeyedWindow, bytes: u64) -> bool {
+    pub(super) fn covers(&self, horizon: Horizon, window: &KeyedWindow, bytes: u64) -> bool {
         let earned = |cost: u64| (1.0 + EARNED_BEYOND_SHIPPING) * cost as f64;
-        let has_messages = (self.messages + 2) as f64 <= LOAN_OF_MESSAGES + earned(window.arrived.row);
-        let needed = self.bytes + bytes + self.reserve_bits(kind, window) / 8;
+        let has_messages = (self.messages + 2) as f64 <= LOAN_OF_MESSAGES + earned(window.arrived.messages);
+        let needed = self.bytes + bytes + self.reserve_bits(horizon, window) / 8;
         has_messages && needed as f64 <= LOAN_OF_BYTES + earned(window.arrived.bytes)
     }
 
@@ -52,10 +52,10 @@ impl Account {
     }
 
     /// About what a transfer takes.
-    fn reserve_bits(&self, kind: Window, window: &KeyedWindow) -> u64 {
+    fn reserve_bits(&self, horizon: Horizon, window: &KeyedWindow) -> u64 {
         let KeyedWindow { arrived, departed, key_bits, .. } = *window;
         let continuation = self.continuation(window);
-        if kind == Window::All {
+        if !horizon.keeps_rows {
             return continuation.map_or(key_bits, |shipped| arrived.bits - shipped.bits);
         }
         // A whole window needs the texts that its rows left to earlier ones. Those are put by as it fills.

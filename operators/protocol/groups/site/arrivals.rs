@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use crate::Tick;
 use crate::job::{Batch, Label, ReadyRow, RowLabel};
-use crate::protocol::groups::layout::Layout;
 use crate::protocol::groups::tally::Row;
+use crate::query::Plan;
 
 struct Head {
     tick: Tick,
@@ -16,7 +16,7 @@ struct Head {
     keys: Range<usize>,
 }
 
-/// The texts lie one after another, and each key has its id and its text's place.
+/// A row has all the terms and items of the plan. The texts lie one after another, and each key has its id and its text's place.
 #[derive(Default)]
 pub(super) struct Arrivals {
     heads: Vec<Head>,
@@ -31,13 +31,13 @@ impl Arrivals {
         self.heads.is_empty()
     }
 
-    pub(super) fn push(&mut self, layout: &Layout, batch: &Batch, row: &ReadyRow) {
+    pub(super) fn push(&mut self, batch: &Batch, row: &ReadyRow) {
         let first_key = self.keys.len();
         batch.for_each_key(row.row, |key| self.push_key(key));
         let keys = first_key..self.keys.len();
         self.heads.push(Head { tick: row.tick, weight: row.weight, place: self.heads.len(), keys });
-        self.values.extend(layout.values.iter().map(|kept| row.terms[kept.place]));
-        self.items.extend(layout.items.iter().map(|kept| row.items[kept.place]));
+        self.values.extend_from_slice(row.terms);
+        self.items.extend_from_slice(row.items);
     }
 
     /// A key is known by its text alone, since that is all that crosses a link.
@@ -54,18 +54,19 @@ impl Arrivals {
     /// Hands over the rows before `until`, in order of tick and then as they were fed, each with its keys' ids and texts.
     pub(super) fn take_before(
         &mut self,
-        layout: &Layout,
+        plan: &Plan,
         until: Tick,
         mut take: impl FnMut(Row, &mut dyn Iterator<Item = (u64, &str)>),
     ) {
         if self.heads.iter().all(|head| head.tick >= until) {
             return;
         }
+        let (width, slots) = plan.widths();
         let mut all = std::mem::take(self);
         all.heads.sort_by_key(|head| head.tick);
         for head in &all.heads {
-            let values = &all.values[head.place * layout.values.len()..][..layout.values.len()];
-            let items = &all.items[head.place * layout.items.len()..][..layout.items.len()];
+            let values = &all.values[head.place * width..][..width];
+            let items = &all.items[head.place * slots..][..slots];
             let row = Row { tick: head.tick, weight: head.weight, values, items };
             let mut keys = all.keys[head.keys.clone()].iter().map(|(id, place)| (*id, &all.texts[place.clone()]));
             if head.tick < until {

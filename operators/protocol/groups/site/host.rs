@@ -6,6 +6,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::arrivals::Arrivals;
+use super::intake::Intake;
 use super::reporter::Site;
 use crate::Tick;
 use crate::job::{Batch, Label, MonitorError, Name, ReadyRow, Resource, SnapshotError, check_tick};
@@ -20,7 +21,7 @@ pub(crate) struct GroupHost {
     run: Arc<GroupRun>,
     sites: Vec<Hosted>,
     places: HashMap<u64, usize>,
-    /// The places of the sites that have arrivals, and of those that have done anything in the open epoch.
+    /// The places of the sites that have arrivals or open panes, and of those that have done anything in the open epoch.
     fed: Vec<usize>,
     active: Vec<usize>,
     /// Each site, by the next tick at which it has work.
@@ -34,6 +35,9 @@ struct Hosted {
     name: Name,
     site: Site,
     arrivals: Arrivals,
+    intake: Intake,
+    /// Whether it is on each of the host's two lists.
+    is_fed: bool,
     is_active: bool,
 }
 
@@ -54,6 +58,8 @@ impl GroupHost {
                 return Err(SnapshotError::Mixed.into());
             }
             let place = host.insert((&stored.site).into(), Site::restore(&host.run, stored)?)?;
+            host.sites[place].intake = Intake::restore(&host.run, stored)?;
+            host.feed(place);
             host.schedule(place);
         }
         Ok(host)
@@ -62,7 +68,14 @@ impl GroupHost {
     fn insert(&mut self, name: Name, site: Site) -> Result<usize, MonitorError> {
         self.census.enrol(&name, self.run.settings())?;
         self.places.insert(name.id, self.sites.len());
-        self.sites.push(Hosted { name, site, arrivals: Arrivals::default(), is_active: false });
+        self.sites.push(Hosted {
+            name,
+            site,
+            arrivals: Arrivals::default(),
+            intake: Intake::default(),
+            is_fed: false,
+            is_active: false,
+        });
         Ok(self.sites.len() - 1)
     }
 
@@ -99,12 +112,16 @@ impl GroupHost {
             Some(&place) => place,
             None => self.insert(Name::of(&row.site), Site::new(&self.run))?,
         };
-        let arrivals = &mut self.sites[place].arrivals;
-        if arrivals.is_empty() {
+        self.feed(place).push(batch, row);
+        Ok(())
+    }
+
+    fn feed(&mut self, place: usize) -> &mut Arrivals {
+        let hosted = &mut self.sites[place];
+        if !std::mem::replace(&mut hosted.is_fed, true) {
             self.fed.push(place);
         }
-        arrivals.push(&self.run.layout, batch, row);
-        Ok(())
+        &mut hosted.arrivals
     }
 
     /// Lets the last epoch stand.
@@ -122,16 +139,16 @@ impl GroupHost {
     fn admit(&mut self, until: Tick) {
         self.until = until;
         let run = self.run.clone();
-        let mut slots = Vec::new();
         for place in std::mem::take(&mut self.fed) {
-            let Hosted { site, arrivals, .. } = &mut self.sites[place];
-            arrivals.take_before(&run.layout, until, |row, keys| {
-                slots.clear();
-                slots.extend(keys.map(|(id, text)| site.window.keys.slot_of(&run.layout.own, id, text)));
-                self.census.count_shipping(site.window.append(&run, row, &slots));
+            let Hosted { site, arrivals, intake, is_fed, .. } = &mut self.sites[place];
+            arrivals.take_before(run.plan(), until, |row, keys| {
+                intake.take(&run, &mut site.window, row, keys);
                 self.census.count_rows(1);
             });
-            if !arrivals.is_empty() {
+            intake.close_before(&run, &mut site.window, until);
+            self.census.count_shipping(std::mem::take(&mut intake.shipping_bytes));
+            *is_fed = !arrivals.is_empty() || intake.has_open_panes();
+            if *is_fed {
                 self.fed.push(place);
             }
             self.schedule(place);
@@ -182,8 +199,11 @@ impl Host<Task, Reply> for GroupHost {
         for &place in &self.active {
             self.sites[place].site.commit(&self.run);
         }
-        let mut stored: Vec<StoredSite> =
-            self.sites.iter().filter_map(|hosted| hosted.site.store(&self.run, &hosted.name)).collect();
+        let store = |Hosted { name, site, intake, .. }: &Hosted| {
+            intake.store(&self.run, self.until, site.store(&self.run, name))
+        };
+        let has_anything = |hosted: &&Hosted| hosted.site.has_had_rows() || hosted.intake.has_open_panes();
+        let mut stored: Vec<StoredSite> = self.sites.iter().filter(has_anything).map(store).collect();
         stored.sort_unstable_by_key(|stored| stored.site.id);
         stored
     }

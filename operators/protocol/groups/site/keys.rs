@@ -15,7 +15,7 @@ use crate::protocol::groups::wire::text_bits;
 pub(super) struct Key {
     pub(super) name: Name,
     pub(super) text_bits: u32,
-    /// Of its rows in the window, and how many those are, whatever their weights.
+    /// Of its rows, and how many those are in all its windows, whatever their weights.
     pub(super) tally: Tally,
     pub(super) rows: u64,
     /// The numbers of the last row that mentions it and of that mention, while the log holds them.

@@ -21,6 +21,8 @@ pub(super) struct Mentioned {
 pub(super) struct Size {
     pub(super) bits: u32,
     pub(super) text_bits: u32,
+    /// It takes a message. Of a step's panes, only the first row does.
+    pub(super) is_message: bool,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

@@ -1,11 +1,12 @@
 //! The sites' side of a grouped job.
 //!
-//! A [`Site`] slides one window over all its rows, keeps a tally for each key there, and speaks of a key only when that
+//! A [`Site`] slides its windows over all its rows, keeps a tally for each key there, and speaks of a key only when that
 //! leaves its fence. A worker's [`GroupHost`] runs its sites ahead on the guess that the coordinator will not speak.
 
 mod account;
 mod arrivals;
 mod host;
+mod intake;
 mod keys;
 mod log;
 mod profile;

@@ -13,30 +13,29 @@ const SAMPLED_ROWS: u64 = 256;
 
 impl KeyedWindow {
     pub(super) fn profile(&self, run: &GroupRun) -> Profile {
-        let mut spreads = self.spreads(run, &run.layout.own);
-        spreads.extend(self.spreads(run, &run.layout.overall));
+        let mut spreads = self.spreads(&run.layout.own);
+        spreads.extend(self.spreads(&run.layout.overall));
         Profile { rows: self.arrived.row, window: self.rows(), spreads, lacks_through: self.lacks_through(run) }
     }
 
     /// The first row that a profile may yet read.
-    pub(super) fn first_sampled(&self, run: &GroupRun) -> u64 {
-        let latest = self.arrived.row.saturating_sub(SAMPLED_ROWS);
-        if run.window() == Window::All { latest } else { latest.max(self.departed.row) }
+    pub(super) fn first_sampled(&self) -> u64 {
+        self.arrived.row.saturating_sub(SAMPLED_ROWS).max(self.departed.row)
     }
 
-    /// In a window of rows: the earliest change of rules whose new sums some of its rows lack.
+    /// The earliest change of rules whose new sums some row lacks that is in a window of rows, or is on its way to one.
     pub(super) fn lacks_through(&self, run: &GroupRun) -> Option<Tick> {
-        if !matches!(run.window(), Window::Rows(_)) || self.rows() == 0 {
-            return None;
-        }
-        run.lacks.iter().copied().find(|&through| self.log.tick(self.departed.row) <= through)
+        let cursors = self.cursors.iter().zip(&run.layout.lookbacks);
+        let of_rows = cursors.filter(|(_, lookback)| matches!(lookback.window, Window::Rows(_)));
+        let oldest = of_rows.map(|(cursor, _)| cursor.departed).min().filter(|&row| row < self.arrived.row)?;
+        run.lacks.iter().copied().find(|&through| self.log.tick(oldest) <= through)
     }
 
-    fn spreads(&self, run: &GroupRun, scope: &Scope) -> Vec<Spread> {
+    fn spreads(&self, scope: &Scope) -> Vec<Spread> {
         let mut moments = vec![[0.0; 3]; scope.sums.len()];
         let mut step = Step::default();
-        for row in (self.first_sampled(run)..self.arrived.row).map(|row| self.log.row(row)) {
-            step.set(scope, row, 1);
+        for row in (self.first_sampled()..self.arrived.row).map(|row| self.log.row(row)) {
+            step.set(scope, row, 1, |_| true);
             for (axis, [rows, sum, squares]) in (1..).zip(&mut moments) {
                 let base = step.sums[scope.axes[axis].base().unwrap_or(0)].value();
                 if base != 0.0 {

@@ -8,7 +8,6 @@ use crate::job::Label;
 use crate::protocol::groups::job::GroupRun;
 use crate::protocol::groups::tally::Row;
 use crate::protocol::groups::wire::{Mention, ShippedRow, Totals, Transfer};
-use crate::synopses::Window;
 
 impl KeyedWindow {
     /// A row for a hub that has the mentions from `first_known` on.
@@ -32,13 +31,18 @@ impl KeyedWindow {
                 totals: None,
             };
         }
-        if run.window() == Window::All {
+        let mut transfer = Transfer::default();
+        if run.horizon().has_totals {
             let keys = self.keys.tallied().into_iter().map(|slot| &self.keys[slot]);
-            let keys = keys.map(|key| (key.name.text.clone(), key.tally.clone())).collect();
-            return Transfer { totals: Some(Totals { overall: self.overall.clone(), keys }), ..Transfer::default() };
+            let keys = keys.map(|key| (key.name.text.clone(), key.tally.totals(&run.layout.own)));
+            let keys = keys.filter(|(_, totals)| !totals.is_zero()).collect();
+            transfer.totals = Some(Totals { overall: self.overall.totals(&run.layout.overall), keys });
         }
-        let first_known = self.log.first_mention_of(self.departed.row);
-        Transfer { rows: self.shipped_rows(self.departed.row..self.arrived.row, first_known), ..Transfer::default() }
+        if run.horizon().keeps_rows {
+            let first_known = self.log.first_mention_of(self.departed.row);
+            transfer.rows = self.shipped_rows(self.departed.row..self.arrived.row, first_known);
+        }
+        transfer
     }
 
     fn shipped_rows(&self, rows: Range<u64>, first_known: u64) -> Vec<(u64, ShippedRow)> {
@@ -64,8 +68,8 @@ impl KeyedWindow {
         (tick >= self.log.last_tick).then(|| _ = self.append(run, row, &slots))
     }
 
-    /// `None` if it is impossible.
-    pub(super) fn receive_transfer(&mut self, run: &GroupRun, transfer: Transfer) -> Option<()> {
+    /// Takes what was sent at the tick `now`. `None` if it is impossible.
+    pub(super) fn receive_transfer(&mut self, run: &GroupRun, now: Tick, transfer: Transfer) -> Option<()> {
         let mut tick: Tick = 0;
         for (gap, row) in &transfer.rows {
             tick = tick.checked_add(*gap)?;
@@ -77,6 +81,7 @@ impl KeyedWindow {
                 let slot = self.keys.slot_of(&run.layout.own, text.id(), &text);
                 self.load(slot, tally);
             }
+            self.skip_totals_to(run, now);
         }
         Some(())
     }

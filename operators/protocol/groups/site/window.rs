@@ -1,4 +1,4 @@
-//! One window over all of a site's rows, with a tally for each key. It slides both ways, which is how a guess is undone.
+//! The windows over all of a site's rows, with a tally for each key. They slide both ways, which is how a guess is undone.
 
 use serde::{Deserialize, Serialize};
 
@@ -8,7 +8,9 @@ use crate::Tick;
 use crate::protocol::groups::job::GroupRun;
 use crate::protocol::groups::tally::{Row, Step, Tally};
 use crate::protocol::groups::wire::row_bits;
+use crate::query::Lookback;
 use crate::synopses::Window;
+use crate::window::Cursor;
 
 /// A distance back has to fit the bits that give its length.
 const FURTHEST_BACK: u64 = (1 << 31) - 1;
@@ -20,6 +22,7 @@ const ITEM_BITS: u64 = 72;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Mark {
     pub(super) row: u64,
+    pub(super) messages: u64,
     /// Each as a message, and all packed into one.
     pub(super) bytes: u64,
     pub(super) bits: u64,
@@ -30,13 +33,15 @@ impl Mark {
     /// Passes a row forwards, for a sign of 1, or backwards.
     fn pass(&mut self, size: Size, sign: i64) {
         self.row = self.row.wrapping_add_signed(sign);
+        self.messages = self.messages.wrapping_add_signed(sign * i64::from(size.is_message));
         self.bytes = self.bytes.wrapping_add_signed(sign * i64::from(size.bits.div_ceil(8)));
         self.bits = self.bits.wrapping_add_signed(sign * i64::from(size.bits));
         self.text_bits = self.text_bits.wrapping_add_signed(sign * i64::from(size.text_bits));
     }
 }
 
-/// The tallies are those of the rows from `departed` up to `arrived`, on top of any that were loaded.
+/// The tallies are those of the rows in each cursor, on top of any totals that were loaded. The rows from `departed` up
+/// to `arrived` have yet to enter or leave some window, or in a job that keeps no rows are all that there have been.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct KeyedWindow {
     pub(super) log: Log,
@@ -46,7 +51,9 @@ pub(super) struct KeyedWindow {
     pub(super) overall_drift: Tally,
     pub(super) departed: Mark,
     pub(super) arrived: Mark,
-    /// The size of the texts of the keys that have rows in it. With no window: about that of all keys with their tallies.
+    /// One for each of the layout's lookbacks. That of a total only says how far rows have arrived.
+    pub(super) cursors: Vec<Cursor>,
+    /// The size of the texts of the keys that have rows in it. With totals: about that of all keys with their tallies.
     pub(super) key_bits: u64,
     /// The keys whose tallies have changed, for the owner to take.
     touched: Vec<u32>,
@@ -68,6 +75,7 @@ impl KeyedWindow {
             log: Log::new(layout.values.len(), layout.items.len()),
             overall: Tally::zero(&layout.overall),
             overall_drift: Tally::zero(&layout.overall),
+            cursors: vec![Cursor::default(); layout.lookbacks.len()],
             ..Self::default()
         }
     }
@@ -93,35 +101,47 @@ impl KeyedWindow {
         let Scratch { mentions, bytes, .. } = &mut self.scratch;
         let backs = mentions.iter().map(|mentioned| mentioned.back);
         let bits = row_bits(&run.layout, row.tick - self.log.last_tick, row, backs, bytes) + u64::from(text_bits);
-        self.log.push(row, mentions, Size { bits: bits.try_into().unwrap_or(u32::MAX), text_bits });
+        let is_message = !run.plan().is_summed || number == 0 || row.tick > self.log.last_tick;
+        self.log.push(row, mentions, Size { bits: bits.try_into().unwrap_or(u32::MAX), text_bits, is_message });
         bits.div_ceil(8)
     }
 
-    /// Whether a row is still in the window once the next has come at a tick. With no window no row is kept for long.
+    /// Whether a row is still needed once the next has come at a tick.
     fn stays_for(&self, run: &GroupRun, row: u64, tick: Tick) -> bool {
-        match run.window() {
-            Window::Span(span) => self.log.tick(row).saturating_add(span) > tick,
+        run.layout.lookbacks.iter().any(|lookback| match lookback.window {
             Window::Rows(size) => self.log.held().end - row < size,
-            Window::All => false,
-        }
+            _ => self.log.tick(row).saturating_add(lookback.reach().unwrap_or(lookback.lag)) > tick,
+        })
     }
 
-    /// With no window: starts a key's tally from what earlier rows added up to.
+    /// Starts a key's tally from the totals of earlier rows.
     pub(super) fn load(&mut self, slot: u32, tally: Tally) {
         self.keys[slot].tally = tally;
         self.key_bits += size_in_totals(&self.keys[slot]);
     }
 
+    /// Takes the loaded totals to have all that they should at a tick, whichever of those rows the log has too.
+    pub(super) fn skip_totals_to(&mut self, run: &GroupRun, tick: Tick) {
+        for (cursor, lookback) in self.cursors.iter_mut().zip(&run.layout.lookbacks) {
+            while lookback.is_total() && self.log.tick(cursor.arrived).saturating_add(lookback.lag) <= tick {
+                cursor.arrived += 1;
+            }
+        }
+    }
+
     /// The next tick at which a row comes or goes, as far as the log has them.
     #[inline]
     pub(super) fn next_tick(&self, run: &GroupRun) -> Tick {
-        self.log.tick(self.arrived.row).min(self.next_expiry(run))
+        let next_move = |(&cursor, &lookback): (&Cursor, &Lookback)| {
+            self.log.tick(cursor.arrived).saturating_add(lookback.lag).min(self.next_expiry(cursor, lookback))
+        };
+        self.cursors.iter().zip(&run.layout.lookbacks).map(next_move).fold(Tick::MAX, Tick::min)
     }
 
     #[inline]
-    fn next_expiry(&self, run: &GroupRun) -> Tick {
-        match run.window() {
-            Window::Span(span) if self.rows() > 0 => self.log.tick(self.departed.row).saturating_add(span),
+    fn next_expiry(&self, cursor: Cursor, lookback: Lookback) -> Tick {
+        match lookback.reach() {
+            Some(reach) if cursor.departed < cursor.arrived => self.log.tick(cursor.departed).saturating_add(reach),
             _ => Tick::MAX,
         }
     }
@@ -129,49 +149,88 @@ impl KeyedWindow {
     /// Applies every change up to and including a tick.
     pub(super) fn slide_to(&mut self, run: &GroupRun, tick: Tick) {
         while self.log.tick(self.arrived.row) <= tick {
-            self.apply(run, self.arrived.row, 1);
             self.arrived.pass(self.log.size(self.arrived.row), 1);
         }
-        while self.next_expiry(run) <= tick || matches!(run.window(), Window::Rows(size) if self.rows() > size) {
-            self.apply(run, self.departed.row, -1);
+        for (place, &lookback) in run.layout.lookbacks.iter().enumerate() {
+            let mut cursor = self.cursors[place];
+            while self.log.tick(cursor.arrived).saturating_add(lookback.lag) <= tick {
+                self.apply(run, lookback, cursor.arrived, 1);
+                cursor.arrived += 1;
+            }
+            let is_overfull =
+                |it: Cursor| matches!(lookback.window, Window::Rows(size) if it.arrived - it.departed > size);
+            while self.next_expiry(cursor, lookback) <= tick || is_overfull(cursor) {
+                self.apply(run, lookback, cursor.departed, -1);
+                cursor.departed += 1;
+            }
+            self.cursors[place] = cursor;
+        }
+        let first_live = self.first_live(run);
+        while self.departed.row < first_live {
             self.departed.pass(self.log.size(self.departed.row), 1);
         }
     }
 
-    /// Undoes every change after a tick. The log must still hold the window of that tick.
+    /// Undoes every change after a tick. The log must still hold the windows of that tick.
     pub(super) fn slide_back_to(&mut self, run: &GroupRun, tick: Tick) {
-        let first = self.log.held().start;
-        let mut end = self.arrived.row;
-        while end > first && self.log.tick(end - 1) > tick {
-            end -= 1;
+        for (place, &lookback) in run.layout.lookbacks.iter().enumerate() {
+            self.cursors[place] = self.take_back(run, self.cursors[place], lookback, tick);
         }
-        let had_not_left = |window: &Self, row: u64| match run.window() {
-            Window::Span(span) => window.log.tick(row).saturating_add(span) > tick,
-            Window::Rows(size) => row.saturating_add(size) >= end,
-            Window::All => false,
-        };
-        while self.departed.row > first && had_not_left(self, self.departed.row - 1) {
-            self.departed.pass(self.log.size(self.departed.row - 1), -1);
-            self.apply(run, self.departed.row, 1);
-        }
-        while self.arrived.row > end {
+        while self.arrived.row > self.log.held().start && self.log.tick(self.arrived.row - 1) > tick {
             self.arrived.pass(self.log.size(self.arrived.row - 1), -1);
-            self.apply(run, self.arrived.row, -1);
+        }
+        let first_live = self.first_live(run);
+        while self.departed.row > first_live {
+            self.departed.pass(self.log.size(self.departed.row - 1), -1);
         }
         self.drain_touched(|_, _| {});
     }
 
-    /// Adds `sign` times a row to the tallies and the drifts.
-    fn apply(&mut self, run: &GroupRun, number: u64, sign: i64) {
+    /// The same for one lookback. Returns where its cursor then is.
+    fn take_back(&mut self, run: &GroupRun, mut cursor: Cursor, lookback: Lookback, tick: Tick) -> Cursor {
+        let first = self.log.held().start;
+        let mut end = cursor.arrived;
+        while end > first && self.log.tick(end - 1).saturating_add(lookback.lag) > tick {
+            end -= 1;
+        }
+        let had_not_left = |window: &Self, row: u64| match lookback.window {
+            Window::Rows(size) => row.saturating_add(size) >= end,
+            _ => lookback.reach().is_some_and(|reach| window.log.tick(row).saturating_add(reach) > tick),
+        };
+        while cursor.departed > first && had_not_left(self, cursor.departed - 1) {
+            cursor.departed -= 1;
+            self.apply(run, lookback, cursor.departed, 1);
+        }
+        while cursor.arrived > end {
+            cursor.arrived -= 1;
+            self.apply(run, lookback, cursor.arrived, -1);
+        }
+        cursor
+    }
+
+    /// Where `departed` belongs.
+    #[inline]
+    fn first_live(&self, run: &GroupRun) -> u64 {
+        let first_of = |(cursor, lookback): (&Cursor, &Lookback)| {
+            if lookback.is_total() { cursor.arrived } else { cursor.departed }
+        };
+        let firsts = self.cursors.iter().zip(&run.layout.lookbacks).map(first_of);
+        firsts.min().filter(|_| run.horizon().keeps_rows).unwrap_or(0)
+    }
+
+    /// Adds `sign` times a row to one lookback's part of the tallies and the drifts.
+    fn apply(&mut self, run: &GroupRun, lookback: Lookback, number: u64, sign: i64) {
         let layout = &run.layout;
         let row = self.log.row(number);
         let step = &mut self.scratch.step;
-        if !layout.overall.is_unused() {
-            step.set(&layout.overall, row, sign);
+        // A step has a pane for each key, and one with no key for all its rows.
+        let is_one_keys = run.plan().is_summed && !self.log.mentions(number).is_empty();
+        if !layout.overall.is_unused() && !is_one_keys {
+            step.set(&layout.overall, row, sign, |over| over == lookback);
             self.overall.take(&layout.overall, step, Some(&mut self.overall_drift));
         }
-        step.set(&layout.own, row, sign);
-        let size = if run.window() == Window::All { size_in_totals } else { size_of_text };
+        step.set(&layout.own, row, sign, |over| over == lookback);
+        let size = if run.horizon().has_totals { size_in_totals } else { size_of_text };
         for &Mentioned { slot, .. } in self.log.mentions(number) {
             let key = &mut self.keys[slot];
             self.key_bits -= size(key);

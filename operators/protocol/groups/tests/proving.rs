@@ -60,8 +60,14 @@ fn a_proved_state_is_that_of_every_total_which_the_fences_allow() {
         let plan = &run.plan().rules[0];
         let Purpose::Watch { condition, .. } = plan.purpose else { unreachable!() };
         let axes = &run.layout.own.axes;
-        let reading =
-            Reading { function: &plan.model.function, axes: &run.layout.rules[0].axes, values: &[], spans: &[] };
+        let reading = Reading {
+            function: &plan.model.function,
+            axes: &run.layout.rules[0].axes,
+            values: &[],
+            spans: &[],
+            rows: 0,
+            age: 0,
+        };
         let territory_of = |vectors: &[Vec<f64>], reach: &Reach| {
             let mut territory = Territory::default();
             territory.extend(axes, &total(vectors), reach);

@@ -42,7 +42,7 @@ pub(in crate::protocol::groups) struct Transfer {
     pub(in crate::protocol::groups) continues: bool,
     /// Each after the ticks since the one before it, or for the first since 0.
     pub(in crate::protocol::groups) rows: Vec<(u64, ShippedRow)>,
-    /// With no window, the rows are only the latest, and these are the tallies of all.
+    /// Where they replace them, in a job with totals: those as they stand.
     pub(in crate::protocol::groups) totals: Option<Totals>,
 }
 

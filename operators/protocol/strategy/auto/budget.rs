@@ -96,14 +96,14 @@ impl Budget {
         if self.is_keyed { KEYED } else { UNKEYED }
     }
 
-    /// Accounts for a site's message. `span` is the time window, if there is one.
-    pub(super) fn earn(&mut self, heard: &Heard, span: Option<u64>) {
+    /// Accounts for a site's message.
+    pub(super) fn earn(&mut self, heard: &Heard, settings: &Settings) {
         if heard.sites > self.most_sites {
             self.messages += self.terms().loan * (heard.sites - self.most_sites) as f64;
             self.most_sites = heard.sites;
             self.borrow_for(self.lent_grant_bytes);
         }
-        self.earn_messages(heard, span);
+        self.earn_messages(heard, settings);
         let bytes = heard.bytes as f64;
         let earned = if heard.is_shipped {
             bytes * BYTES_PERCENT as f64 / 100.0
@@ -130,15 +130,17 @@ impl Budget {
         self.bytes += more;
     }
 
-    fn earn_messages(&mut self, heard: &Heard, span: Option<u64>) {
-        let rows = heard.report.rows as f64;
+    fn earn_messages(&mut self, heard: &Heard, settings: &Settings) {
+        // A site that sends its sums at every step would join with one message, however many panes it has by then.
+        let joins_with_panes = settings.steps.is_some() && heard.report.presence.is_new();
+        let rows = if joins_with_panes { 1.0 } else { heard.report.rows as f64 };
         self.messages += self.terms().per_row * rows - 1.0;
         self.rows += rows;
 
         // Going back to shipping sends a window's rows, which is worth that many more messages to put off.
         let tick = heard.report.tick;
         let elapsed = tick.saturating_sub(*self.first_tick.get_or_insert(tick)) as f64;
-        let window_rows = span.map_or(0.0, |span| self.rows * span as f64 / (elapsed + span as f64));
+        let window_rows = settings.span().map_or(0.0, |span| self.rows * span as f64 / (elapsed + span as f64));
         self.messages = self.messages.min(MOST_SAVED + MOST_SAVED_PER_SITE * heard.sites as f64 + window_rows);
     }
 

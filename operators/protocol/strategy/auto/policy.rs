@@ -51,8 +51,8 @@ pub(crate) struct Auto {
     parts: Vec<Zoning>,
     reviews: Reviews,
     budget: Budget,
-    /// Rows leave the window at ticks of their own.
-    is_timed: bool,
+    /// At how many ticks of its own a row moves the vector: as it comes and as it goes, for each window.
+    moves_per_row: f64,
     /// The part on whose account the last broadcast was, or the rows are shipped.
     culprit: usize,
     /// The size of the last grant.
@@ -68,7 +68,7 @@ impl Auto {
             parts: bundle.parts.iter().map(|part| Zoning::new(&part.plan.model)).collect(),
             reviews: Reviews::new(),
             budget: Budget::new(settings, bundle),
-            is_timed: settings.span().is_some(),
+            moves_per_row: settings.horizon.moves_per_row as f64,
             culprit: 0,
             grant_bytes: 0,
             last_broadcast: 0,
@@ -170,10 +170,10 @@ impl Auto {
     fn first_zones(&mut self, case: &mut Case, shares: &Shares) -> (Vec<Proposal>, f64) {
         let proposals: Vec<Proposal> = (0..self.parts.len()).map(|part| self.propose(case, part, shares)).collect();
         let share_left = |proposal: &Proposal| {
-            // A shipped row leaves its time window for nothing, where a zone that it fills takes a second report.
-            let is_twice = self.is_timed && case.is_shipping && proposal.zone.is_point();
+            // A shipped row leaves its time window for nothing, where a zone that it fills takes another report.
+            let times = if case.is_shipping && proposal.zone.is_point() { self.moves_per_row } else { 1.0 };
             let samples = self.parts[proposal.part].samples.fresh().max(1);
-            proposal.forecast / samples as f64 * if is_twice { 2.0 } else { 1.0 }
+            proposal.forecast / samples as f64 * times
         };
         let shares_left: Vec<f64> = proposals.iter().map(share_left).collect();
         self.culprit = (0..shares_left.len()).max_by(|&a, &b| shares_left[a].total_cmp(&shares_left[b])).unwrap_or(0);
@@ -189,8 +189,7 @@ impl Auto {
             bytes += share * (REPORT_HEAD_BYTES + zoning.samples.bytes_of(&part.plan.model, 1.0 / share));
         }
         // A row is reported once more as it leaves a time window.
-        let times = if self.is_timed { 2.0 } else { 1.0 };
-        times * bytes <= self.reviews.report_bytes()
+        self.moves_per_row * bytes <= self.reviews.report_bytes()
     }
 
     /// Adds a zone for each other part that may soon need one, as they all go in one message.
@@ -295,8 +294,14 @@ impl Policy for Auto {
         self.parts[part].moved(model, change);
     }
 
+    fn upset(&mut self) {
+        for zoning in &mut self.parts {
+            zoning.proofs.restart();
+        }
+    }
+
     fn hear(&mut self, settings: &Settings, heard: Heard) {
-        self.budget.earn(&heard, settings.span());
+        self.budget.earn(&heard, settings);
         let Heard { site, member, report, bytes, sites, .. } = heard;
         // A site's first report holds its whole window, which says nothing of how that changes.
         let is_whole_window = report.presence == Presence::Joins && report.rows > 1;
@@ -305,8 +310,7 @@ impl Policy for Auto {
             self.reviews.count(bytes);
         }
         let is_sample = is_typical && Samples::wants(self.reviews.reports() as usize, sites);
-        // Under a zone, a row in a time window moves the vector once as it comes and once as it goes.
-        let steps_each = if self.is_timed && self.is_zoned() { 2.0 } else { 1.0 };
+        let steps_each = if self.is_zoned() { self.moves_per_row } else { 1.0 };
         for section in &mut report.sections {
             let zoning = &mut self.parts[section.part];
             let rows = member.take_rows(section.part);

@@ -165,12 +165,29 @@ pub(in super::super) fn design_allowance(
         }
         cap *= NEXT_CAP;
     }
+    if scope.row_axes().count() > 1 {
+        raise_caps(scope, &mut best, top, passes);
+    }
     best
+}
+
+/// Mostly just one window's rows make a rule hold, so the others can have higher caps.
+fn raise_caps(scope: &Scope, fence: &mut Fence, top: f64, mut passes: impl FnMut(&Fence) -> bool) {
+    for axis in scope.row_axes() {
+        while fence.0[axis].high.room < top {
+            let mut wider = fence.clone();
+            wider.0[axis].high.room = fence.0[axis].high.room.max(1.0) / NEXT_CAP;
+            if !passes(&wider) {
+                break;
+            }
+            *fence = wider;
+        }
+    }
 }
 
 /// How many keys leave one site's allowance, in a model in which those of n rows and more are in proportion to 1 / n.
 pub(in super::super) fn misses(scope: &Scope, habits: &Habits, allowance: &Fence) -> f64 {
-    let cap = allowance.0[0].high.room.floor();
+    let cap = scope.row_axes().map(|axis| allowance.0[axis].high.room).fold(f64::INFINITY, f64::min).floor();
     let mut misses = 1.0 / (cap + 1.0);
     let mut rows = 1.0;
     while rows <= cap {

@@ -20,9 +20,10 @@ const SIDE_WIDENING: f64 = 4.0;
 /// The fence that one of a key's rows typically moves its vector to.
 pub(in super::super) fn unit_of(scope: &Scope, habits: &Habits, estimate: &Estimate) -> Fence {
     let totals = estimate.tally.point();
+    let rows = estimate.tally.rows(scope);
     let sides = |(index, axis): (usize, &Axis)| {
         let habit = habits.own[index];
-        let part_of_rows = |axis: usize| (totals[axis].max(1.0) / totals[0].max(1.0)).sqrt();
+        let part_of_rows = |axis: usize| (totals[axis].max(1.0) / rows.max(1.0)).sqrt();
         match *axis {
             Axis::Rows | Axis::Churn => Sides::around(0.0, 1.0),
             Axis::Count { base } if totals[index] == totals[base] && habit.mean > 0.5 => {

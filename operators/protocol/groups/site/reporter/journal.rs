@@ -3,7 +3,6 @@
 use super::state::{Site, Undo};
 use crate::Tick;
 use crate::protocol::groups::job::GroupRun;
-use crate::synopses::Window;
 
 impl Site {
     pub(super) fn remember(&mut self, tick: Tick) -> &mut Undo {
@@ -35,10 +34,10 @@ impl Site {
     /// Lets all that it has done stand, and lets go of the rows and keys that it no longer needs.
     pub(in crate::protocol::groups) fn commit(&mut self, run: &GroupRun) {
         self.journal.clear();
-        let first_needed = match (run.window(), self.standing.account.shipped) {
-            (Window::All, Some(shipped)) if !self.is_stand_in => shipped.row.min(self.window.first_sampled(run)),
-            (Window::All, _) => self.window.first_sampled(run),
-            _ => self.window.departed.row,
+        let first_needed = match (run.horizon().keeps_rows, self.standing.account.shipped) {
+            (false, Some(shipped)) if !self.is_stand_in => shipped.row.min(self.window.first_sampled()),
+            (false, _) => self.window.first_sampled(),
+            (true, _) => self.window.departed.row,
         };
         self.window.release(first_needed);
         for slot in self.unlinked.drain(..) {

@@ -9,7 +9,6 @@ use crate::protocol::groups::layout::Scope;
 use crate::protocol::groups::site::keys::{Key, Link};
 use crate::protocol::groups::tally::Tally;
 use crate::protocol::groups::wire::{Entry, KeyName, Message, Report};
-use crate::synopses::Window;
 
 /// With each report, so many of the keys in play are looked at in turn, for news that would not be worth a message.
 const SWEPT: usize = 32;
@@ -51,7 +50,7 @@ impl Site {
             }
             Mode::Shipping => self.ship(run, tick, outbox),
         }
-        if run.window() == Window::All {
+        if !run.horizon().keeps_rows {
             self.give_up_unshipped_rows(run, tick);
         }
     }
@@ -64,7 +63,7 @@ impl Site {
     }
 
     pub(super) fn covers(&self, run: &GroupRun, bytes: u64) -> bool {
-        self.is_stand_in || self.standing.account.covers(run.window(), &self.window, bytes)
+        self.is_stand_in || self.standing.account.covers(run.horizon(), &self.window, bytes)
     }
 
     /// Appends a message. If it cannot pay for that, it surrenders instead and returns false.

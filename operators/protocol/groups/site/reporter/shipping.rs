@@ -48,7 +48,7 @@ impl Site {
     pub(super) fn give_up_unshipped_rows(&mut self, run: &GroupRun, tick: Tick) {
         let mut without = self.standing.account;
         let Some(shipped) = without.shipped.take() else { return };
-        if self.window.arrived.row - shipped.row > UNSHIPPED_ROWS_KEPT && without.covers(run.window(), &self.window, 0)
+        if self.window.arrived.row - shipped.row > UNSHIPPED_ROWS_KEPT && without.covers(run.horizon(), &self.window, 0)
         {
             self.remember(tick);
             self.standing.account = without;

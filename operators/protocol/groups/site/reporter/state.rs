@@ -71,7 +71,7 @@ impl Site {
 
     /// A site of which the hub knows nothing, whose window stands as it did before a snapshot's tick.
     pub(in crate::protocol::groups::site) fn rejoining(run: &GroupRun, window: KeyedWindow) -> Self {
-        let from = if run.ships_rows() { run.resumed_at } else { run.start };
+        let from = if run.ships_rows() { run.settings().tick_from(run.resumed_at) } else { run.start };
         let mut account = Account::new();
         account.shipped = None;
         Self::with(window, Mode::Absent { from }, account)
@@ -113,7 +113,7 @@ impl Site {
         if !lacked.continues {
             *self = Self::stand_in(run);
         }
-        self.window.receive_transfer(run, lacked)?;
+        self.window.receive_transfer(run, tick, lacked)?;
         self.window.slide_to(run, tick);
         self.leave(tick.max(run.start));
         Some(())
