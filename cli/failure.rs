@@ -30,6 +30,14 @@ impl Failure {
             Self::Mismatch(_) => 3,
         }
     }
+
+    /// The same, led by the flag that it is about.
+    pub(crate) fn about(mut self, flag: &str) -> Self {
+        if let Self::Io(message) | Self::Invalid(message) | Self::Mismatch(message) = &mut self {
+            *message = format!("{flag}: {message}");
+        }
+        self
+    }
 }
 
 impl From<QueryError> for Failure {

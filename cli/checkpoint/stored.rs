@@ -30,6 +30,9 @@ pub(crate) struct Checkpoint {
     /// Only process 0 has sinks.
     #[n(5)]
     pub sinks: Sinks,
+    /// The summary of the job's reference, as the library writes it.
+    #[n(6)]
+    pub reference: Option<ByteVec>,
 }
 
 impl Checkpoint {
@@ -62,6 +65,8 @@ pub(crate) struct Alert {
     pub hold: Option<String>,
     #[n(3)]
     pub clear_when: Option<String>,
+    #[n(4)]
+    pub window: Option<String>,
 }
 
 /// Where reading stands.

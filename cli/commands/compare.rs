@@ -3,17 +3,17 @@
 use std::cell::LazyCell;
 use std::path::PathBuf;
 
-use geomon::{Batch, Cost, Expr, Monitor, MonitorError, Rule, Strategy};
+use geomon::{Batch, Cost, Expr, Monitor, MonitorBuilder, MonitorError, Rule, Strategy};
 use serde::Serialize;
 
 use crate::failure::Failure;
-use crate::flags::{OutputArgs, QueryArgs, check_destinations, strategy};
+use crate::flags::{MonitoredArgs, OutputArgs, check_destinations, strategy};
 use crate::input::{InputOptions, Lineup, Reader, Summary};
-use crate::job::Query;
+use crate::job::{Query, needs_reference, summarize_reference};
 use crate::output::text::grouped;
 use crate::output::{Line, Output, line_of};
 use crate::report;
-use crate::run::tell_of_reading;
+use crate::run::{tell_of_reading, tell_of_reference};
 
 pub(crate) const EXAMPLES: &str = "\
 Example:
@@ -22,6 +22,9 @@ Example:
 
 const HULL: &str = "hull";
 const PERIODIC: &str = "periodic";
+const STEPWISE: &str = "stepwise";
+const ABOUT_STEPS: &str = "With a step, no scheme ships rows. Under central a site sends a step's sums if it had rows in \
+    that step. Under stepwise it sends its whole window's sums at every step, as for a scraped metric.";
 
 #[derive(clap::Args, Debug)]
 pub(crate) struct CompareArgs {
@@ -31,14 +34,15 @@ pub(crate) struct CompareArgs {
     /// The levels to watch it pass
     #[arg(long, value_name = "T", required = true, value_delimiter = ',', allow_hyphen_values = true)]
     thresholds: Vec<f64>,
-    /// Which to run [default: all]. `hull` is the paper's optimum, and `periodic` has sites report in turn as often as `auto` sends
+    /// Which to run [default: all]. `hull` is the paper's optimum, `periodic` has sites report in turn as often as `auto`
+    /// sends, and `stepwise` has each site send its sums at every --step
     #[arg(long, value_delimiter = ',', value_parser = clap::builder::PossibleValuesParser::new(schemes()))]
     strategies: Vec<String>,
     /// Only to be refused with the reason.
     #[arg(long, hide = true, allow_hyphen_values = true)]
     having: Vec<String>,
     #[command(flatten)]
-    query: QueryArgs,
+    query: MonitoredArgs,
     #[command(flatten)]
     output: OutputArgs,
     /// Write one self-contained page of plots
@@ -50,7 +54,7 @@ pub(crate) struct CompareArgs {
 }
 
 fn schemes() -> Vec<&'static str> {
-    Strategy::ALL.iter().map(|strategy| strategy.name()).chain([HULL, PERIODIC]).collect()
+    Strategy::ALL.iter().map(|strategy| strategy.name()).chain([HULL, PERIODIC, STEPWISE]).collect()
 }
 
 #[derive(Serialize)]
@@ -73,8 +77,24 @@ struct Comparison<'a> {
 }
 
 impl Comparison<'_> {
+    fn builder(&self, threshold: f64) -> MonitorBuilder {
+        self.query.builder().rule(Rule::new(self.value.above(threshold)))
+    }
+
     fn monitor(&self, threshold: f64, strategy: Strategy) -> Result<Monitor, Failure> {
-        Ok(self.query.builder().rule(Rule::new(self.value.above(threshold))).strategy(strategy).build()?)
+        self.query.build(self.builder(threshold).strategy(strategy))
+    }
+
+    /// One summary serves all thresholds, since they ask the same of it.
+    fn read_reference(&mut self, input: &InputOptions) -> Result<(), Failure> {
+        let builder = self.builder(0.0);
+        if needs_reference(&builder, input)?
+            && let Some((reference, read)) = summarize_reference(&builder, input)?
+        {
+            tell_of_reference(&read);
+            self.query.reference = Some(reference);
+        }
+        Ok(())
     }
 
     fn read(&self, input: &InputOptions) -> Result<(Vec<Batch>, Summary), Failure> {
@@ -104,6 +124,8 @@ impl Comparison<'_> {
                     Err(MonitorError::Mismatch { .. }) if self.schemes.is_empty() => continue,
                     cost => (cost?, None),
                 },
+                Err(_) if name == STEPWISE && self.query.step.is_none() => continue,
+                Err(_) if name == STEPWISE => (default.stepwise_reporting(rows)?, None),
                 Err(_) => {
                     let (cost, wrong_ticks) = default.periodic_reporting(rows, auto.clone()?.messages)?;
                     (cost, Some(wrong_ticks))
@@ -147,8 +169,12 @@ pub(crate) fn run(args: &CompareArgs) -> Result<(), Failure> {
     if input.follow {
         return Err(Failure::Invalid("compare needs its input to end, so it cannot --follow".into()));
     }
+    if query.step.is_none() && args.strategies.iter().any(|name| name == STEPWISE) {
+        return Err(Failure::Invalid(format!("--strategies {STEPWISE} needs --step, to say how often sites report")));
+    }
     check_destinations(&input, &[("--output", &args.output.output), ("--report", &args.report)])?;
-    let comparison = Comparison { value: query.expr("--value", &args.value)?, query, schemes: &args.strategies };
+    let mut comparison = Comparison { value: query.expr("--value", &args.value)?, query, schemes: &args.strategies };
+    comparison.read_reference(&input)?;
     let (rows, read) = comparison.read(&input)?;
 
     let columns = ["threshold", "strategy", "messages", "payload_bytes", "wrong_ticks"];
@@ -164,6 +190,8 @@ pub(crate) fn run(args: &CompareArgs) -> Result<(), Failure> {
     }
     tell_of_reading(&read);
     let Some(path) = &args.report else { return Ok(()) };
-    let facts = [("Value".to_owned(), args.value.clone()), ("Rows".to_owned(), grouped(read.rows))];
-    report::save(path, &report::compare::page("geomon compare", &facts, &lines))
+    let mut facts = vec![("Value".to_owned(), args.value.clone()), ("Rows".to_owned(), grouped(read.rows))];
+    let step = comparison.query.step;
+    facts.extend(step.as_ref().map(|step| ("--step".to_owned(), step.text.clone())));
+    report::save(path, &report::compare::page("geomon compare", &facts, step.map(|_| ABOUT_STEPS), &lines))
 }

@@ -50,5 +50,5 @@ pub(crate) struct SketchArgs {
 pub(crate) fn run(args: SketchArgs) -> Result<(), Failure> {
     let SketchArgs { value, every, decay, separate_streams, query, run } = args;
     let ask = Ask::Sketch(Synopsis { value, every, decay, separate_streams });
-    launch(run.job(ask, None, &query)?)
+    launch(run.job(ask, None, query.check()?)?)
 }

@@ -3,13 +3,14 @@
 use geomon::Tolerance;
 
 use crate::failure::Failure;
-use crate::flags::{MonitorArgs, QueryArgs, RunArgs};
+use crate::flags::{MonitorArgs, MonitoredArgs, RunArgs};
 use crate::job::{Ask, Tracked};
 use crate::run::launch;
 
 pub(crate) const EXAMPLES: &str = "\
 Examples:
   geomon track flights.csv.gz --site origin --time time --window 7d --value \"entropy(dest)\" --abs-error 0.05
+  geomon track flights.csv.gz --site origin --time time --window 7d --step 1h --value \"quantile_disc(arr_delay, 0.99)\" --rel-error 0.1
   geomon track flights.csv.gz --site carrier --time time --window 30d --value \"approx_count_distinct(tailnum)\" --rel-error 0.1";
 
 #[derive(clap::Args, Debug)]
@@ -27,7 +28,7 @@ pub(crate) struct TrackArgs {
     #[command(flatten)]
     monitor: MonitorArgs,
     #[command(flatten)]
-    query: QueryArgs,
+    query: MonitoredArgs,
     #[command(flatten)]
     run: RunArgs,
 }
@@ -38,5 +39,5 @@ pub(crate) fn run(args: TrackArgs) -> Result<(), Failure> {
         None => Tolerance::Relative(args.rel_error.unwrap_or(0.0)),
     };
     let ask = Ask::Track(Tracked { value: args.value, tolerance });
-    launch(args.run.job(ask, Some(args.monitor), &args.query)?)
+    launch(args.run.job(ask, Some(args.monitor), args.query.check()?)?)
 }

@@ -1,7 +1,7 @@
 //! `geomon watch`: each change of some conditions.
 
 use crate::failure::Failure;
-use crate::flags::{MonitorArgs, QueryArgs, RunArgs};
+use crate::flags::{MonitorArgs, MonitoredArgs, RunArgs};
 use crate::job::{Alert, Ask};
 use crate::run::launch;
 
@@ -12,6 +12,10 @@ Examples:
       --when \"quantile_disc(arr_delay, 0.9) > 120\" --clear-when \"quantile_disc(arr_delay, 0.9) < 60\"
   geomon watch flights.csv.gz --site carrier --time time --window 30d --by \"origin, dest\" \\
       --having \"count(*) >= 400 AND avg(arr_delay) > overall(avg(arr_delay)) + 12\"
+  geomon watch flights.csv.gz --site origin --time time --window 1d --step 1h --warm-up 8d \\
+      --when \"sum(distance) < 0.8 * ago('7d', sum(distance))\"
+  geomon watch flights.csv.gz --site origin --time time --window 7d --reference january.csv \\
+      --when \"psi(ntile_of(arr_delay, 10), reference(ntile_of(arr_delay, 10))) > 0.25\"
   geomon watch --job alerts.toml";
 
 #[derive(clap::Args, Debug)]
@@ -33,17 +37,20 @@ pub(crate) struct WatchArgs {
     /// Once firing, stay so until this holds: one for all rules, or one for each
     #[arg(long, value_name = "CONDITION", allow_hyphen_values = true)]
     clear_when: Vec<String>,
+    /// A rule's own window, in place of --window: one for all rules, or one for each
+    #[arg(long, value_name = "N|TIME")]
+    rule_window: Vec<String>,
     #[command(flatten)]
     monitor: MonitorArgs,
     #[command(flatten)]
-    query: QueryArgs,
+    query: MonitoredArgs,
     #[command(flatten)]
     run: RunArgs,
 }
 
 pub(crate) fn run(args: WatchArgs) -> Result<(), Failure> {
     let ask = Ask::Watch(args.alerts()?);
-    let mut job = args.run.job(ask, Some(args.monitor), &args.query)?;
+    let mut job = args.run.job(ask, Some(args.monitor), args.query.check()?)?;
     job.query.is_grouped = !args.having.is_empty();
     launch(job)
 }
@@ -66,6 +73,7 @@ impl WatchArgs {
                 when: when.clone(),
                 hold: value("--for", &self.hold)?,
                 clear_when: value("--clear-when", &self.clear_when)?,
+                window: value("--rule-window", &self.rule_window)?,
             });
         }
         Ok(alerts)

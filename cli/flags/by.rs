@@ -49,6 +49,11 @@ fn is_made_of(text: &str, signs: &str) -> bool {
 fn key_expressions(text: &str, max_depth: usize) -> Result<(Vec<Expr>, Vec<String>), Failure> {
     let parts = Expr::parse_list_with_max_depth(text, max_depth)?;
     let reads_nothing = Rule::parse("count(*) > 0")?;
-    let trial = Monitor::builder().rule(reads_nothing).typed_by_cells().keyed_by(parts.clone()).build()?;
-    Ok((parts, trial.columns().iter().map(|(name, _)| name.clone()).collect()))
+    let trial = Monitor::builder().rule(reads_nothing).typed_by_cells().keyed_by(parts.clone());
+    // A key with ntile_of cannot be compiled until the reference has been read.
+    let mut columns = trial.reference_columns()?;
+    if columns.is_empty() {
+        columns = trial.build()?.columns().to_vec();
+    }
+    Ok((parts, columns.into_iter().map(|(name, _)| name).collect()))
 }

@@ -144,6 +144,7 @@ impl InputArgs {
         Ok(InputOptions {
             files: self.files,
             embedded: None,
+            reference: None,
             times: TimeReader::new(&timing)?,
             lateness,
             sort: self.sort,

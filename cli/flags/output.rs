@@ -38,7 +38,8 @@ pub(crate) fn check_destinations(
     let file = |path: &Path| path.canonicalize().ok().filter(|path| path.is_file());
     for (flag, path) in destinations.iter().chain([&("--rejects", &input.rejects)]) {
         let Some(path) = path else { continue };
-        if file(path).is_some_and(|target| input.files.iter().any(|read| file(read).as_ref() == Some(&target))) {
+        let mut all_read = input.files.iter().chain(&input.reference);
+        if file(path).is_some_and(|target| all_read.any(|read| file(read).as_ref() == Some(&target))) {
             return Err(Failure::Invalid(format!("{flag} would overwrite {}, which is an input", path.display())));
         }
         let is_matched = |read: &&PathBuf| FilePattern::of(read).is_some_and(|pattern| pattern.matches(path));

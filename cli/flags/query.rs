@@ -9,9 +9,9 @@ use super::by::By;
 use super::input::InputArgs;
 use crate::failure::Failure;
 use crate::input::{InputOptions, Labelling, Siting, Timing};
-use crate::job::{Query, Settings, parse_expr, setting};
+use crate::job::{Query, Settings, parse_expr, parse_window, setting};
 
-const SITES: &str = "Sites and windows";
+pub(super) const SITES: &str = "Sites and windows";
 const SYNOPSES: &str = "Synopses";
 const LIMITS: &str = "Limits";
 
@@ -28,7 +28,7 @@ pub(crate) struct QueryArgs {
     sites: Option<u32>,
     /// The last N rows of each site, or a time such as 90s, 12h or 7d [default: every row so far]
     #[arg(long, value_name = "N|TIME", help_heading = SITES)]
-    window: Option<String>,
+    pub(super) window: Option<String>,
     /// The first tick that is evaluated; earlier rows only fill the windows
     #[arg(long, value_name = "TICK", allow_hyphen_values = true, help_heading = SITES)]
     from: Option<String>,
@@ -71,22 +71,6 @@ fn parse_shape(text: &str) -> Result<(usize, usize), String> {
     numbers.ok_or_else(|| "give rows and columns, as in 7x500".into())
 }
 
-fn parse_window(text: &str, timing: &Timing) -> Result<Window, Failure> {
-    let window = match text.trim().parse() {
-        Ok(rows) => Window::Rows(rows),
-        Err(_) if text.ends_with(char::is_alphabetic) => Window::Span(timing.span("--window", text)?),
-        Err(_) => {
-            return Err(Failure::Invalid(format!(
-                "--window {text:?} is neither a number of rows nor a time such as 7d"
-            )));
-        }
-    };
-    match window {
-        Window::Rows(0) | Window::Span(0) => Err(Failure::Invalid("--window cannot be 0".into())),
-        _ => Ok(window),
-    }
-}
-
 impl QueryArgs {
     pub(crate) fn check(&self) -> Result<(Query, InputOptions), Failure> {
         let mut input = self.input.clone().check()?;
@@ -99,7 +83,14 @@ impl QueryArgs {
             labelling: Labelling { siting, by: None },
             key_parts: Vec::new(),
             is_grouped: false,
-            window: self.window.as_deref().map_or(Ok(Window::All), |text| parse_window(text, &input.timing))?,
+            window: self
+                .window
+                .as_deref()
+                .map_or(Ok(Window::All), |text| parse_window("--window", text, &input.timing))?,
+            is_timed: input.timing.is_timed(),
+            step: None,
+            warm_up: None,
+            reference: None,
             first_tick: self.from.as_deref().map(|text| input.tick("--from", text)).transpose()?,
             filter: self.filter.as_deref().map(|sql| parse_expr("--where", sql, self.max_depth)).transpose()?,
             accuracy: Accuracy::new(self.sketch_error, self.sketch_confidence)?.with_seed(self.seed),

@@ -8,10 +8,9 @@ use geomon::Strategy;
 use super::choices::strategy_parser;
 use super::cluster::{CLUSTER, ClusterArgs};
 use super::output::{OUTPUT, OutputArgs, check_destinations};
-use super::query::QueryArgs;
 use crate::failure::Failure;
-use crate::input::{FilePattern, Siting, parse_duration};
-use crate::job::{Ask, Destinations, Job, Pace, Saving};
+use crate::input::{FilePattern, InputOptions, Siting, parse_duration};
+use crate::job::{Ask, Destinations, Job, Pace, Query, Saving};
 
 const RESUMING: &str = "Resuming";
 
@@ -51,7 +50,7 @@ pub(crate) struct RunArgs {
     /// About how many rows, over all processes, lie between checkpoints; or a time such as 30s
     #[arg(long, value_name = "ROWS|TIME", default_value = "500000", requires = "checkpoint", value_parser = parse_pace, help_heading = RESUMING)]
     checkpoint_every: Pace,
-    /// Resume even if the rules, thresholds, strategy or inputs have changed, and keep the windows and alarms
+    /// Resume even if the rules, thresholds, strategy, reference or inputs have changed, and keep the windows and alarms
     #[arg(long, help_heading = RESUMING)]
     allow_changes: bool,
     #[command(flatten)]
@@ -75,8 +74,12 @@ fn parse_pace(text: &str) -> Result<Pace, String> {
 
 impl RunArgs {
     /// `monitor` is given for all but a sketch.
-    pub(crate) fn job(mut self, ask: Ask, monitor: Option<MonitorArgs>, query: &QueryArgs) -> Result<Job, Failure> {
-        let (query, input) = query.check()?;
+    pub(crate) fn job(
+        mut self,
+        ask: Ask,
+        monitor: Option<MonitorArgs>,
+        (query, input): (Query, InputOptions),
+    ) -> Result<Job, Failure> {
         let verify = monitor.as_ref().is_some_and(|monitor| monitor.verify);
         if verify && self.checkpoint.is_some() {
             let problem = "--verify needs every row from the start, so it cannot go with --checkpoint";

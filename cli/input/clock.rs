@@ -9,7 +9,8 @@ use serde_json::Value;
 use crate::checkpoint::stored;
 
 pub(super) const SECOND: u64 = 1_000_000_000;
-const EPOCH: Tick = 1 << 63;
+/// The tick of the start of 1970.
+pub(crate) const EPOCH: Tick = 1 << 63;
 
 /// Row ticks are 1, 2, ...; times of either kind are nanoseconds since 1970, plus 2^63.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -3,7 +3,8 @@
 //! Each input is a `source`. For text, `bytes` opens and unpacks it; `format` finds its records; `values`
 //! reads their cells; and `intake` accepts or rejects each row. The `roster` finds the inputs, the `lineup` pairs
 //! them with a checkpoint's, the `reader` merges or sorts their rows with `order`, and `sited` gives each row its site
-//! and key. `backlog` takes such rows into a checkpoint and out again. `probe` looks for a column before the job starts.
+//! and key. `backlog` takes such rows into a checkpoint and out again. `probe` looks for a column before the job starts,
+//! and `reference` reads a file whole.
 
 pub(crate) mod backlog;
 mod bytes;
@@ -18,6 +19,7 @@ mod order;
 mod pattern;
 mod probe;
 mod reader;
+mod reference;
 mod request;
 mod roster;
 mod screen;
@@ -31,13 +33,14 @@ mod timing;
 mod values;
 mod verdicts;
 
-pub(crate) use clock::{Clock, TimeUnit, parse_duration};
+pub(crate) use clock::{Clock, EPOCH, TimeUnit, parse_duration};
 pub(crate) use lineup::{InputChange, Lineup};
 pub(crate) use names::quoted;
 pub(crate) use options::{Embedded, Hint, InputFormat, InputOptions, OnBadRow, RowCheck};
 pub(crate) use pattern::FilePattern;
 pub(crate) use probe::{Search, has_column};
 pub(crate) use reader::Reader;
+pub(crate) use reference::read_reference;
 pub(crate) use sited::{Labelling, SitedRows, Siting};
 pub(crate) use stopper::Stopper;
 pub(crate) use tally::Summary;

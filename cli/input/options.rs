@@ -19,6 +19,8 @@ pub(crate) struct InputOptions {
     pub files: Vec<PathBuf>,
     /// Read in place of `files`.
     pub embedded: Option<Embedded>,
+    /// The file of `--reference`, which is no input of any site.
+    pub reference: Option<PathBuf>,
     pub timing: Timing,
     /// Reads times as `timing` says.
     pub times: TimeReader,
@@ -86,6 +88,21 @@ pub(crate) enum InputFormat {
 }
 
 impl InputOptions {
+    /// Options that read one file as the job would, but wait for nothing, write nothing and need no column of times.
+    pub(super) fn untimed_file(&self, path: PathBuf) -> Self {
+        Self {
+            files: vec![path],
+            timing: Timing { columns: Vec::new(), ..self.timing.clone() },
+            lateness: 0,
+            sort: false,
+            max_jump: u64::MAX,
+            follow: false,
+            idle_timeout: None,
+            rejects: None,
+            ..self.clone()
+        }
+    }
+
     /// Says that there is no such column, which there are, and what may have been meant.
     pub(super) fn unknown_column<'a>(&self, name: &str, known: impl IntoIterator<Item = &'a String>) -> String {
         let message = unknown(name, known);

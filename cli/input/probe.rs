@@ -9,7 +9,6 @@ use super::options::{InputOptions, OnBadRow};
 use super::pattern::FilePattern;
 use super::source::Polled;
 use super::tally::Tally;
-use super::timing::Timing;
 
 /// How far to look in a format whose rows name their own fields.
 #[derive(Clone, Copy, PartialEq)]
@@ -24,24 +23,13 @@ pub(crate) fn has_column(options: &InputOptions, name: &str, search: Search) -> 
     let paths = options.files.iter().filter(|path| path.as_os_str() != "-").flat_map(expand);
     let mut verdict = None;
     for path in paths.filter(|path| path.is_file()) {
-        verdict = verdict.max(file_has_column(&just_to_look(options, path), name, search));
+        let just_to_look = InputOptions { on_bad_row: OnBadRow::Skip, ..options.untimed_file(path) };
+        verdict = verdict.max(file_has_column(&just_to_look, name, search));
         if verdict == Some(true) {
             break;
         }
     }
     verdict
-}
-
-/// Options that read one file as the job would, but wait for nothing, write nothing and need no other column.
-fn just_to_look(options: &InputOptions, path: PathBuf) -> InputOptions {
-    InputOptions {
-        files: vec![path],
-        timing: Timing { columns: Vec::new(), ..options.timing.clone() },
-        follow: false,
-        on_bad_row: OnBadRow::Skip,
-        rejects: None,
-        ..options.clone()
-    }
 }
 
 fn file_has_column(options: &InputOptions, name: &str, search: Search) -> Option<bool> {

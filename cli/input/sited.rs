@@ -91,6 +91,17 @@ impl SitedRows {
         self.ticks.last().is_some_and(|&last| last >= tick) || self.assumed.as_ref().is_some_and(|span| span.end > tick)
     }
 
+    /// A copy that has only the columns at these places.
+    pub(crate) fn with_columns(&self, places: &[usize]) -> Self {
+        Self {
+            ticks: self.ticks.clone(),
+            sites: self.sites.clone(),
+            keys: self.keys.clone(),
+            table: places.iter().filter_map(|&place| self.table.get(place)).cloned().collect(),
+            assumed: self.assumed.clone(),
+        }
+    }
+
     /// Moves the columns, without a copy.
     pub(crate) fn into_batch(self) -> Batch {
         let sites = match self.sites {

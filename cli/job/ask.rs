@@ -20,6 +20,8 @@ pub(crate) struct Alert {
     pub when: String,
     pub hold: Option<String>,
     pub clear_when: Option<String>,
+    /// In place of the job's.
+    pub window: Option<String>,
 }
 
 #[derive(Clone)]
@@ -100,18 +102,19 @@ impl Alert {
             listed("--name", |alert| alert.name.as_deref()),
             listed("--for", |alert| alert.hold.as_deref()),
             listed("--clear-when", |alert| alert.clear_when.as_deref()),
+            listed("--rule-window", |alert| alert.window.as_deref()),
         ]
     }
 }
 
 impl From<Alert> for stored::Alert {
-    fn from(Alert { name, when, hold, clear_when }: Alert) -> Self {
-        Self { name, when, hold, clear_when }
+    fn from(Alert { name, when, hold, clear_when, window }: Alert) -> Self {
+        Self { name, when, hold, clear_when, window }
     }
 }
 
 impl From<stored::Alert> for Alert {
-    fn from(stored::Alert { name, when, hold, clear_when }: stored::Alert) -> Self {
-        Self { name, when, hold, clear_when }
+    fn from(stored::Alert { name, when, hold, clear_when, window }: stored::Alert) -> Self {
+        Self { name, when, hold, clear_when, window }
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use geomon::Strategy;
+use geomon::{Reference, Strategy};
 
 use super::ask::{Alert, Ask};
 use super::placement::Placement;
@@ -74,6 +74,17 @@ impl Job {
         let mut job = self.clone();
         job.query.is_typed_by_cells = false;
         job
+    }
+
+    pub(crate) fn with_reference(&self, reference: Option<Reference>) -> Self {
+        let mut job = self.clone();
+        job.query.reference = reference;
+        job
+    }
+
+    /// Whether it may differ from the job that saved its checkpoint.
+    pub(crate) fn allows_changes(&self) -> bool {
+        self.saving.as_ref().is_some_and(|saving| saving.allows_changes)
     }
 
     /// What the answers mean, but for the alerts.

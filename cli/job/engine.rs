@@ -1,5 +1,6 @@
 //! The library's operator for a job.
 
+use std::borrow::Borrow;
 use std::sync::Arc;
 
 use geomon::dataflow::sketch::{Question, Sketch, SketchStream};
@@ -9,8 +10,9 @@ use geomon::{Batch, Event, Kind, Monitor, MonitorBuilder, MonitorStream, Rule, T
 
 use super::ask::{Alert, Ask, Synopsis};
 use super::description::{Job, Pace};
+use super::window::parse_window;
 use crate::failure::Failure;
-use crate::input::{RowCheck, Timing};
+use crate::input::{RowCheck, Timing, quoted};
 
 #[derive(Clone)]
 pub(crate) enum Engine {
@@ -21,19 +23,23 @@ pub(crate) enum Engine {
 impl Engine {
     /// Finds whatever is wrong with the job's expressions.
     pub(crate) fn compile(job: &Job) -> Result<Self, Failure> {
-        let mut builder = builder(job);
+        let builder = Self::builder(job)?;
         match &job.ask {
-            Ask::Watch(alerts) => {
-                for alert in alerts {
-                    builder = builder.rule(rule(alert, job)?);
-                }
-            }
-            Ask::Track(tracked) => {
-                builder = builder.rule(Rule::track(job.query.expr("--value", &tracked.value)?, tracked.tolerance));
-            }
-            Ask::Sketch(synopsis) => return Ok(Self::Sketch(builder.build_sketch(&question(synopsis, job)?)?)),
+            Ask::Sketch(synopsis) => Ok(Self::Sketch(builder.build_sketch(&question(synopsis, job)?)?)),
+            _ => Ok(Self::Monitor(job.query.build(builder)?)),
         }
-        Ok(Self::Monitor(builder.build()?))
+    }
+
+    /// With the job's rules, of which a sketch has none.
+    pub(crate) fn builder(job: &Job) -> Result<MonitorBuilder, Failure> {
+        let mut builder = builder_without_rules(job);
+        for alert in job.ask.alerts() {
+            builder = builder.rule(rule(alert, job)?);
+        }
+        if let Ask::Track(tracked) = &job.ask {
+            builder = builder.rule(Rule::track(job.query.expr("--value", &tracked.value)?, tracked.tolerance));
+        }
+        Ok(builder)
     }
 
     /// The columns that the expressions read.
@@ -53,9 +59,9 @@ impl Engine {
         Some(Arc::new(move |table| check.bad_rows(table).into_iter().map(|bad| (bad.row, bad.problem)).collect()))
     }
 
-    pub(crate) fn build<'scope>(
+    pub(crate) fn build<'scope, D: Borrow<Batch> + Into<Arc<Batch>> + Clone + 'static>(
         &self,
-        batches: Stream<'scope, Tick, Vec<Arc<Batch>>>,
+        batches: Stream<'scope, Tick, Vec<D>>,
     ) -> Stream<'scope, Tick, Vec<Event>> {
         match self {
             Self::Monitor(monitor) => batches.monitor_batches(monitor),
@@ -64,8 +70,7 @@ impl Engine {
     }
 }
 
-/// With everything but the rules.
-fn builder(job: &Job) -> MonitorBuilder {
+fn builder_without_rules(job: &Job) -> MonitorBuilder {
     let mut builder = job.query.builder();
     if let Some(strategy) = job.strategy {
         builder = builder.strategy(strategy);
@@ -93,6 +98,15 @@ fn rule(alert: &Alert, job: &Job) -> Result<Rule, Failure> {
     }
     if let Some(condition) = &alert.clear_when {
         rule = rule.clear_when(job.query.expr("--clear-when", condition)?);
+    }
+    if let Some(text) = &alert.window {
+        // A job file calls it `window`, so the flag's name alone would not tell where to look.
+        let flag = format!("the rule {}: --rule-window", quoted(alert.label()));
+        let window = parse_window(&flag, text, &job.input.timing)?;
+        if let Some(step) = &job.query.step {
+            step.check_window(&flag, text, window)?;
+        }
+        rule = rule.window(window);
     }
     Ok(rule)
 }

@@ -1,11 +1,14 @@
 //! Which rows an expression is over.
 
+use std::time::Duration;
+
 use geomon::synopses::Accuracy;
-use geomon::{Expr, Monitor, MonitorBuilder, Resource, Tick, Window};
+use geomon::{BuildError, Expr, Monitor, MonitorBuilder, QueryError, Reference, Resource, Tick, Window};
 
 use super::settings::Settings;
+use super::window::Step;
 use crate::failure::Failure;
-use crate::input::Labelling;
+use crate::input::{EPOCH, Labelling};
 
 #[derive(Clone)]
 pub(crate) struct Query {
@@ -15,6 +18,14 @@ pub(crate) struct Query {
     /// Whether all keys share each site's window. Only a job with keys is grouped.
     pub is_grouped: bool,
     pub window: Window,
+    /// Whether ticks are times, as opposed to row numbers.
+    pub is_timed: bool,
+    /// Only a timed job has one.
+    pub step: Option<Step>,
+    /// In ticks.
+    pub warm_up: Option<u64>,
+    /// `None` until the job has read it, been sent it or found it in its checkpoint.
+    pub reference: Option<Reference>,
     pub first_tick: Option<Tick>,
     pub filter: Option<Expr>,
     pub accuracy: Accuracy,
@@ -32,8 +43,7 @@ pub(crate) struct Query {
 
 /// Reads the value of `flag`.
 pub(crate) fn parse_expr(flag: &str, sql: &str, max_depth: usize) -> Result<Expr, Failure> {
-    Expr::parse_with_max_depth(sql, max_depth)
-        .map_err(|error| Failure::Invalid(format!("{flag}: {}", Failure::from(error))))
+    Expr::parse_with_max_depth(sql, max_depth).map_err(|error| Failure::from(error).about(flag))
 }
 
 impl Query {
@@ -52,9 +62,27 @@ impl Query {
 
     /// A monitor with all of these settings, and no rule yet.
     pub(crate) fn builder(&self) -> MonitorBuilder {
+        let builder = self.ungrouped_builder();
+        if self.is_grouped { builder.grouped() } else { builder }
+    }
+
+    /// The same, but that each key has windows of its own.
+    pub(super) fn ungrouped_builder(&self) -> MonitorBuilder {
         let mut builder = Monitor::builder().window(self.window).accuracy(self.accuracy);
         for (resource, limit) in self.limits {
             builder = builder.limit(resource, limit);
+        }
+        if self.is_timed {
+            builder = builder.tick_length(Duration::from_nanos(1)).epoch(EPOCH);
+        }
+        if let Some(step) = &self.step {
+            builder = builder.step(step.ticks);
+        }
+        if let Some(ticks) = self.warm_up {
+            builder = builder.warm_up(ticks);
+        }
+        if let Some(reference) = &self.reference {
+            builder = builder.reference(reference.clone());
         }
         if let Some(tick) = self.first_tick {
             builder = builder.starting_at(tick);
@@ -74,9 +102,16 @@ impl Query {
         if self.is_keyed() {
             builder = builder.keyed_by(self.key_parts.clone());
         }
-        if self.is_grouped {
-            builder = builder.grouped();
-        }
         builder
+    }
+
+    /// Compiles one of its builders. The library knows a step only in ticks, so this adds it to a refusal that cites it.
+    pub(crate) fn build(&self, builder: MonitorBuilder) -> Result<Monitor, Failure> {
+        builder.build().map_err(|error| match (&error, &self.step) {
+            (BuildError::Query(QueryError::Invalid { problem, .. }), Some(step)) if problem.contains("a step") => {
+                Failure::Invalid(format!("{error}\nThe job has --step {}.", step.text))
+            }
+            _ => error.into(),
+        })
     }
 }

@@ -7,8 +7,11 @@ use super::scale::Scale;
 use crate::output::Line;
 
 /// Plots the `messages` and the `payload_bytes` of the command's lines, and lists all their fields.
-pub(crate) fn page(title: &str, facts: &Facts, lines: &[Line]) -> String {
+pub(crate) fn page(title: &str, facts: &Facts, remark: Option<&str>, lines: &[Line]) -> String {
     let mut page = Page::new(title, facts);
+    if let Some(remark) = remark {
+        page.note(remark);
+    }
     page.section("Messages by threshold");
     plot(lines, "messages", "messages", &mut page);
     page.section("Bytes by threshold");

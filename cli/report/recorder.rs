@@ -20,11 +20,20 @@ pub(crate) enum Guide {
     Thresholds(Vec<f64>),
     AbsoluteError(f64),
     RelativeError(f64),
+    /// A percentile that is tracked to within a share of itself, and the level that an alert compares it with.
+    Percentile {
+        error: f64,
+        level: f64,
+    },
 }
 
 impl Guide {
     pub(super) fn thresholds(&self) -> &[f64] {
-        if let Self::Thresholds(levels) = self { levels } else { &[] }
+        match self {
+            Self::Thresholds(levels) => levels,
+            Self::Percentile { level, .. } => std::slice::from_ref(level),
+            Self::AbsoluteError(_) | Self::RelativeError(_) => &[],
+        }
     }
 }
 
@@ -36,6 +45,8 @@ pub(crate) struct Outline {
     /// What the label leaves unsaid: each flag with its value.
     pub(crate) clauses: Vec<(String, String)>,
     pub(crate) guide: Guide,
+    /// For an alert on a percentile, whose estimates are shares of rows: what the percentile is compared with.
+    pub(crate) tested_level: Option<f64>,
 }
 
 /// What kind of run it is.
@@ -66,6 +77,13 @@ pub(crate) struct Bill {
 
 pub(super) struct Rule {
     pub(super) outline: Outline,
+    pub(super) keys: Keys,
+    pub(super) percentile: Option<Percentile>,
+}
+
+/// What is plotted in place of a rule's own estimates. Its keys have the rule's states.
+pub(super) struct Percentile {
+    pub(super) guide: Guide,
     pub(super) keys: Keys,
 }
 
@@ -114,7 +132,27 @@ impl Recorder {
 
     /// Rules are numbered from 0, in the order in which they are added.
     pub(crate) fn add_rule(&mut self, outline: Outline) {
-        self.rules.push(Rule { outline, keys: Keys::default() });
+        self.rules.push(Rule { outline, keys: Keys::default(), percentile: None });
+    }
+
+    /// Has a rule that tests a percentile plot that. It is tracked to within `error` of itself.
+    pub(crate) fn expect_percentile(&mut self, rule: usize, error: f64) {
+        let Rule { outline, percentile, .. } = &mut self.rules[rule];
+        let guide = outline.tested_level.map(|level| Guide::Percentile { error, level });
+        *percentile = guide.map(|guide| Percentile { guide, keys: Keys::default() });
+    }
+
+    pub(crate) fn percentile(&mut self, rule: usize, key: Option<&str>, at: Tick, reading: Reading) {
+        if let Some(Percentile { guide, keys }) = &mut self.rules[rule].percentile {
+            keys.read(key.unwrap_or_default(), at, reading, guide.thresholds());
+        }
+    }
+
+    /// Has every rule plot its own estimates after all.
+    pub(crate) fn drop_percentiles(&mut self) {
+        for rule in &mut self.rules {
+            rule.percentile = None;
+        }
     }
 
     /// Extends the time axis, for example to the last row's tick.
@@ -128,13 +166,16 @@ impl Recorder {
         if reading != Reading::Unfollowed {
             self.reach(at);
         }
-        let Rule { outline, keys } = &mut self.rules[rule];
+        let Rule { outline, keys, .. } = &mut self.rules[rule];
         keys.read(key.unwrap_or_default(), at, reading, outline.guide.thresholds());
     }
 
     /// Records a line of `watch`, with its estimate.
     pub(crate) fn change(&mut self, rule: usize, key: Option<&str>, at: Tick, state: State, reading: Reading) {
         self.estimate(rule, key, at, reading);
+        if let Some(percentile) = &mut self.rules[rule].percentile {
+            percentile.keys.change(key.unwrap_or_default(), at, state);
+        }
         let is_first = self.rules[rule].keys.change(key.unwrap_or_default(), at, state).is_none();
         // With many keys, their first lines would crowd out the real changes. After a restart, a first line may be one.
         if !(is_first && key.is_some() && state == State::Ok) || self.setting.resumes {

@@ -44,7 +44,7 @@ impl Recorder {
         }
         let timeline = Timeline { scale: Scale::time(&ticks, self.setting.is_date_time, &self.label), ticks };
         for (number, rule) in self.rules.iter().enumerate() {
-            Section { recorder: self, rule, timeline: &timeline }.show(number, &mut page);
+            Section::new(self, rule, &timeline).show(number, &mut page);
         }
         if self.traffic.total > 0 {
             self.show_messages_by_time(&timeline, &mut page);

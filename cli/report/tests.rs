@@ -15,7 +15,7 @@ const HOSTILE: &str = "<b>bold</b>\u{202e}";
 const KEYED: Setting = Setting { is_date_time: false, is_keyed: true, resumes: false };
 
 fn outline(label: &str, guide: Guide) -> Outline {
-    Outline { label: label.to_owned(), clauses: Vec::new(), guide }
+    Outline { label: label.to_owned(), clauses: Vec::new(), guide, tested_level: None }
 }
 
 /// Of rules that each have the threshold 5.
@@ -76,7 +76,7 @@ fn users_text_stays_text_on_every_page() {
     let (lines, trials) = ([cost(1.0, HOSTILE, 5)], [Trial { scheme: HOSTILE.into(), loss: 0.1, error: 0.2 }]);
     for page in [
         recorder.page(HOSTILE, &facts, &bill),
-        compare::page(HOSTILE, &facts, &lines),
+        compare::page(HOSTILE, &facts, Some(HOSTILE), &lines),
         diffuse::page(HOSTILE, &facts, &[Sensor { x: 0.0, y: 0.0, ring: Some(0) }], &trials, &lines),
     ] {
         assert!(page.contains("&lt;b&gt;bold") && page.contains("<svg"));
@@ -227,7 +227,9 @@ fn extreme_and_missing_data_still_make_a_page() {
         let (lines, trials) =
             ([cost(a, "a", 0), cost(b, "a", u64::MAX)], [Trial { scheme: "a".into(), loss: a, error: b }]);
         let field = [Sensor { x: a, y: b, ring: None }, Sensor { x: c, y: c, ring: Some(40) }];
-        for page in [page_of(&recorder), compare::page("", &[], &lines), diffuse::page("", &[], &field, &trials, &[])] {
+        for page in
+            [page_of(&recorder), compare::page("", &[], None, &lines), diffuse::page("", &[], &field, &trials, &[])]
+        {
             assert!(page.ends_with("</html>\n") && page.len() < 100_000, "{a} {b} {c}");
         }
     }

@@ -134,8 +134,9 @@ fn band(guide: &Guide, reading: Reading) -> Option<(f64, f64)> {
     match *guide {
         Guide::Thresholds(_) => reading.range(),
         Guide::AbsoluteError(error) => Some((value - error, value + error)),
-        Guide::RelativeError(error) if error < 1.0 => Some((value / (1.0 + error), value / (1.0 - error))),
-        Guide::RelativeError(_) => None,
+        Guide::RelativeError(error) | Guide::Percentile { error, .. } => {
+            (error < 1.0).then(|| (value / (1.0 + error), value / (1.0 - error)))
+        }
     }
 }
 

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 
-use geomon::{Batch, Tick};
+use geomon::Tick;
 
 use super::control::Control;
 use super::gauges::Gauges;
+use super::portion::Portion;
 use super::saver::Saver;
 use crate::failure::Failure;
 use crate::input::{Labelling, Reader, SitedRows};
@@ -25,7 +26,7 @@ const MOST_ROWS_BETWEEN_ADVANCES: usize = 1 << 16;
 pub(super) enum Parcel {
     /// `rows` counts all workers' rows, and no later one is before `frontier`.
     Rows {
-        batch: Arc<Batch>,
+        portion: Portion,
         rows: usize,
         frontier: Tick,
     },
@@ -39,6 +40,8 @@ pub(super) enum Parcel {
 pub(super) struct Feeder {
     pub reader: Reader,
     pub labelling: Labelling,
+    /// The places of the columns from which percentiles are tracked, if any are.
+    pub tracked_columns: Option<Arc<[usize]>>,
     pub seat: Seat,
     pub control: Arc<Control>,
     pub gauges: Arc<Gauges>,
@@ -68,13 +71,13 @@ impl Feeder {
 
     fn feed(&mut self, backlog: Vec<SitedRows>, senders: &Senders) -> Result<(), Failure> {
         for rows in backlog {
-            self.deal(rows.into_batch(), 0, senders);
+            self.deal(self.portion(rows), 0, senders);
         }
         let mut reached = self.reader.frontier();
-        self.deal(no_rows(), reached, senders);
+        self.deal(Portion::no_rows(), reached, senders);
         let outcome = self.read_all(&mut reached, senders);
         // However reading has ended, the rows so far are to be answered.
-        self.deal(no_rows(), reached, senders);
+        self.deal(Portion::no_rows(), reached, senders);
         outcome
     }
 
@@ -90,28 +93,31 @@ impl Feeder {
             if let Some(saver) = &self.saver {
                 saver.note_read(rows.clone(), self.reader.position());
             }
-            let batch = rows.into_batch();
+            let portion = self.portion(rows);
             *reached = self.reader.frontier();
-            rows_since_told += batch.ticks().len();
+            rows_since_told += portion.rows();
             if rows_since_told >= stride {
                 told = *reached;
                 rows_since_told = 0;
             }
-            self.deal(batch, told, senders);
+            self.deal(portion, told, senders);
         }
         self.gauges.update(&self.reader);
         Ok(())
     }
 
-    fn deal(&self, batch: Batch, frontier: Tick, senders: &Senders) {
-        let rows = batch.ticks().len();
-        let whole = Arc::new(batch);
+    fn portion(&self, rows: SitedRows) -> Portion {
+        Portion::new(rows, self.tracked_columns.as_deref())
+    }
+
+    fn deal(&self, whole: Portion, frontier: Tick, senders: &Senders) {
+        let rows = whole.rows();
         self.send(senders, |worker| {
-            let batch = match self.seat.workers {
+            let portion = match self.seat.workers {
                 1 => whole.clone(),
-                _ => Arc::new(whole.filter(|_, site| self.seat.worker_of(site) == worker)),
+                _ => whole.of_sites(|site| self.seat.worker_of(site) == worker),
             };
-            Parcel::Rows { batch, rows, frontier }
+            Parcel::Rows { portion, rows, frontier }
         });
     }
 
@@ -122,8 +128,4 @@ impl Feeder {
             self.control.wake_workers();
         }
     }
-}
-
-fn no_rows() -> Batch {
-    Batch::new(Vec::new(), Vec::new(), Vec::new())
 }

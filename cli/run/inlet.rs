@@ -1,15 +1,15 @@
 //! Moves a worker's parcels into the dataflow, no faster than it answers them.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
+use geomon::Tick;
 use geomon::timely::dataflow::InputHandleVec;
 use geomon::timely::scheduling::Activator;
-use geomon::{Batch, Tick};
 
 use super::feeder::Parcel;
+use super::portion::Portion;
 use crate::failure::Failure;
 
 /// How many check-ins the input may be ahead of the answers. Timely's own queues have no bound.
@@ -20,7 +20,7 @@ const FULL_BATCH: usize = 16_384;
 const GRACE: Duration = Duration::from_secs(1);
 
 pub(super) struct Inlet {
-    input: InputHandleVec<Tick, Arc<Batch>>,
+    input: InputHandleVec<Tick, Portion>,
     /// Has the input count a batch as sent in the step that consumes it. The two counts then cancel, where otherwise
     /// each batch between check-ins would cost a progress message to every peer.
     activator: Activator,
@@ -60,7 +60,7 @@ const AT_ONCE: Fed = Fed::Wait(Some(Duration::ZERO));
 
 impl Inlet {
     pub(super) fn new(
-        input: InputHandleVec<Tick, Arc<Batch>>,
+        input: InputHandleVec<Tick, Portion>,
         activator: Activator,
         parcels: Receiver<Parcel>,
         delay: Duration,
@@ -77,7 +77,7 @@ impl Inlet {
         let has_rows = matches!(parcel, Some(Parcel::Rows { .. }));
         let stop = |failure| Some(Stop { deadline: Instant::now() + GRACE, failure });
         match parcel {
-            Some(Parcel::Rows { batch, rows, frontier }) => self.gather(batch, rows, frontier),
+            Some(Parcel::Rows { portion, rows, frontier }) => self.gather(portion, rows, frontier),
             Some(Parcel::End) => return Fed::Ended,
             Some(Parcel::Halt) => self.stop = stop(None),
             Some(Parcel::Failed(failure)) => self.stop = stop(Some(failure)),
@@ -91,8 +91,8 @@ impl Inlet {
         }
     }
 
-    fn gather(&mut self, batch: Arc<Batch>, rows: usize, frontier: Tick) {
-        self.input.send_batch(&mut vec![batch]);
+    fn gather(&mut self, portion: Portion, rows: usize, frontier: Tick) {
+        self.input.send_batch(&mut vec![portion]);
         self.activator.activate();
         self.frontier = self.frontier.max(frontier);
         self.gathered += rows;
@@ -125,7 +125,7 @@ impl Inlet {
         match stop.failure {
             Some(failure) => Fed::Failed(failure),
             None => {
-                self.input.send_batch(&mut vec![Arc::new(Batch::halt())]);
+                self.input.send_batch(&mut vec![Portion::halt()]);
                 AT_ONCE
             }
         }

@@ -9,11 +9,14 @@ use super::process::Process;
 use super::summary::{tell_of_job, tell_of_process};
 use super::worker::{self, Results};
 use crate::failure::Failure;
-use crate::job::{Ask, Engine, Job};
+use crate::job::{Ask, Engine, Job, needs_reference};
 use crate::sink::{RuleStats, Stats};
 
 pub(crate) fn launch(job: Job) -> Result<(), Failure> {
-    let engine = Engine::compile(&job)?;
+    // Which reference a job has depends on its checkpoint, so a job that needs one is compiled once that is chosen.
+    let is_sketch = matches!(job.ask, Ask::Sketch(_));
+    let awaits_reference = !is_sketch && needs_reference(&Engine::builder(&job)?, &job.input)?;
+    let engine = if awaits_reference { None } else { Some(Engine::compile(&job)?) };
     let cluster = job.placement.launcher(&job.shared_settings())?;
     let has_files = job.destinations.output.file().is_some() || job.input.rejects.is_some();
     let process = Arc::new(Process::new(job, engine, cluster.control())?);
@@ -64,6 +67,7 @@ fn stats(process: &Process, Results { cost, rule_costs, totals, .. }: &Results) 
         // Both ends count each byte. Only this process can count the goodbyes that follow the totals.
         socket_bytes: process.control.socket_bytes().max(sum(|totals| totals.socket_bytes) / 2),
         windowed_rows: cost.rows,
+        has_step: process.job.query.step.is_some(),
         null_values: process.gauges.read().nulls,
         interrupted: totals.iter().any(|totals| totals.halted),
         rules: ask.labels().into_iter().zip(rule_costs.iter()).map(part).collect(),

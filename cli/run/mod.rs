@@ -1,7 +1,8 @@
 //! Runs a job in this process: one thread reads, the workers run the dataflow, and the first of them has the sinks.
 //!
-//! `launch` starts the workers. They agree on a checkpoint to `resume` from, and `process` then starts the `feeder`.
-//! Each `worker` takes its rows through an `inlet`, and hands its snapshots to the `saver`.
+//! `launch` starts the workers. They agree on a checkpoint to `resume` from and hear process 0's `opening`, and
+//! `process` then starts the `feeder`. Each `worker` takes its `portion` of the rows through an `inlet`,
+//! and hands its snapshots to the `saver`.
 
 mod control;
 mod feeder;
@@ -9,11 +10,14 @@ mod gauges;
 mod inlet;
 mod launch;
 mod notes;
+mod opening;
+mod portion;
 mod process;
+mod reading;
 mod resume;
 mod saver;
 mod summary;
 mod worker;
 
 pub(crate) use launch::launch;
-pub(crate) use summary::tell_of_reading;
+pub(crate) use reading::{tell_of_reading, tell_of_reference};

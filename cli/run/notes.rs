@@ -9,6 +9,7 @@ use geomon::timely::dataflow::operators::vec::Broadcast;
 use geomon::timely::worker::Worker;
 use serde::{Deserialize, Serialize};
 
+use super::opening::Opening;
 use super::resume::Held;
 use crate::input::Clock;
 
@@ -16,6 +17,7 @@ use crate::input::Clock;
 pub(super) enum Note {
     /// The checkpoints that a process has at the start.
     Holds(Vec<Held>),
+    Opening(Opening),
     Saved {
         process: usize,
         sequence: u64,

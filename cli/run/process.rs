@@ -8,13 +8,14 @@ use geomon::dataflow::ClusterControl;
 use super::control::Control;
 use super::feeder::{Feeder, Parcel};
 use super::gauges::Gauges;
+use super::opening::Opening;
 use super::resume::{self, Held, Outset};
 use super::saver::Saver;
 use crate::checkpoint::store::Store;
 use crate::checkpoint::stored;
 use crate::failure::Failure;
 use crate::input::Reader;
-use crate::job::{Engine, Job, Seat};
+use crate::job::{Engine, Job, Percentiles, Seat};
 use crate::output::{Bar, tell};
 use crate::sink::Metrics;
 use crate::sync::lock;
@@ -25,14 +26,15 @@ pub(super) struct Process {
     pub gauges: Arc<Gauges>,
     /// Just if the job saves checkpoints.
     pub store: Option<Arc<Store>>,
-    /// As it would start afresh.
-    engine: Engine,
+    /// As it would start afresh. `None` for a job that needs a reference.
+    engine: Option<Engine>,
     started: OnceLock<Result<Started, Failure>>,
 }
 
 /// What exists once the processes have agreed on where to start.
 pub(super) struct Started {
     pub engine: Engine,
+    pub percentiles: Option<Percentiles>,
     pub saver: Option<Arc<Saver>>,
     pub is_live: bool,
     /// An earlier run has answered some ticks.
@@ -53,7 +55,7 @@ impl Started {
 
 impl Process {
     /// Claims what no two jobs can share: the checkpoint folder and the metrics' address.
-    pub(super) fn new(job: Job, engine: Engine, cluster: ClusterControl) -> Result<Self, Failure> {
+    pub(super) fn new(job: Job, engine: Option<Engine>, cluster: ClusterControl) -> Result<Self, Failure> {
         let store = job.saving.as_ref().map(|saving| Store::open(&saving.folder, job.placement.seat.process));
         let store = store.transpose()?.map(Arc::new);
         let control = Arc::new(Control::new(cluster));
@@ -65,18 +67,30 @@ impl Process {
         self.job.placement.seat
     }
 
-    /// Starts reading, from a checkpoint if every process has one in `held`. The first worker to ask does it for all.
-    pub(super) fn start(&self, held: &[Vec<Held>]) -> Result<&Started, Failure> {
-        self.control.enlist_worker();
-        self.started.get_or_init(|| self.start_reading(held)).as_ref().map_err(Failure::clone)
+    /// For process 0. `held` has every process's checkpoints.
+    pub(super) fn settle(&self, held: &[Vec<Held>]) -> Result<Opening, Failure> {
+        Opening::settle(&self.job, self.engine.is_none(), self.store.as_deref(), held)
     }
 
-    fn start_reading(&self, held: &[Vec<Held>]) -> Result<Started, Failure> {
-        let job = &self.job;
+    /// Starts reading, from a checkpoint if every process has one in `held`. The first worker to ask does it for all.
+    pub(super) fn start(&self, held: &[Vec<Held>], opening: &Opening) -> Result<&Started, Failure> {
+        self.control.enlist_worker();
+        self.started.get_or_init(|| self.start_reading(held, opening)).as_ref().map_err(Failure::clone)
+    }
+
+    fn start_reading(&self, held: &[Vec<Held>], opening: &Opening) -> Result<Started, Failure> {
+        let job = &self.job.with_reference(opening.reference()?);
+        let engine = self.engine.clone().map_or_else(|| Engine::compile(job), Ok)?;
         let labelling = job.query.labelling.clone();
         let (outset, lineup) = match &self.store {
-            Some(store) => resume::outset(job, &self.engine, store, held)?,
-            None => Outset::afresh(job, &self.engine)?,
+            Some(store) => resume::outset(job, &engine, store, held)?,
+            None => Outset::afresh(job, &engine)?,
+        };
+        let resumes = outset.tick > 0;
+        let percentiles = match &outset.engine {
+            // A tracker that started now would lack the rows that are in a resumed job's windows.
+            Engine::Monitor(monitor) if opening.has_report && !resumes => Percentiles::of(job, monitor),
+            _ => None,
         };
         let reader = Reader::start(lineup)?;
         let saver = self.store.clone().map(|store| Saver::open(store, job, &outset, reader.position()));
@@ -90,6 +104,7 @@ impl Process {
         let feeder = Feeder {
             reader,
             labelling,
+            tracked_columns: percentiles.as_ref().map(|percentiles| percentiles.columns.clone()),
             seat: self.seat(),
             control: self.control.clone(),
             gauges: self.gauges.clone(),
@@ -98,9 +113,10 @@ impl Process {
         let parcels = Mutex::new(feeder.spawn(outset.backlog).into_iter().map(Some).collect());
         Ok(Started {
             engine: outset.engine,
+            percentiles,
             saver,
             is_live,
-            resumes: outset.tick > 0,
+            resumes,
             sinks: outset.sinks,
             changes: outset.changes,
             parcels,

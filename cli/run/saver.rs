@@ -21,6 +21,7 @@ use crate::sync::lock;
 pub(super) struct Saver {
     store: Arc<Store>,
     identity: Identity,
+    reference: Option<ByteVec>,
     columns: Vec<(String, Kind)>,
     state: Mutex<State>,
 }
@@ -80,6 +81,7 @@ impl Saver {
         Ok(Self {
             store,
             identity: job.identity(),
+            reference: job.query.reference.as_ref().map(|reference| reference.to_bytes().into()),
             columns: outset.engine.columns().to_vec(),
             state: Mutex::new(state),
         })
@@ -127,6 +129,7 @@ impl Saver {
             backlog: unanswered.map(|rows| backlog::store(rows, &self.columns, tick)).collect(),
             reading: read.position,
             sinks: parts.sinks,
+            reference: self.reference.clone(),
         }
     }
 

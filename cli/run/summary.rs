@@ -3,9 +3,9 @@
 use geomon::Strategy;
 
 use super::process::Process;
-use crate::input::Summary;
+use super::reading::{rejected, tell_of_reading};
 use crate::output::tell;
-use crate::output::text::{counted, grouped, plain_line};
+use crate::output::text::{counted, plain_line};
 use crate::sink::Stats;
 
 /// Told at the start, since a live job's end may be months away.
@@ -15,18 +15,6 @@ pub(super) fn tell_of_changes(process: &Process, changes: &[String]) {
     }
     let lines: Vec<String> = changes.iter().map(|change| format!("  {}", plain_line(change))).collect();
     tell(&format!("Changed since the checkpoint:\n{}", lines.join("\n")));
-}
-
-/// What the reader passed over, and how many values were NULL.
-pub(crate) fn tell_of_reading(read: &Summary) {
-    let in_column = |(column, count): (&String, &u64)| format!("{} in {}", grouped(count), plain_line(column));
-    let nulls: Vec<String> = read.nulls.iter().map(in_column).collect();
-    if !nulls.is_empty() {
-        tell(&format!("NULL values: {}.", nulls.join(", ")));
-    }
-    for note in &read.notes {
-        tell(note);
-    }
 }
 
 /// For a process that does not coordinate.
@@ -61,8 +49,4 @@ pub(super) fn tell_of_job(process: &Process, stats: &Stats) {
             tell(&format!("Saved a checkpoint in {}; the same command resumes from it.", saving.folder.display()));
         }
     }
-}
-
-fn rejected(rows: u64) -> String {
-    if rows == 0 { String::new() } else { format!(", and rejected {}", grouped(rows)) }
 }

@@ -7,13 +7,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use geomon::timely::dataflow::channels::pact::Pipeline;
+use geomon::timely::dataflow::operators::vec::Map;
 use geomon::timely::dataflow::operators::{Operator, Probe};
-use geomon::timely::dataflow::{InputHandleVec, ProbeHandle};
+use geomon::timely::dataflow::{InputHandleVec, ProbeHandle, Stream};
 use geomon::timely::worker::Worker as Timely;
-use geomon::{Cost, Event, MonitorError, RuleCost, Snapshot, Tick};
+use geomon::{Cost, Event, MonitorError, MonitorStream, RuleCost, Snapshot, Tick};
 
 use super::inlet::{Fed, Inlet};
 use super::notes::{Note, Notes, Totals};
+use super::opening::Opening;
+use super::portion::Portion;
 use super::process::{Process, Started};
 use super::resume::{self, Held};
 use super::summary::tell_of_changes;
@@ -31,6 +34,14 @@ pub(super) struct Results {
     pub totals: Vec<Totals>,
 }
 
+/// Which operator an event is from.
+#[derive(Clone, Copy)]
+enum Speaker {
+    Job,
+    /// The monitor that tracks percentiles for the report.
+    Tracker,
+}
+
 struct Worker<'a> {
     process: &'a Process,
     started: &'a Started,
@@ -40,8 +51,8 @@ struct Worker<'a> {
     /// `None` once the input has ended.
     inlet: Option<Inlet>,
     probe: ProbeHandle<Tick>,
-    /// What the operator has said, and this worker has yet to handle.
-    events: Rc<RefCell<VecDeque<Event>>>,
+    /// What the operators have said, and this worker has yet to handle.
+    events: Rc<RefCell<VecDeque<(Speaker, Event)>>>,
     results: Option<Results>,
     has_told_clock: bool,
     is_finished: bool,
@@ -60,7 +71,8 @@ impl<'a> Worker<'a> {
         let local = timely.index() % process.seat().workers;
         let mut notes = Notes::new(timely);
         let held = hear_what_is_held(process, timely, &mut notes, local == 0)?;
-        let started = process.start(&held)?;
+        let opening = hear_opening(process, timely, &mut notes, &held)?;
+        let started = process.start(&held, &opening)?;
         let results = (timely.index() == 0).then(|| open_results(process, started)).transpose()?;
         if local == 0 {
             tell_of_changes(process, &started.changes);
@@ -83,19 +95,28 @@ impl<'a> Worker<'a> {
 
     fn build_dataflow(&mut self, timely: &mut Timely) {
         let mut input = InputHandleVec::new();
-        let heard = self.events.clone();
         let activator = timely.dataflow(|scope| {
             let batches = input.to_stream(scope);
             let activator = scope.activator_for([&scope.addr()[..], &[batches.name().node]].concat().into());
-            self.started.engine.build(batches).probe_with(&self.probe).sink(Pipeline, "Events", move |(events, _)| {
-                events.for_each(|_, events| heard.borrow_mut().extend(events.drain(..)));
-            });
+            if let Some(percentiles) = &self.started.percentiles {
+                let tracked = batches.clone().map(Portion::into_tracked);
+                self.listen_to(Speaker::Tracker, tracked.monitor_batches(&percentiles.tracker));
+            }
+            self.listen_to(Speaker::Job, self.started.engine.build(batches));
             activator
         });
         // Only check-ins that cross a network are worth delaying.
         let is_delayed = self.started.is_live && self.process.seat().processes > 1;
         let delay = if is_delayed { self.process.job.max_delay } else { Duration::ZERO };
         self.inlet = self.started.take_parcels(self.local).map(|parcels| Inlet::new(input, activator, parcels, delay));
+    }
+
+    /// Reading keeps pace with the slowest operator that is listened to.
+    fn listen_to(&self, speaker: Speaker, events: Stream<'_, Tick, Vec<Event>>) {
+        let heard = self.events.clone();
+        events.probe_with(&self.probe).sink(Pipeline, "Events", move |(events, _)| {
+            events.for_each(|_, events| heard.borrow_mut().extend(events.drain(..).map(|event| (speaker, event))));
+        });
     }
 
     fn step(&mut self, timely: &mut Timely) -> Result<(), Failure> {
@@ -152,29 +173,30 @@ impl<'a> Worker<'a> {
                         results.totals.push(totals);
                     }
                 }
-                Note::Holds(_) => {}
+                Note::Holds(_) | Note::Opening(_) => {}
             }
         }
         Ok(())
     }
 
     fn handle_events(&mut self) -> Result<(), Failure> {
-        while let Some(event) = self.next_event() {
-            match event {
-                Event::Snapshot(snapshot) => self.save(&snapshot)?,
-                Event::Finished => self.finish(),
-                Event::Failed(error) => {
+        while let Some(heard) = self.next_event() {
+            match heard {
+                (Speaker::Tracker, event) => self.plot(&event),
+                (Speaker::Job, Event::Snapshot(snapshot)) => self.save(&snapshot)?,
+                (Speaker::Job, Event::Finished) => self.finish(),
+                (Speaker::Job, Event::Failed(error)) => {
                     self.flush()?;
                     return Err(explain(error, self.clock().unwrap_or(Clock::Rows)));
                 }
-                event => self.publish(&event)?,
+                (Speaker::Job, event) => self.publish(&event)?,
             }
         }
         Ok(())
     }
 
-    fn next_event(&self) -> Option<Event> {
-        self.events.borrow_mut().pop_front_if(|event| self.clock().is_some() || !Sinks::needs_clock(event))
+    fn next_event(&self) -> Option<(Speaker, Event)> {
+        self.events.borrow_mut().pop_front_if(|(_, event)| self.clock().is_some() || !Sinks::needs_clock(event))
     }
 
     fn publish(&mut self, event: &Event) -> Result<(), Failure> {
@@ -185,6 +207,13 @@ impl<'a> Worker<'a> {
             results.rule_costs = rules.clone();
         }
         results.sinks.take(event, clock)
+    }
+
+    fn plot(&mut self, event: &Event) {
+        let clock = self.clock();
+        if let Some(results) = &mut self.results {
+            results.sinks.take_from_tracker(event, clock);
+        }
     }
 
     fn flush(&mut self) -> Result<(), Failure> {
@@ -249,11 +278,30 @@ fn hear_what_is_held(
     Ok(held)
 }
 
+/// Worker 0 says it, and every worker waits for it.
+fn hear_opening(
+    process: &Process,
+    timely: &mut Timely,
+    notes: &mut Notes,
+    held: &[Vec<Held>],
+) -> Result<Opening, Failure> {
+    if timely.index() == 0 {
+        notes.say(Note::Opening(process.settle(held)?));
+    }
+    loop {
+        if let Some(Note::Opening(opening)) = notes.take(|note| matches!(note, Note::Opening(_))).pop() {
+            return Ok(opening);
+        }
+        timely.step_or_park(None);
+    }
+}
+
 fn open_results(process: &Process, started: &Started) -> Result<Results, Failure> {
     let gauges = &process.gauges;
     let surroundings = Surroundings {
         saved: &started.sinks,
         resumes: started.resumes,
+        percentiles: started.percentiles.as_ref(),
         metrics: gauges.metrics.as_ref(),
         bar: gauges.bar.get(),
     };

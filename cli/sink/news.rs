@@ -22,6 +22,9 @@ pub(super) trait Sink: Send {
     /// Takes every event, in order. [`Failure::OutputClosed`] ends the job quietly, and any other failure loudly.
     fn take(&mut self, news: &News) -> Result<(), Failure>;
 
+    /// Takes the events of the monitor that tracks [percentiles](crate::job::Percentiles), which are no answers of the job.
+    fn take_from_tracker(&mut self, _news: &News) {}
+
     /// Called when no more news is waiting, which may be often.
     fn flush(&mut self) -> Result<(), Failure> {
         Ok(())

@@ -1,20 +1,22 @@
 //! `--report`: records the run, and writes its page at the end.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use geomon::{Event, Monitor, State, Strategy, Tolerance};
+use geomon::{Cost, Event, Monitor, State, Strategy, Tolerance};
 
 use super::news::{News, Sink};
 use super::stats::Stats;
 use crate::failure::Failure;
 use crate::input::Clock;
-use crate::job::{Alert, Ask, Job, NOT_SET, Settings, Tracked};
-use crate::output::text::grouped;
+use crate::job::{Alert, Ask, Job, NOT_SET, PERCENTILE_ERROR, Percentiles, Settings, Tracked};
+use crate::output::text::{counted, grouped};
 use crate::report::history::{self, Reading};
 use crate::report::recorder::{Bill, Guide, Outline, Recorder, Setting, Spent};
 
 /// The settings at the head of the page.
-const SHOWN_SETTINGS: [&str; 6] = ["--site", "--sites", "--window", "--by", "--where", "--strategy"];
+const SHOWN_SETTINGS: [&str; 8] =
+    ["--site", "--sites", "--window", "--step", "--warm-up", "--by", "--where", "--strategy"];
 
 pub(super) struct ReportSink {
     path: PathBuf,
@@ -23,14 +25,27 @@ pub(super) struct ReportSink {
     rules: Vec<Outline>,
     watches: bool,
     is_keyed: bool,
+    is_grouped: bool,
     ships_rows: bool,
     resumes: bool,
+    /// The alert of each rule of the monitor that tracks percentiles. It is empty if there is no such monitor.
+    tracked_alerts: Arc<[usize]>,
+    tracker_cost: Cost,
+    /// Why the tracker stopped before the job did, which costs only the plots.
+    tracker_failure: Option<Failure>,
     /// Starts once the clock is known.
     recorder: Option<Recorder>,
 }
 
 impl ReportSink {
-    pub(super) fn new(path: PathBuf, job: &Job, monitor: &Monitor, resumes: bool) -> Self {
+    pub(super) fn new(
+        path: PathBuf,
+        job: &Job,
+        monitor: &Monitor,
+        percentiles: Option<&Percentiles>,
+        resumes: bool,
+    ) -> Self {
+        let tracked_alerts = percentiles.map(|percentiles| percentiles.alerts.clone()).unwrap_or_default();
         let guide = |rule| match job.ask {
             Ask::Track(Tracked { tolerance: Tolerance::Absolute(error), .. }) => Guide::AbsoluteError(error),
             Ask::Track(Tracked { tolerance: Tolerance::Relative(share), .. }) => Guide::RelativeError(share),
@@ -38,7 +53,8 @@ impl ReportSink {
         };
         let outline = |(rule, label)| {
             let clauses = job.ask.alerts().get(rule).map(clauses).unwrap_or_default();
-            Outline { label, clauses, guide: guide(rule) }
+            let tested_level = monitor.tested_quantile(rule).map(|(_, level)| level);
+            Outline { label, clauses, guide: guide(rule), tested_level }
         };
         let mut settings = job.settings();
         settings.retain(|(name, value)| SHOWN_SETTINGS.contains(&name.as_str()) && value != NOT_SET);
@@ -48,9 +64,13 @@ impl ReportSink {
             settings,
             rules: job.ask.labels().into_iter().enumerate().map(outline).collect(),
             watches: matches!(job.ask, Ask::Watch(_)),
-            is_keyed: job.query.labelling.by.is_some(),
+            is_keyed: job.query.is_keyed(),
+            is_grouped: job.query.is_grouped,
             ships_rows: job.strategy == Some(Strategy::Central),
             resumes,
+            tracked_alerts,
+            tracker_cost: Cost::default(),
+            tracker_failure: None,
             recorder: None,
         }
     }
@@ -62,6 +82,9 @@ impl ReportSink {
             let mut recorder = Recorder::new(setting, move |tick| clock.text(tick));
             for outline in &self.rules {
                 recorder.add_rule(outline.clone());
+            }
+            for &alert in self.tracked_alerts.iter() {
+                recorder.expect_percentile(alert, PERCENTILE_ERROR);
             }
             recorder
         })
@@ -81,7 +104,20 @@ impl ReportSink {
     fn bill(&self, stats: &Stats) -> Bill {
         let rules = stats.rules.iter().map(|rule| Spent { messages: rule.messages, bytes: rule.payload_bytes });
         let (messages, bytes) = stats.unattributed();
-        Bill { verdict: stats.verdict(self.ships_rows), rules: rules.collect(), shared: Spent { messages, bytes } }
+        let mut verdict = stats.verdict(self.ships_rows);
+        verdict.extend(self.about_tracker());
+        Bill { verdict, rules: rules.collect(), shared: Spent { messages, bytes } }
+    }
+
+    fn about_tracker(&self) -> Option<String> {
+        if let Some(failure) = &self.tracker_failure {
+            return Some(format!("The percentiles could not be tracked for this page: {failure}."));
+        }
+        let messages = counted(self.tracker_cost.messages, "message");
+        let bytes = counted(self.tracker_cost.payload_bytes, "byte");
+        (!self.tracked_alerts.is_empty()).then(|| {
+            format!("Tracking percentiles for this page took {messages} and {bytes}, which no other figure includes.")
+        })
     }
 }
 
@@ -89,6 +125,7 @@ impl ReportSink {
 fn clauses(alert: &Alert) -> Settings {
     let clauses = [
         ("Fires when", Some(&alert.when).filter(|&when| when != alert.label())),
+        ("Over a window of", alert.window.as_ref()),
         ("Has to hold for", alert.hold.as_ref()),
         ("Clears when", alert.clear_when.as_ref()),
     ];
@@ -122,10 +159,28 @@ impl Sink for ReportSink {
         Ok(())
     }
 
+    fn take_from_tracker(&mut self, news: &News) {
+        match (news.event, news.clock) {
+            // In a grouped job the empty key is NULL, and has no group.
+            (Event::Answer(answer), _) if self.is_grouped && answer.key.as_deref() == Some("") => {}
+            (Event::Answer(answer), Some(clock)) => {
+                let alert = self.tracked_alerts[answer.rule];
+                let reading = Reading::new(answer.value, None);
+                self.recorder(clock).percentile(alert, answer.key.as_deref(), answer.tick, reading);
+            }
+            (Event::Progress { cost, .. }, _) => self.tracker_cost = *cost,
+            (Event::Failed(error), _) => self.tracker_failure = Some(error.clone().into()),
+            _ => {}
+        }
+    }
+
     fn finish(mut self: Box<Self>, stats: &Stats) -> Result<(), Failure> {
         let facts = self.facts(stats);
         let bill = self.bill(stats);
         let title = std::mem::take(&mut self.title);
+        if self.tracker_failure.is_some() {
+            self.recorder(Clock::Rows).drop_percentiles();
+        }
         let page = self.recorder(Clock::Rows).page(&title, &facts, &bill);
         crate::report::save(&self.path, &page)
     }

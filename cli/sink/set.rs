@@ -13,7 +13,7 @@ use super::webhook::Webhook;
 use crate::checkpoint::stored;
 use crate::failure::Failure;
 use crate::input::Clock;
-use crate::job::{Engine, Job};
+use crate::job::{Engine, Job, Percentiles};
 use crate::output::Bar;
 
 /// What the process already has when the sinks open.
@@ -22,6 +22,7 @@ pub(crate) struct Surroundings<'a> {
     pub saved: &'a stored::Sinks,
     /// An earlier run has answered some ticks.
     pub resumes: bool,
+    pub percentiles: Option<&'a Percentiles>,
     pub metrics: Option<&'a Metrics>,
     pub bar: Option<&'a Bar>,
 }
@@ -35,7 +36,7 @@ pub(crate) struct Sinks {
 
 impl Sinks {
     pub(crate) fn open(job: &Job, engine: &Engine, surroundings: &Surroundings) -> Result<Self, Failure> {
-        let Surroundings { saved, resumes, metrics, bar } = *surroundings;
+        let Surroundings { saved, resumes, percentiles, metrics, bar } = *surroundings;
         let destinations = &job.destinations;
         let layout = Layout::new(job, engine, saved.output.names_rules);
         let mut sinks: Vec<Box<dyn Sink>> = Vec::new();
@@ -49,7 +50,7 @@ impl Sinks {
             sinks.push(Box::new(StatsFile(path.clone())));
         }
         if let (Some(path), Engine::Monitor(monitor)) = (&destinations.report, engine) {
-            sinks.push(Box::new(ReportSink::new(path.clone(), job, monitor, resumes)));
+            sinks.push(Box::new(ReportSink::new(path.clone(), job, monitor, percentiles, resumes)));
         }
         // Last, since it cuts its file short, which a job that is refused must not do.
         sinks.push(Box::new(OutputSink::open(&destinations.output, &layout, &saved.output, bar, job.input.follow)?));
@@ -66,6 +67,12 @@ impl Sinks {
         let line = self.layout.line(event, clock.unwrap_or(Clock::Rows));
         let news = News { event, line: line.as_ref(), clock };
         self.for_each(|sink| sink.take(&news))
+    }
+
+    pub(crate) fn take_from_tracker(&mut self, event: &Event, clock: Option<Clock>) {
+        for sink in &mut self.sinks {
+            sink.take_from_tracker(&News { event, line: None, clock });
+        }
     }
 
     pub(crate) fn flush(&mut self) -> Result<(), Failure> {

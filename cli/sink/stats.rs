@@ -19,6 +19,9 @@ pub(crate) struct Stats {
     pub socket_bytes: u64,
     /// The rows that passed `--where`, which is what shipping them would have taken in messages.
     pub windowed_rows: u64,
+    /// If so, `central` ships sums in place of rows: `shipping_bytes` is of those, and its messages are not counted.
+    #[serde(skip)]
+    pub has_step: bool,
     /// By column, in process 0's input.
     pub null_values: BTreeMap<String, u64>,
     /// Whether a signal to any process ended the job before its input did.

@@ -10,12 +10,19 @@ const NAMED_RULES: usize = 3;
 /// A rule without a name goes by its text, which can be of any length.
 const LONGEST_LABEL: usize = 80;
 
-/// What was sent, and what shipping every row would have taken, in one unit.
+/// What `--strategy central` does, without a step and with one.
+const SHIPPING_ROWS: &str = "shipping every row";
+const SHIPPING_STEPS: &str = "shipping each step's sums";
+/// Much of a stepped job's saving on rows is the step's own, whatever the strategy.
+const ABOUT_STEPS: &str = "With --step, even --strategy central sends at most one message for each site and step.";
+
+/// What was sent, and what a scheme of shipping would have taken, in one unit.
 #[derive(Clone, Copy)]
 struct Comparison {
     unit: &'static str,
     sent: u64,
     shipping: u64,
+    scheme: &'static str,
 }
 
 impl Comparison {
@@ -25,12 +32,12 @@ impl Comparison {
 
     /// As in "93 times fewer than the 336,776 of shipping every row".
     fn relation(self) -> String {
-        let Self { sent, shipping, .. } = self;
-        let baseline = format!("the {} of shipping every row", grouped(shipping));
+        let Self { sent, shipping, scheme, .. } = self;
+        let baseline = format!("the {} of {scheme}", grouped(shipping));
         let times = sent.max(shipping) as f64 / sent.min(shipping) as f64;
         let percent = 100.0 * sent.abs_diff(shipping) as f64 / shipping as f64;
         match sent.cmp(&shipping) {
-            Ordering::Equal => "as many as shipping every row".to_owned(),
+            Ordering::Equal => format!("as many as {scheme}"),
             _ if times.is_infinite() => format!("against {baseline}"),
             Ordering::Less if times >= 1.5 => format!("{} times fewer than {baseline}", factor(times)),
             Ordering::Less if percent >= 1.0 => format!("{percent:.0}% fewer than {baseline}"),
@@ -55,9 +62,15 @@ impl Stats {
     /// the baseline, and cannot lose to it.
     pub(crate) fn verdict(&self, ships_rows: bool) -> Vec<String> {
         let Some(shipping_bytes) = self.shipping_bytes else { return vec![self.of_synopses()] };
-        let messages = Comparison { unit: "message", sent: self.messages, shipping: self.windowed_rows };
-        let bytes =
-            Comparison { unit: "byte", sent: self.payload_bytes - self.uncompared_bytes, shipping: shipping_bytes };
+        let messages =
+            Comparison { unit: "message", sent: self.messages, shipping: self.windowed_rows, scheme: SHIPPING_ROWS };
+        let scheme = if self.has_step { SHIPPING_STEPS } else { SHIPPING_ROWS };
+        let bytes = Comparison {
+            unit: "byte",
+            sent: self.payload_bytes - self.uncompared_bytes,
+            shipping: shipping_bytes,
+            scheme,
+        };
         // Nothing is known of shipping until it has been counted for a row.
         let bytes = Some(bytes).filter(|bytes| bytes.shipping > 0);
 
@@ -68,6 +81,7 @@ impl Stats {
             Some(bytes) => format!("Sent {all_bytes} in all. Since the upgrade from 0.1.0: {}.", bytes.phrase()),
         };
         let mut sentences = vec![format!("Sent {}.", messages.phrase()), of_bytes];
+        sentences.extend(self.has_step.then(|| ABOUT_STEPS.to_owned()));
         let lost_in = match (messages.is_lost(), bytes.is_some_and(Comparison::is_lost)) {
             (true, true) => Some("messages and in bytes"),
             (true, false) => Some("messages"),
@@ -154,10 +168,13 @@ mod tests {
             (1_100, "10% more than the 1,000 of"),
             (7_000, "7.0 times the 1,000 of"),
         ] {
-            let relation = Comparison { unit: "byte", sent, shipping: 1_000 }.relation();
+            let relation = Comparison { unit: "byte", sent, shipping: 1_000, scheme: SHIPPING_ROWS }.relation();
             assert_eq!(relation, format!("{expected} shipping every row"));
         }
-        assert_eq!(Comparison { unit: "byte", sent: 5, shipping: 0 }.relation(), "against the 0 of shipping every row");
+        assert_eq!(
+            Comparison { unit: "byte", sent: 5, shipping: 0, scheme: SHIPPING_ROWS }.relation(),
+            "against the 0 of shipping every row"
+        );
     }
 
     #[test]

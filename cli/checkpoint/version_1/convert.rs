@@ -42,6 +42,7 @@ impl Version1 {
             when,
             hold: for_rule(holds.as_deref(), index),
             clear_when: for_rule(clears.as_deref(), index),
+            window: None,
         };
         Identity { settings, alerts: conditions.into_iter().enumerate().map(alert).collect() }
     }
@@ -71,6 +72,7 @@ impl Version1 {
             reading,
             backlog: saved.backlog.into_iter().map(|batch| rows(batch, columns)).collect(),
             sinks: stored::Sinks { output, metrics: saved.metrics.into_iter().map(metric).collect() },
+            reference: None,
         })
     }
 }

@@ -18,7 +18,15 @@ use typed::Typed;
 type Key<'a> = Spanned<DeString<'a>>;
 type Value<'a> = Spanned<DeValue<'a>>;
 
-const RULE_KEYS: [&str; 5] = ["when", "having", "name", "for", "clear-when"];
+/// Each key of a rule, and the flag that it stands for.
+const RULE_KEYS: [(&str, &str); 6] = [
+    ("when", "when"),
+    ("having", "having"),
+    ("name", "name"),
+    ("for", "for"),
+    ("clear-when", "clear-when"),
+    ("window", "rule-window"),
+];
 /// All of a job's rules give their conditions by the same one of these.
 const CONDITION_KEYS: [&str; 2] = ["when", "having"];
 const NOT_SETTINGS: [&str; 3] = ["help", "version", "job"];
@@ -79,7 +87,7 @@ impl JobFile<'_> {
                     return Err(self.error(key.span(), format!("with [[rule]] tables, {name} belongs in each of them")));
                 }
                 "name" if rules_are_typed => {}
-                "for" | "clear-when" if table.contains_key("rule") && !rules_are_typed => {}
+                "for" | "clear-when" | "rule-window" if table.contains_key("rule") && !rules_are_typed => {}
                 _ => flags.extend(self.setting(key, value)?),
             }
         }
@@ -138,7 +146,7 @@ impl JobFile<'_> {
         let mut first_condition_key = None;
         for (index, rule) in rules.get_ref().as_array().ok_or_else(|| misshapen(rules.span()))?.iter().enumerate() {
             let table = rule.get_ref().as_table().ok_or_else(|| misshapen(rule.span()))?;
-            self.refuse_unknown(table, &RULE_KEYS)?;
+            self.refuse_unknown(table, &RULE_KEYS.map(|(key, _)| key))?;
             let mut condition_keys = CONDITION_KEYS.into_iter().filter(|&key| table.contains_key(key));
             let (Some(name), Some(condition_key)) = (table.get("name"), condition_keys.next()) else {
                 return Err(self.error(rule.span(), "a rule needs both name and when, or name and having"));
@@ -151,13 +159,14 @@ impl JobFile<'_> {
                 return Err(self.error(name.span(), format!("two rules are named {text:?}")));
             }
             names.push(text);
-            for (key, flag) in RULE_KEYS.into_iter().filter_map(|key| Some((key, self.flag(key)?))) {
-                match (&self.typed.values(key)[..], table.get(key).or_else(|| top.get(key))) {
+            for (key, long) in RULE_KEYS {
+                let Some(flag) = self.flag(long) else { continue };
+                match (&self.typed.values(long)[..], table.get(key).or_else(|| top.get(long))) {
                     ([], Some(value)) => flags.push(self.checked(flag, &self.scalar(value)?, value.span())?),
                     ([], None) if CONDITION_KEYS.contains(&key) => {}
-                    ([], None) => flags.push(with_value(key, "")),
+                    ([], None) => flags.push(with_value(long, "")),
                     // One typed value stands for every rule, and is itself the last rule's.
-                    ([typed], _) if index > 0 && key != "name" => flags.push(with_value(key, typed)),
+                    ([typed], _) if index > 0 && key != "name" => flags.push(with_value(long, typed)),
                     _ => {}
                 }
             }

@@ -6,7 +6,7 @@ use super::*;
 
 fn command() -> Command {
     let watch = Command::new("watch")
-        .args(RULE_KEYS.map(|key| Arg::new(key).long(key).action(ArgAction::Append)))
+        .args(RULE_KEYS.map(|(_, long)| Arg::new(long).long(long).action(ArgAction::Append)))
         .args([
             arg!([files] ...).value_parser(value_parser!(PathBuf)),
             arg!(--job <FILE>),
@@ -43,7 +43,7 @@ fn expanded(job: &str, typed: &[&str]) -> String {
 }
 
 const RULES: &str = "for = '1m'\n[[rule]]\nname = 'a'\nwhen = '-x > 1'\n\
-                     [[rule]]\nname = 'b'\nwhen = 'y > 2'\nfor = '5m'\nclear-when = 'y < 1'\n";
+                     [[rule]]\nname = 'b'\nwhen = 'y > 2'\nfor = '5m'\nclear-when = 'y < 1'\nwindow = '1h'\n";
 
 #[test]
 fn arguments_without_a_job_are_untouched() {
@@ -70,10 +70,13 @@ fn what_is_typed_wins() {
 #[test]
 fn rules_pair_up_by_position() {
     let (a, b) = ("--when=-x > 1 --name=a", "--when=y > 2 --name=b");
-    assert_eq!(expanded(RULES, &[]), format!("{a} --for=1m --clear-when= {b} --for=5m --clear-when=y < 1"));
+    assert_eq!(
+        expanded(RULES, &[]),
+        format!("{a} --for=1m --clear-when= --rule-window= {b} --for=5m --clear-when=y < 1 --rule-window=1h")
+    );
     assert_eq!(
         expanded(RULES, &["--for", "9s"]),
-        format!("{a} --clear-when= {b} --for=9s --clear-when=y < 1 --for 9s")
+        format!("{a} --clear-when= --rule-window= {b} --for=9s --clear-when=y < 1 --rule-window=1h --for 9s")
     );
     assert_eq!(expanded(RULES, &["--when", "z > 3"]), "--for=1m --when z > 3");
 }
@@ -86,7 +89,7 @@ fn mistakes_are_named_with_their_line() {
             "[[rule]]\nclear_when = 'x'",
             "2: unknown key \"clear_when\" for watch; the nearest valid key is \"clear-when\"",
         ),
-        ("[[rule]]\nwindow = 5", "2: unknown key \"window\" for watch; it belongs above the first [[rule]]"),
+        ("[[rule]]\nsite = 5", "2: unknown key \"site\" for watch; it belongs above the first [[rule]]"),
         ("job = 'other.toml'", "1: unknown key \"job\""),
         ("novelty = 1\nversion = 2", "2: this geomon reads job files of version 1, not 2"),
         ("\nworkers = 'many'", "2: workers cannot be \"many\": invalid digit"),

@@ -24,10 +24,6 @@ impl fmt::Display for Difference {
     }
 }
 
-pub(super) fn allows_changes(job: &Job) -> bool {
-    job.saving.as_ref().is_some_and(|saving| saving.allows_changes)
-}
-
 pub(super) fn has_new_output(saved: &Identity, job: &Job) -> bool {
     saved.settings.get("--output") != job.identity().settings.get("--output")
 }
@@ -40,13 +36,13 @@ pub(super) fn objection(saved: &Identity, job: &Job) -> Option<String> {
             return Some(format!("belongs to another job: {difference}\n{obstacle}"));
         }
     }
-    let first = in_alerts(saved, job).into_iter().chain(settings).next().filter(|_| !allows_changes(job))?;
+    let first = in_alerts(saved, job).into_iter().chain(settings).next().filter(|_| !job.allows_changes())?;
     Some(format!("belongs to another job: {first}\n{ADVICE}"))
 }
 
 /// The same, for the inputs.
 pub(super) fn objection_to_inputs(changes: &[InputChange], job: &Job) -> Option<String> {
-    if changes.is_empty() || allows_changes(job) {
+    if changes.is_empty() || job.allows_changes() {
         return None;
     }
     let changes: Vec<String> = changes.iter().map(input_change).collect();

@@ -7,4 +7,4 @@ mod load;
 mod outset;
 
 pub(super) use choice::{Held, held};
-pub(super) use outset::{Outset, outset};
+pub(super) use outset::{Outset, kept_reference, outset};

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use geomon::{Amendment, Resume, Snapshot, Tick};
+use geomon::{Amendment, Reference, Resume, Snapshot, Tick};
 
 use super::choice::{Held, held, latest_common};
-use super::differences::{allows_changes, describe, has_new_output, objection_to_inputs};
+use super::differences::{describe, has_new_output, objection_to_inputs};
 use super::load::load;
 use crate::checkpoint::store::Store;
 use crate::checkpoint::stored::{self, Checkpoint, Identity};
@@ -61,6 +61,21 @@ pub(in crate::run) fn outset(
     }
 }
 
+/// The reference in the checkpoint that [`outset`] will take up, if there is one.
+pub(in crate::run) fn kept_reference(
+    job: &Job,
+    store: &Store,
+    held_by_all: &[Vec<Held>],
+) -> Result<Option<Reference>, Failure> {
+    let Some(Held { sequence, is_blank: false }) = latest_common(store, held_by_all)? else { return Ok(None) };
+    reference_in(&load(store, sequence, job)?, store, sequence)
+}
+
+fn reference_in(checkpoint: &Checkpoint, store: &Store, sequence: u64) -> Result<Option<Reference>, Failure> {
+    let reference = checkpoint.reference.as_ref().map(|bytes| Reference::from_bytes(bytes));
+    reference.transpose().map_err(|_| store.refusal(sequence, "is damaged"))
+}
+
 fn open_inputs(job: &Job, engine: &Engine) -> Result<Lineup, Failure> {
     let options = InputOptions { row_check: engine.row_check(), ..job.input.clone() };
     let open = if job.saving.is_some() { Lineup::resumable } else { Lineup::open };
@@ -68,7 +83,10 @@ fn open_inputs(job: &Job, engine: &Engine) -> Result<Lineup, Failure> {
 }
 
 fn restore(job: &Job, typed: &Engine, store: &Store, sequence: u64) -> Result<(Outset, Lineup), Failure> {
-    let Checkpoint { identity, tick, snapshots, reading, backlog, mut sinks } = load(store, sequence, job)?;
+    let checkpoint = load(store, sequence, job)?;
+    let kept = reference_in(&checkpoint, store, sequence)?;
+    let has_new_reference = kept.zip(job.query.reference.as_ref()).is_some_and(|(kept, now)| kept != *now);
+    let Checkpoint { identity, tick, snapshots, reading, backlog, mut sinks, .. } = checkpoint;
     let unusable = |problem: &dyn std::fmt::Display| store.refusal(sequence, &format!("cannot be resumed: {problem}"));
     let snapshots = snapshots.iter().map(|bytes| Snapshot::from_bytes(bytes)).collect::<Result<Vec<_>, _>>();
     let snapshots = snapshots.map_err(|error| unusable(&error))?;
@@ -83,7 +101,10 @@ fn restore(job: &Job, typed: &Engine, store: &Store, sequence: u64) -> Result<(O
     }
     let backlog = backlog::restore(backlog, engine.columns());
 
-    let engine = resume_engine(job, engine, snapshots, backlog.lacking_through).map_err(|error| unusable(&error))?;
+    // Process 0 takes a new reference only if it may, and the others' commands need not have changed for that.
+    let may_change = job.allows_changes() || has_new_reference;
+    let resumed = resume_engine(job, engine, snapshots, backlog.lacking_through, may_change);
+    let engine = resumed.map_err(|error| unusable(&error))?;
     let amendments = if let Engine::Monitor(monitor) = &engine { monitor.amendments() } else { &[] };
 
     if has_new_output(&identity, job) {
@@ -91,6 +112,7 @@ fn restore(job: &Job, typed: &Engine, store: &Store, sequence: u64) -> Result<(O
     }
     sinks.metrics = carry_metrics(sinks.metrics, &identity, job, amendments);
     let mut changes = describe(&identity, job, amendments, &input_changes);
+    changes.extend(has_new_reference.then(|| "the reference was read anew".to_owned()));
     changes.extend(remark_on_types(typed, &engine));
     Ok((Outset { sequence: Some(sequence), tick, engine, backlog: backlog.rows, sinks, changes }, lineup))
 }
@@ -110,6 +132,7 @@ fn resume_engine(
     engine: &Engine,
     snapshots: Vec<Snapshot>,
     lacking_through: Option<Tick>,
+    may_change: bool,
 ) -> Result<Engine, Failure> {
     let seat = job.placement.seat;
     let worker_of = move |site| seat.process * seat.workers + seat.worker_of(site);
@@ -118,7 +141,7 @@ fn resume_engine(
         Engine::Monitor(monitor) => monitor,
     };
     let mut resume = Resume::new(snapshots, worker_of);
-    if allows_changes(job) {
+    if may_change {
         resume = resume.allow_changes();
     }
     if let Some(tick) = lacking_through {

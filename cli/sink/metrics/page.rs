@@ -31,7 +31,7 @@ impl Page {
         counter(out, "payload_bytes_total", "The encoded size of those messages.", cost.payload_bytes)?;
         if outline.as_ref().is_some_and(|outline| outline.counts_shipping) {
             counter(out, "shipping_messages_total", "The messages that shipping every row takes.", cost.rows)?;
-            counter(out, "shipping_bytes_total", "The bytes that shipping every row takes.", cost.shipping_bytes)?;
+            counter(out, "shipping_bytes_total", "The bytes that central would send.", cost.shipping_bytes)?;
         }
         counter(out, "socket_bytes_total", "Bytes sent and received by this process.", self.socket_bytes)
     }

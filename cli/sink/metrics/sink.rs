@@ -23,7 +23,7 @@ impl MetricsSink {
         let outline = Arc::new(Outline {
             labels: job.ask.labels(),
             watches: matches!(job.ask, Ask::Watch(_)),
-            is_keyed: job.query.labelling.by.is_some(),
+            is_keyed: job.query.is_keyed(),
             counts_shipping: !matches!(job.ask, Ask::Sketch(_)),
         });
         metrics.readings().outline = Some(outline.clone());
