@@ -108,6 +108,20 @@ fn kills_lose_no_tracked_value() {
     survives_kills(4, "track --window 40s --value 'corr(load, port)' --abs-error 0.1");
 }
 
+const OF_SEVERAL_WINDOWS: &str = r#"--window 40s --warm-up 1m --reference all.csv \
+    --when "sum(load) > 1.2 * ago('30s', sum(load))" --when "last('10s', increase(port)) > 100" \
+    --when "psi(ntile_of(load, 4), reference(ntile_of(load, 4))) > 3""#;
+
+#[test]
+fn kills_lose_no_past_window_counter_or_reference() {
+    survives_kills(5, &format!("watch {OF_SEVERAL_WINDOWS}"));
+}
+
+#[test]
+fn kills_lose_no_step() {
+    survives_kills(6, &format!("watch --step 2s {OF_SEVERAL_WINDOWS}"));
+}
+
 const JOB: &str = "watch in.csv --window 2 --when 'sum(x) > 10' --checkpoint state --output out.jsonl";
 
 /// A job that has ended, and its one checkpoint.
