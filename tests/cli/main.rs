@@ -21,5 +21,6 @@ mod reference;
 mod released;
 mod resuming;
 mod serving;
+mod synthetic_requests;
 mod watch;
 mod windows;
