@@ -52,3 +52,5 @@ mod group_tests;
 mod released_order;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod window_tests;

@@ -1,13 +1,17 @@
 //! What the library's own tests share: random rows and expressions, and a slow, obvious way to answer them.
 
+mod form;
 mod formula;
 mod reading;
+mod scenario;
 mod stream;
 
 use rand::SeedableRng;
 
+pub(crate) use self::form::Form;
 pub(crate) use self::formula::{Condition, Formula};
 pub(crate) use self::reading::Reading;
+pub(crate) use self::scenario::{Asks, Question, Scenario, View};
 pub(crate) use self::stream::Stream;
 use crate::Strategy;
 

@@ -101,7 +101,7 @@ impl Stream {
         if self.keyed { builder.keyed() } else { builder }
     }
 
-    pub(crate) fn batch(&self, monitor: &Monitor, rows: &[Reading]) -> Batch {
+    pub(crate) fn table(columns: &[(String, Kind)], rows: &[Reading]) -> Vec<Column> {
         let column = |(name, kind): &(String, Kind)| {
             let number = |row: &Reading| if name == "x" { row.x } else { row.y };
             let text = |row: &Reading| match name.as_str() {
@@ -117,9 +117,12 @@ impl Stream {
                 Column::Number(rows.iter().map(number).collect())
             }
         };
+        columns.iter().map(column).collect()
+    }
+
+    pub(crate) fn batch(&self, monitor: &Monitor, rows: &[Reading]) -> Batch {
         let field = |field: fn(&Reading) -> u64| rows.iter().map(field).collect::<Vec<_>>();
-        let batch =
-            Batch::new(field(|row| row.tick), field(|row| row.site), monitor.columns().iter().map(column).collect());
+        let batch = Batch::new(field(|row| row.tick), field(|row| row.site), Self::table(monitor.columns(), rows));
         if self.keyed { batch.keyed(field(|row| row.key)) } else { batch }
     }
 

@@ -3,17 +3,13 @@
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
+use super::relay::lock_step;
 use crate::protocol::Simulator;
 use crate::synopses::{Accuracy, Ams, Item, RandomizedWave, Wave};
 use crate::testing::{Condition, Formula, PAPERS, Reading, Rng, Stream, seeded};
 use crate::{
     Answer, Batch, Column, Cost, Expr, Monitor, MonitorError, Resource, Rule, State, Strategy, Tick, Tolerance, Window,
 };
-
-/// One host, and one tick at a time.
-fn lock_step(monitor: &Monitor, rows: &[Batch]) -> (Vec<Answer>, Cost) {
-    Simulator::new(&monitor.job, None, 1).unwrap().run(rows, || 1).unwrap()
-}
 
 fn run(stream: &Stream, rule: Rule, strategy: Strategy, rng: &mut Rng) -> (Vec<Answer>, Cost) {
     let monitor = stream.builder().rule(rule).strategy(strategy).build().unwrap();

@@ -5,66 +5,13 @@ use std::collections::BTreeSet;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
-use crate::protocol::Simulator;
-use crate::snapshot::Part;
+use super::relay::Relay;
 use crate::testing::{Condition, Formula, PAPERS, Reading, Rng, Stream, seeded};
 use crate::{
-    Amendment, Answer, Cost, Expr, Kind, Monitor, MonitorBuilder, Resume, Rule, Snapshot, State, Strategy, Tick,
-    Tolerance, Window,
+    Amendment, Answer, Expr, Kind, Monitor, MonitorBuilder, Resume, Rule, State, Strategy, Tick, Tolerance, Window,
 };
 
 const WAVES: &str = "approx_count(x > 0) + approx_count_distinct(x + y) + approx_self_join(q) / 50 > 20";
-
-/// A job that is stopped and resumed again and again, each time on another number of workers.
-struct Relay<'a> {
-    stream: &'a Stream,
-    now: Tick,
-    parts: Vec<Snapshot>,
-    answers: Vec<Answer>,
-    cost: Cost,
-}
-
-impl<'a> Relay<'a> {
-    fn new(stream: &'a Stream) -> Self {
-        Self { stream, now: 0, parts: Vec::new(), answers: Vec::new(), cost: Cost::default() }
-    }
-
-    fn end(&self) -> Tick {
-        self.stream.rows[self.stream.rows.len() - 1].tick + 1
-    }
-
-    fn resume(&self) -> Resume {
-        Resume::new(self.parts.iter().map(|part| Snapshot::from_bytes(&part.to_bytes()).unwrap()).collect(), |_| 0)
-    }
-
-    /// Runs from the last snapshot, if any, to the next. Later rows are fed too, and must be left out of it.
-    fn run(&mut self, monitor: &Monitor, resume: Resume, rows: &[Reading], until: Tick, rng: &mut Rng) {
-        let monitor = if self.parts.is_empty() { monitor.clone() } else { monitor.resume_with(resume).unwrap() };
-        let mut simulator =
-            Simulator::new(&monitor.job, monitor.resumption.as_deref(), rng.random_range(1..4)).unwrap();
-        simulator.feed(&self.stream.batch(&monitor, rows).filter(|tick, _| tick >= self.now));
-        simulator.advance(until).unwrap();
-        self.parts = simulator.save().unwrap();
-        self.answers.append(&mut simulator.answers);
-        self.cost = simulator.cost();
-        self.now = until;
-    }
-
-    /// A later tick to stop at, or sometimes the same one again.
-    fn next_stop(&self, rng: &mut Rng) -> Tick {
-        let step = if rng.random_bool(0.15) { 0 } else { rng.random_range(1..self.end() / 3) };
-        self.end().min(self.now + step)
-    }
-
-    /// Makes the snapshot that of another build.
-    fn chill(&mut self) {
-        for snapshot in &mut self.parts {
-            let mut part = Part::unseal(snapshot).unwrap();
-            part.header.cache_stamp = Some(0);
-            *snapshot = part.seal();
-        }
-    }
-}
 
 fn some_strategy(rng: &mut Rng) -> Strategy {
     *[Strategy::Auto, Strategy::Auto, Strategy::Auto, Strategy::Central].choose(rng).unwrap()

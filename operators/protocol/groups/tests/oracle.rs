@@ -4,14 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use rand::RngExt;
 
-use crate::protocol::{GroupJob, Simulator};
+use crate::protocol::tests::relay::lock_step;
 use crate::testing::{Formula, Reading, Rng, Stream};
-use crate::{Answer, Batch, Cost, Monitor, State, Tick, Window};
-
-/// One host, and one tick at a time.
-pub(super) fn lock_step(monitor: &Monitor, rows: &[Batch]) -> (Vec<Answer>, Cost) {
-    Simulator::new(&GroupJob::of(&monitor.job).unwrap(), None, 1).unwrap().run(rows, || 1).unwrap()
-}
+use crate::{Answer, Cost, Monitor, State, Tick, Window};
 
 /// Checks that neither guessing ahead nor the number of workers changes anything.
 pub(super) fn run(stream: &Stream, monitor: &Monitor, rng: &mut Rng) -> (Vec<Answer>, Cost) {

@@ -2,45 +2,10 @@
 
 use rand::RngExt;
 
-use super::oracle::{Having, expect_firings, lines, lock_step, many_keys, of_rule, window_at};
-use crate::protocol::{GroupJob, Simulator};
-use crate::snapshot::Part;
+use super::oracle::{Having, expect_firings, lines, many_keys, of_rule, window_at};
+use crate::protocol::tests::relay::{Relay, lock_step};
 use crate::testing::{Reading, Rng, Stream, seeded};
-use crate::{Answer, Cost, Monitor, Resume, Rule, Snapshot, Strategy, Tick, Window};
-
-/// A job that is stopped and resumed, each time on any number of workers.
-#[derive(Default)]
-struct Legs {
-    now: Tick,
-    parts: Vec<Snapshot>,
-    answers: Vec<Answer>,
-    cost: Cost,
-}
-
-impl Legs {
-    /// Later rows are fed too, and must be left out of the snapshot.
-    fn run(&mut self, stream: &Stream, monitor: &Monitor, until: Tick, rng: &mut Rng) {
-        let resume = Resume::new(self.parts.clone(), |_| 0).allow_changes();
-        let monitor = if self.parts.is_empty() { monitor.clone() } else { monitor.resume_with(resume).unwrap() };
-        let job = GroupJob::of(&monitor.job).unwrap();
-        let mut simulator = Simulator::new(&job, monitor.resumption.as_deref(), rng.random_range(1..4)).unwrap();
-        simulator.feed(&stream.batch(&monitor, &stream.rows).filter(|tick, _| tick >= self.now));
-        simulator.advance(until).unwrap();
-        self.parts = simulator.save().unwrap();
-        self.answers.append(&mut simulator.answers);
-        self.cost = simulator.cost();
-        self.now = until;
-    }
-
-    /// Makes the snapshot that of another build.
-    fn chill(&mut self) {
-        for snapshot in &mut self.parts {
-            let mut part = Part::unseal(snapshot).unwrap();
-            part.header.cache_stamp = None;
-            *snapshot = part.seal();
-        }
-    }
-}
+use crate::{Monitor, Rule, Strategy, Tick, Window};
 
 fn end_of(stream: &Stream) -> Tick {
     stream.rows[stream.rows.len() - 1].tick + 1
@@ -53,24 +18,12 @@ fn random_monitor(stream: &Stream, rng: &mut Rng) -> Monitor {
     stream.builder().grouped().rule(held).rule(scanner).strategy(strategy).build().unwrap()
 }
 
-fn in_legs(stream: &Stream, monitor: &Monitor, is_cold: bool, rng: &mut Rng) -> Legs {
-    let mut legs = Legs::default();
-    while legs.now < end_of(stream) {
-        let until = end_of(stream).min(legs.now + rng.random_range(0..end_of(stream) / 2));
-        legs.run(stream, monitor, until, rng);
-        if is_cold {
-            legs.chill();
-        }
-    }
-    legs
-}
-
 #[test]
 fn the_same_build_and_job_go_on_with_the_messages_of_an_unbroken_run() {
     for mut rng in seeded(8) {
         let stream = many_keys(&mut rng, 400);
         let monitor = random_monitor(&stream, &mut rng);
-        let legs = in_legs(&stream, &monitor, false, &mut rng);
+        let legs = Relay::new(&stream).finish(&monitor, 0.0, &mut rng);
         assert_eq!((legs.answers, legs.cost), lock_step(&monitor, &stream.batches(&monitor)));
     }
 }
@@ -80,7 +33,7 @@ fn another_build_goes_on_with_the_states_of_an_unbroken_run() {
     for mut rng in seeded(8) {
         let stream = many_keys(&mut rng, 400);
         let monitor = random_monitor(&stream, &mut rng);
-        let legs = in_legs(&stream, &monitor, true, &mut rng);
+        let legs = Relay::new(&stream).finish(&monitor, 1.0, &mut rng);
         assert_eq!(lines(&legs.answers), lines(&lock_step(&monitor, &stream.batches(&monitor)).0));
     }
 }
@@ -108,14 +61,14 @@ fn a_new_threshold_is_exact_at_once_and_a_new_sum_once_it_is_whole() {
         let after = builder.rule(Rule::parse("sum(x) > 10.1").unwrap()).rule(busy(6)).build().unwrap();
 
         let changed = stream.rows[100].tick + 1;
-        let mut legs = Legs::default();
-        legs.run(&stream, &before, changed, &mut rng);
+        let mut legs = Relay::new(&stream);
+        legs.run_on(&before, changed, &mut rng);
         for answer in &mut legs.answers {
             answer.rule = 1;
         }
-        legs.run(&stream, &after, changed + 9, &mut rng);
+        legs.run_on(&after, changed + 9, &mut rng);
         legs.chill();
-        legs.run(&stream, &after, end_of(&stream), &mut rng);
+        legs.run_on(&after, end_of(&stream), &mut rng);
 
         let whole = whole_from(&stream, changed);
         let sums = of_rule(&legs.answers, 0);

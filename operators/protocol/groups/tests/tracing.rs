@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use timely::dataflow::operators::{Capture, capture, vec::ToStream};
 
-use super::oracle::{lock_step, many_keys, window_at};
+use super::oracle::{many_keys, window_at};
+use crate::protocol::tests::relay::lock_step;
 use crate::testing::{Stream, seeded};
 use crate::{Event, Monitor, MonitorStream, Row, Rule, Tick};
 
