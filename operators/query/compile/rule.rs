@@ -48,6 +48,9 @@ pub(in crate::query) fn compile(
     if framing.is_grouped && framing.step.is_some() {
         compiler.count_rows_of_each_window();
     }
+    if framing.is_grouped {
+        compiler.store_rows_so_far();
+    }
     let (plan, registers) = compiler.model.finish(purpose, framing.is_grouped);
     let is_shown = |&(share, _): &(NodeId, _)| plan.subjects.first().is_some_and(|&(first, _)| first == share);
     let tested_quantile = compiler.tested_quantile.filter(is_shown).map(|(_, tested)| tested);

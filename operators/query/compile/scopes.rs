@@ -56,4 +56,14 @@ impl RuleCompiler<'_> {
         }
         self.model.lookback = home;
     }
+
+    /// A rule over all rows is about every key that has had one. Only a total makes a snapshot say from when it knows.
+    pub(super) fn store_rows_so_far(&mut self) {
+        let used = self.model.used_lookbacks(false);
+        let has_a_total = used.into_iter().any(|place| self.model.rows.lookbacks[place].is_total());
+        if self.model.lookback.is_total() && !has_a_total {
+            let every_row = self.model.rows.node(Node::Constant(1.0));
+            self.model.count(every_row);
+        }
+    }
 }
