@@ -43,6 +43,8 @@ pub(super) struct Feeder {
     /// The places of the columns from which percentiles are tracked, if any are.
     pub tracked_columns: Option<Arc<[usize]>>,
     pub seat: Seat,
+    /// A job with a step is to need little memory, so it does not read far ahead.
+    pub has_step: bool,
     pub control: Arc<Control>,
     pub gauges: Arc<Gauges>,
     pub saver: Option<Arc<Saver>>,
@@ -66,7 +68,7 @@ impl Feeder {
     }
 
     fn reads_ahead(&self) -> bool {
-        !self.reader.is_live() && self.saver.is_none()
+        !self.reader.is_live() && self.saver.is_none() && !self.has_step
     }
 
     fn feed(&mut self, backlog: Vec<SitedRows>, senders: &Senders) -> Result<(), Failure> {

@@ -106,6 +106,7 @@ impl Process {
             labelling,
             tracked_columns: percentiles.as_ref().map(|percentiles| percentiles.columns.clone()),
             seat: self.seat(),
+            has_step: self.job.query.step.is_some(),
             control: self.control.clone(),
             gauges: self.gauges.clone(),
             saver: saver.clone(),

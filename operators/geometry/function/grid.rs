@@ -2,6 +2,8 @@
 //!
 //! Snapshots hold these names, so they can never change.
 
+use crate::geometry::arithmetic::interval::Interval;
+
 /// The bits of a double's fraction.
 const FRACTION_BITS: u32 = 52;
 /// Whole multiples below this size have names below twice it. Any other number is named by its bits.
@@ -42,6 +44,17 @@ impl Grid {
             Self::Even(power) => libm::scalbn(0.5, power),
             Self::Geometric(bits) => libm::scalbn(point.abs() / 2.0, -(bits as i32)),
         }
+    }
+
+    /// A range with all the points that this one has, and its ends on points if it has any.
+    pub(crate) fn tighten(self, range: Interval) -> Interval {
+        let nearest = |number: f64| self.number(self.name(number));
+        // A little more than the error is over half of the way to the next point, and short of the one after.
+        let next = |point: f64, direction: f64| nearest(point + direction * 1.01 * self.error_at(point));
+        let (low, high) = (nearest(range.low), nearest(range.high));
+        let low = if low < range.low { next(low, 1.0).max(range.low) } else { low };
+        let high = if high > range.high { next(high, -1.0).min(range.high) } else { high };
+        if low <= high { Interval::new(low, high) } else { range }
     }
 
     /// The name of the point that is nearest to a finite number.
@@ -127,6 +140,19 @@ mod tests {
                     );
                 }
             }
+        }
+    }
+
+    #[test]
+    fn a_tightened_range_runs_from_its_first_point_to_its_last() {
+        for mut rng in seeded(300) {
+            let grid = [Grid::Even(-1), Grid::Even(3), Grid::Geometric(2), Grid::Geometric(5)][rng.random_range(0..4)];
+            let sign = if rng.random() { 1.0 } else { -1.0 };
+            let ends = [0; 2].map(|_| sign * f64::from(rng.random_range(8..800)) / 8.0);
+            let range = Interval::new(ends[0].min(ends[1]), ends[0].max(ends[1]));
+            let points = (1..4000).map(|part| grid.number(grid.name(sign * f64::from(part) / 32.0)));
+            let inside = points.filter(|&point| range.contains(point)).map(Interval::point).reduce(Interval::hull);
+            assert_eq!(grid.tighten(range), inside.unwrap_or(range), "{grid:?}");
         }
     }
 

@@ -133,6 +133,11 @@ impl Model {
         self.terms.len()
     }
 
+    /// Whether it reads a quantile or a contrast.
+    pub(crate) fn has_spreads(&self) -> bool {
+        self.blocks.iter().any(|block| matches!(block.kind, BlockKind::Quantile { .. } | BlockKind::Spreads { .. }))
+    }
+
     /// The first of the blocks that a statistic reads, as a place.
     pub(crate) fn block_of(&self, statistic: usize) -> usize {
         let (Statistic::Median(blocks) | Statistic::Distinct { levels: blocks, .. }) = &self.statistics[statistic];

@@ -22,6 +22,10 @@ impl Rank {
         Self { part: (part * scale) as u64, whole: (whole * scale) as u64 }
     }
 
+    pub(crate) fn share(self) -> f64 {
+        self.part as f64 / self.whole as f64
+    }
+
     /// It is linear in both counts, so it also measures a drift.
     pub(crate) fn excess(self, through: i64, rows: i64) -> i128 {
         i128::from(self.whole) * i128::from(through) - i128::from(self.part) * i128::from(rows)

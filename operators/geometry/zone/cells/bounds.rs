@@ -119,8 +119,9 @@ impl Surveyed {
         let block = model.blocks[index];
         let limit = zone.limits[index];
         match block.kind {
-            BlockKind::Quantile { rank, .. } => {
-                let survey = |cuts| CutSurvey::new(totals.ranking(index).unwrap_or(&Ranking::default()), rank, cuts);
+            BlockKind::Quantile { rank, grid } => {
+                let survey =
+                    |cuts| CutSurvey::new(totals.ranking(index).unwrap_or(&Ranking::default()), rank, grid, cuts);
                 Self::Quantile(zone.lanes[block.first_lane].cuts.map(survey))
             }
             _ if limit.radius == 0.0 || limit == Limit::NONE => Self::Cells(Vec::new()),
@@ -158,7 +159,7 @@ impl<'a> Survey<'a> {
                 self.wave_span(blocks.start, limit(blocks.start))
             }
             Statistic::Median(blocks) if let Surveyed::Quantile(cuts) = &self.blocks[blocks.start] => {
-                cuts.as_ref().map(|cuts| cuts.span(limit(blocks.start).whole_steps()))
+                cuts.as_ref().map(|cuts| cuts.span(limit(blocks.start).half_width.into()))
             }
             Statistic::Median(blocks) => self.median_span(blocks.clone(), limit),
             Statistic::Distinct { levels, capacity } => Some(self.distinct_span(levels.clone(), *capacity, limit)),

@@ -6,11 +6,14 @@
 use serde::{Deserialize, Serialize};
 
 use crate::geometry::arithmetic::interval::{Interval, Span};
+use crate::geometry::function::grid::Grid;
 use crate::geometry::function::ranking::{Rank, Ranking};
 
 /// How many levels lie on each side of the origin.
 const LEVELS_EACH_WAY: usize = 24;
 const CUTS: usize = 2 * (LEVELS_EACH_WAY + 1);
+/// Around an extreme quantile, how much more room a cut has for each level that it is nearer to the median.
+const TILT: f64 = 0.023;
 
 /// The cuts lie just below the origin and each lower level, and just above it and each higher one.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -41,6 +44,12 @@ impl Cuts {
     }
 }
 
+/// How far a cut's surplus may move, as a multiple of the zone's limit. More rows pass the cuts towards the median.
+fn leeway(cut: usize, rank: Rank) -> f64 {
+    let levels_down = (CUTS - 1) as f64 / 2.0 - cut as f64;
+    1.0 + TILT * levels_down * (2.0 * rank.share() - 1.0)
+}
+
 /// A drift, as the change in the rows of each class. It is empty, or has one more class than there are cuts.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Classes(Vec<i64>);
@@ -51,39 +60,40 @@ impl Classes {
         self.0[class] = self.0[class].wrapping_add(step);
     }
 
-    /// The most that it moves the surplus at any cut.
+    /// The most that it moves the surplus at any cut, for that cut's leeway.
     pub(super) fn greatest_excess(&self, rank: Rank) -> f64 {
         let rows = self.0.iter().fold(0i64, |rows, &step| rows.wrapping_add(step));
         let mut through = 0i64;
-        let mut greatest = 0;
-        for &step in self.0.iter().take(CUTS) {
+        let mut greatest = 0.0f64;
+        for (cut, &step) in self.0.iter().take(CUTS).enumerate() {
             through = through.wrapping_add(step);
-            greatest = rank.excess(through, rows).unsigned_abs().max(greatest);
+            greatest = greatest.max(rank.excess(through, rows).unsigned_abs() as f64 / leeway(cut, rank));
         }
-        greatest as f64
+        greatest
     }
 }
 
 /// The estimate's surplus at each cut.
 pub(super) struct CutSurvey {
     cuts: Cuts,
+    rank: Rank,
+    grid: Grid,
     surpluses: Vec<i128>,
 }
 
 impl CutSurvey {
-    pub(super) fn new(ranking: &Ranking, rank: Rank, cuts: Cuts) -> Self {
-        Self { cuts, surpluses: ranking.surpluses(rank, (0..CUTS).map(|cut| cuts.edge(cut))) }
+    pub(super) fn new(ranking: &Ranking, rank: Rank, grid: Grid, cuts: Cuts) -> Self {
+        Self { cuts, rank, grid, surpluses: ranking.surpluses(rank, (0..CUTS).map(|cut| cuts.edge(cut))) }
     }
 
-    /// Where the quantile is while no surplus moves by more than `shift`. With a cut on each side, there are rows.
-    pub(super) fn span(&self, shift: f64) -> Span {
-        let below = self.surpluses.iter().rposition(|&surplus| surplus as f64 + shift < 0.0);
-        let above = self.surpluses.iter().position(|&surplus| surplus as f64 - shift >= 0.0);
-        match below.zip(above).filter(|(below, above)| below < above) {
-            Some((below, above)) => {
-                Span::defined(Interval::new(self.cuts.edge(below).next_up(), self.cuts.edge(above)))
-            }
-            None => Span::ANY,
-        }
+    /// Where the quantile is while no surplus moves by more than its leeway times `limit`. With a cut on each side,
+    /// there are rows.
+    pub(super) fn span(&self, limit: f64) -> Span {
+        // A surplus is whole.
+        let shift = |cut: usize| (limit * leeway(cut, self.rank)).floor();
+        let below = (0..CUTS).rfind(|&cut| self.surpluses[cut] as f64 + shift(cut) < 0.0);
+        let above = (0..CUTS).find(|&cut| self.surpluses[cut] as f64 - shift(cut) >= 0.0);
+        let Some((below, above)) = below.zip(above).filter(|(below, above)| below < above) else { return Span::ANY };
+        Span::defined(self.grid.tighten(Interval::new(self.cuts.edge(below).next_up(), self.cuts.edge(above))))
     }
 }

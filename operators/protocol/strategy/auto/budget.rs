@@ -88,7 +88,9 @@ impl Budget {
         let for_sums = GRANT_BYTES_PER_SUM * sums;
         let guess = for_sums + GRANT_BYTES_PER_FEED * feeds + GRANT_BYTES_PER_PART * bundle.parts.len();
         let most_grant_bytes = MOST_GRANT_BYTES.max(for_sums);
-        let lent_grant_bytes = guess.min(most_grant_bytes);
+        // Reports of a spread list many cells, and in the first window the credit of their rows is still held back.
+        let has_spreads = bundle.parts.iter().any(|part| part.plan.model.has_spreads());
+        let lent_grant_bytes = if has_spreads { most_grant_bytes } else { guess.min(most_grant_bytes) };
         Self { is_keyed: settings.keyed, lent_grant_bytes, most_grant_bytes, ..Self::default() }
     }
 
