@@ -2,6 +2,7 @@
 
 mod baselines;
 pub mod dataflow;
+pub mod fleet;
 mod geometry;
 mod job;
 mod net;

@@ -41,6 +41,7 @@ impl MonitorBuilder {
             return Err(BuildError::Settings("a monitor needs a rule"));
         }
         let framing = self.framing()?;
+        let builder = self.clone();
         if self.settings.grouped {
             check_grouped(&self.rules, self.settings.strategy)?;
         }
@@ -49,14 +50,14 @@ impl MonitorBuilder {
         let reference = self.reference.take();
         Facts::apply(reference.as_ref().map(|reference| &reference.0), self.exprs(), &typing)?;
 
-        let Self { rules, filter, mut settings, verified, step, epoch, .. } = self;
+        let Self { rules, filter, mut settings, step, epoch, .. } = self;
         let plan = Plan::new(&rules, filter.as_ref(), &sketching, &typing, &framing)?;
         settings.horizon = plan.horizon();
         settings.steps = step.map(|length| Steps { length, phase: epoch % length });
         settings.from = settings.from.map(|tick| settings.tick_from(tick));
         check_plan(&plan, &settings)?;
         let keying = Keying::new(&settings, filter.as_ref(), &plan.columns)?;
-        Ok(Monitor::new(MonitorJob::new(&rules, plan, settings), keying, verified))
+        Ok(Monitor::new(builder, MonitorJob::new(&rules, plan, settings), keying))
     }
 
     /// The columns that reference rows must give for the rules, the filter and the keys so far. There are none if

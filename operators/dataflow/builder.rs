@@ -19,14 +19,14 @@ impl Monitor {
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct MonitorBuilder {
-    pub(super) rules: Vec<Rule>,
-    pub(super) filter: Option<Expr>,
-    pub(super) settings: Settings,
-    pub(super) verified: bool,
-    pub(super) tick_length: Option<Duration>,
-    pub(super) step: Option<u64>,
-    pub(super) epoch: Tick,
-    pub(super) reference: Option<Reference>,
+    pub(crate) rules: Vec<Rule>,
+    pub(crate) filter: Option<Expr>,
+    pub(crate) settings: Settings,
+    pub(crate) verified: bool,
+    pub(crate) tick_length: Option<Duration>,
+    pub(crate) step: Option<u64>,
+    pub(crate) epoch: Tick,
+    pub(crate) reference: Option<Reference>,
 }
 
 impl MonitorBuilder {

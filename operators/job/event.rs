@@ -51,12 +51,15 @@ pub struct Answer {
     pub value: Option<f64>,
     /// For a condition: up to three sites whose reports moved the value most since the last answer, foremost first.
     pub sites: Vec<Arc<str>>,
-    /// Whether this tick was reached by assuming that a silent input had no rows.
+    /// Whether this tick was reached by assuming that a silent input had no rows, or in a fleet without some agents.
     pub partial: bool,
     /// The least and the greatest that the true value, of which `value` is the estimate, is proved to be at this tick.
     /// An end may be infinite. `None` if the value is undefined or no range is known.
     #[serde(default, with = "super::range")]
     pub range: Option<(f64, f64)>,
+    /// In a [fleet](crate::fleet): the agents that have been lost and not yet forgotten. Their rows do not count.
+    #[serde(default)]
+    pub missing: Vec<Arc<str>>,
 }
 
 /// What a job has cost so far, as if every site were remote from the coordinator.
@@ -126,6 +129,10 @@ pub enum Event {
     /// When tracing: the monitor no longer holds anything for this key, from this tick at the latest.
     #[non_exhaustive]
     Forgotten { tick: Tick, rule: usize, key: Arc<str> },
+    /// In a [fleet](crate::fleet): from this tick on, an agent's whole window counts, or none of its rows do. It comes
+    /// before that tick's answers.
+    #[non_exhaustive]
+    Membership { tick: Tick, agent: Arc<str>, is_member: bool },
     /// This worker's state, if snapshots were asked for.
     Snapshot(Snapshot),
     /// The monitor has stopped on an error.

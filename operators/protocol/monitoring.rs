@@ -1,14 +1,16 @@
-//! A monitor as a protocol that runs in rounds.
+//! A monitor as a protocol that runs in rounds, and by relay.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::coordinator::MonitorHub;
 use super::job::MonitorJob;
+use super::relay::{Letter, Line, Queues, Relayed};
 use super::rounds::{HubPast, Protocol};
 use super::run::Run;
 use super::simulator::Fed;
 use super::site::MonitorHost;
-use super::wire::{Reply, Task};
+use super::wire::{Directive, Reply, Scan, Task, Topic};
 use crate::Tick;
 use crate::job::{Batch, MonitorError, Settings};
 use crate::snapshot::{JobStamp, Past, StoredSite};
@@ -44,4 +46,56 @@ impl Fed for MonitorJob {
     fn enter(host: &mut MonitorHost, batch: &Batch, timestamp: Tick) -> Result<(), MonitorError> {
         host.table.enter(batch, timestamp)
     }
+}
+
+impl Relayed for MonitorJob {
+    fn commands(task: &Task, queues: &mut Queues) -> Vec<Letter> {
+        let Task::Continue(directives) = task else { return Vec::new() };
+        let mut commands = Vec::new();
+        for Directive { topic, commit, broadcast, .. } in directives {
+            queues.drop_before(lines_of(*topic), *commit);
+            let Some(broadcast) = broadcast else { continue };
+            for &(site, share) in &broadcast.sites {
+                let line = Line { key: topic.key, bundle: topic.bundle, site };
+                commands.extend(Letter::new(line, commit - 1, [&share.to_le_bytes()[..], &broadcast.body].concat()));
+            }
+        }
+        commands
+    }
+
+    fn horizon(task: &Task, until: Tick) -> Tick {
+        match task {
+            Task::Open { .. } => until,
+            Task::Continue(directives) => directives.iter().map(|it| it.horizon(until)).max().unwrap_or(until),
+        }
+    }
+
+    /// The letters stay queued, as the hub drops those beyond its first broadcast.
+    fn reply(task: &Task, until: Tick, queues: &mut Queues) -> Reply {
+        let of_topic = |directive: &Directive| queues.before(lines_of(directive.topic), directive.horizon(until));
+        Reply::Scans(match task {
+            Task::Open { .. } => scans_of(queues.before(.., until)),
+            Task::Continue(directives) => scans_of(directives.iter().flat_map(of_topic)),
+        })
+    }
+}
+
+fn lines_of(Topic { key, bundle }: Topic) -> RangeInclusive<Line> {
+    Line { key, bundle, site: 0 }..=Line { key, bundle, site: u64::MAX }
+}
+
+/// The letters of each topic come together, and among those each site's.
+fn scans_of<'a>(letters: impl Iterator<Item = &'a Letter>) -> Vec<Scan> {
+    let mut scans: Vec<Scan> = Vec::new();
+    for Letter { line, key_text, body, .. } in letters {
+        let topic = Topic { key: line.key, bundle: line.bundle };
+        let known = scans.pop_if(|scan| scan.topic == topic);
+        let scan = scans.push_mut(known.unwrap_or(Scan { topic, stopped: None, key: None, reports: Vec::new() }));
+        scan.key = scan.key.take().or_else(|| key_text.clone());
+        match scan.reports.last_mut() {
+            Some((site, reports)) if *site == line.site => reports.extend_from_slice(body),
+            _ => scan.reports.push((line.site, body.clone().into())),
+        }
+    }
+    scans
 }

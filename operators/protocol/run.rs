@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::job::MonitorJob;
+use super::relay::Entry;
 use super::wire::{Report, Section};
 use crate::Tick;
 use crate::geometry::Change;
@@ -39,6 +40,10 @@ pub(super) struct Timing {
     pub(super) first_tick: Tick,
     /// The tick at which its sites join in this run, if they have rows by then and are not members yet.
     pub(super) start: Tick,
+    /// The same as the hub has it. Rows that are shipped with earlier ticks are taken to have been sent then.
+    pub(super) hub_start: Tick,
+    /// Its sites go through the hub's own epochs.
+    pub(super) shares_epochs: bool,
     pub(super) windows: Windows,
     /// The place and the size of each window of rows that it uses.
     pub(super) row_windows: Vec<(usize, u64)>,
@@ -46,7 +51,7 @@ pub(super) struct Timing {
 }
 
 impl Timing {
-    fn new(bundle: &Bundle, series: &RuleSeries, settings: &Settings, resumed_at: Tick) -> Self {
+    fn new(bundle: &Bundle, series: &RuleSeries, settings: &Settings, resumed_at: Tick, entry: Entry) -> Self {
         let plans: Vec<&RulePlan> = bundle.parts.iter().map(|part| &part.plan).collect();
         let mut row_windows = Vec::new();
         for (place, lookback) in plans[0].lookbacks.iter().enumerate() {
@@ -56,11 +61,19 @@ impl Timing {
                 row_windows.push((place, size));
             }
         }
+        let start_from = |tick| series.first_tick.max(settings.tick_from(tick));
+        let (start, hub_start) = match entry {
+            Entry::InRounds => (start_from(resumed_at), start_from(resumed_at)),
+            Entry::Relayed { hub_began } => (start_from(resumed_at), start_from(hub_began)),
+            Entry::Never => (Tick::MAX, Tick::MAX),
+        };
         Self {
             gap_through: series.gap_through,
             skips_through: series.skips_through,
             first_tick: series.first_tick,
-            start: series.first_tick.max(settings.tick_from(resumed_at)),
+            start,
+            hub_start,
+            shares_epochs: entry == Entry::InRounds,
             windows: Windows::new(&plans, series.skips_through),
             row_windows,
             milestones: Milestones::new(plans, settings),
@@ -89,11 +102,16 @@ impl<'a> Scope<'a> {
 
 impl Run {
     pub(crate) fn new(job: Arc<MonitorJob>, past: Option<&Past>) -> Arc<Self> {
+        Self::entering(job, past, Entry::InRounds)
+    }
+
+    pub(super) fn entering(job: Arc<MonitorJob>, past: Option<&Past>, entry: Entry) -> Arc<Self> {
         let MonitorJob { plan, settings, stamp, .. } = &*job;
         let catalog = Catalog::new(plan, settings, past);
         let resumed_at = past.map_or(0, |past| past.header.tick);
         let bundles: Vec<Bundle> = alike_rules(&job, &catalog).iter().map(|rules| Bundle::new(plan, rules)).collect();
-        let timing = |bundle: &Bundle| Timing::new(bundle, &catalog.rules[bundle.first_rule(0)], settings, resumed_at);
+        let timing =
+            |bundle: &Bundle| Timing::new(bundle, &catalog.rules[bundle.first_rule(0)], settings, resumed_at, entry);
         Arc::new(Self {
             resumed_at,
             is_warm: past.is_some_and(|past| past.is_warm_for(stamp)),

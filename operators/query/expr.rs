@@ -80,6 +80,17 @@ pub(crate) struct Tree {
     pub(crate) depth: usize,
     /// This node, or one below it, asks something of the reference rows.
     pub(crate) reads_reference: bool,
+    /// If it is the whole of something that was parsed.
+    pub(crate) source: Option<Source>,
+}
+
+/// The SQL from which an expression can be parsed again.
+#[derive(Clone, Debug)]
+pub(crate) struct Source {
+    pub(crate) sql: Arc<str>,
+    pub(crate) max_depth: usize,
+    /// Its place, if the SQL is a list.
+    pub(crate) item: Option<usize>,
 }
 
 // A long sum is a deep tree, which the default drop would walk by recursion.
@@ -140,7 +151,13 @@ impl Expr {
         let depth = 1 + args.iter().map(|arg| arg.0.depth).max().unwrap_or(0);
         let reads_reference =
             matches!(op, Op::Reference | Op::Ntile(_)) || args.iter().any(|arg| arg.0.reads_reference);
-        Self(Arc::new(Tree { op, args, place, depth, reads_reference }))
+        Self(Arc::new(Tree { op, args, place, depth, reads_reference, source: None }))
+    }
+
+    pub(super) fn parsed_from(&self, source: Source) -> Self {
+        let Tree { op, args, place, depth, reads_reference, .. } = &*self.0;
+        let (op, args, place) = (op.clone(), args.clone(), place.clone());
+        Self(Arc::new(Tree { op, args, place, depth: *depth, reads_reference: *reads_reference, source: Some(source) }))
     }
 
     pub(crate) fn invalid(&self, problem: impl Into<String>) -> QueryError {

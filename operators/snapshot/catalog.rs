@@ -126,6 +126,15 @@ impl Catalog {
         catalog
     }
 
+    /// For each of its series, the place of the one that serves the same need in another catalog of the same plan.
+    pub(crate) fn places_in(&self, other: &Self) -> Vec<usize> {
+        let place_of = |(series, &(rule, _)): (&Series, &(usize, Need))| {
+            let need = self.rules[rule].series.iter().position(|own| own == series)?;
+            other.series.iter().position(|known| *known == other.rules[rule].series[need])
+        };
+        self.series.iter().zip(&self.owners).filter_map(place_of).collect()
+    }
+
     /// Lists the windows for which a rule has sites keep rows, and notes those that lack some.
     fn retain_rows(&mut self, rule: &RulePlan, settings: &Settings, past: Option<&Past>, own: &mut RuleSeries) {
         let slid = rule.used.iter().filter(|&&place| settings.grouped || rule.slides(place));

@@ -1,7 +1,7 @@
 //! Which saved rule each of a changed job's rules carries on.
 
 use super::catalog::Catalog;
-use super::stamp::RuleStamp;
+use super::stamp::{JobStamp, RuleStamp};
 use super::stored::Header;
 use crate::job::{Amendment, Settings};
 
@@ -13,6 +13,13 @@ pub(crate) struct Match {
     pub(crate) has_same_expression: bool,
     /// Every answer is as the saved rule would have given it.
     pub(crate) is_unchanged: bool,
+}
+
+impl Match {
+    /// The matches of a job that has not changed.
+    pub(crate) fn each_with_itself(job: &JobStamp) -> Vec<Option<Self>> {
+        (0..job.rules.len()).map(|saved| Some(Self { saved, has_same_expression: true, is_unchanged: true })).collect()
+    }
 }
 
 /// Matches rules by name, and those that remain by their expression. Each saved rule is matched once at most.

@@ -25,7 +25,7 @@ pub(crate) use past::Past;
 pub(crate) use resumption::Resumption;
 pub(crate) use stamp::{JobStamp, RuleStamp, describe_accuracy, first_difference};
 pub(crate) use stored::{
-    Content, Gap, Header, Part, Retained, Series, StoredAlarm, StoredGroups, StoredHub, StoredKey, StoredLedger,
-    StoredName, StoredPane, StoredSite,
+    Content, Gap, Header, Part, Retained, Series, StoredAlarm, StoredAnswer, StoredEvent, StoredFleet, StoredGroups,
+    StoredHub, StoredKey, StoredLedger, StoredName, StoredPane, StoredSite,
 };
 pub(crate) use unfolded::{load_readings, store_readings};

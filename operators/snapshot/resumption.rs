@@ -57,8 +57,7 @@ impl Resumption {
         if may_change {
             return Ok(match_rules(&saved.rules, &job.rules));
         }
-        let in_place = |saved| Some(Match { saved, has_same_expression: true, is_unchanged: true });
-        Ok((0..job.rules.len()).map(in_place).collect())
+        Ok(Match::each_with_itself(job))
     }
 
     pub(crate) fn header(&self) -> Option<&Header> {

@@ -8,8 +8,7 @@ use crate::synopses::Window;
 
 impl Retained {
     pub(super) fn new(Lookback { window, lag }: Lookback, lacks_through: Option<Tick>) -> Self {
-        let rows = if let Window::Rows(rows) = window { Some(rows) } else { None };
-        let span = if let Window::Span(span) = window { Some(span) } else { None };
+        let (rows, span) = window.rows_and_span();
         Self { rows, span, lag, lacks_through }
     }
 

@@ -26,6 +26,9 @@ pub(crate) struct Part {
     /// In worker 0's part.
     #[n(4)]
     pub(crate) hub: Option<StoredHub>,
+    /// If it is an agent's, whose sites have the whole of their totals: the tick from which their windows are whole.
+    #[n(5)]
+    pub(crate) whole_from: Option<Tick>,
 }
 
 /// What all the parts of one snapshot have in common.
@@ -244,6 +247,72 @@ pub(crate) struct StoredHub {
     /// In a grouped job, where the coordinator is one for all keys.
     #[n(10)]
     pub(crate) cache: Option<ByteVec>,
+    /// If it is a fleet's, whose windows are all at the agents.
+    #[n(11)]
+    pub(crate) fleet: Option<StoredFleet>,
+}
+
+impl StoredHub {
+    pub(crate) fn caches(&mut self) -> impl Iterator<Item = &mut Option<ByteVec>> {
+        let alarms = self.keys.iter_mut().flat_map(|key| &mut key.alarms);
+        alarms.map(|alarm| &mut alarm.cache).chain([&mut self.cache])
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
+pub(crate) struct StoredFleet {
+    /// The tick at which its first members' input began, once it has had any.
+    #[n(0)]
+    pub(crate) began: Option<Tick>,
+    #[n(1)]
+    pub(crate) members: Vec<String>,
+    /// Each with the milliseconds that it has been missing for.
+    #[n(2)]
+    pub(crate) missing: Vec<(String, u64)>,
+    /// What was to be given out once this was stored, in order.
+    #[n(3)]
+    pub(crate) undelivered: Vec<StoredEvent>,
+    #[n(4)]
+    pub(crate) rows: u64,
+    #[n(5)]
+    pub(crate) rejected_rows: u64,
+    #[n(6)]
+    pub(crate) socket_bytes: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub(crate) enum StoredEvent {
+    #[n(0)]
+    Answer(#[n(0)] StoredAnswer),
+    #[n(1)]
+    Membership {
+        #[n(0)]
+        tick: Tick,
+        #[n(1)]
+        agent: String,
+        #[n(2)]
+        is_member: bool,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub(crate) struct StoredAnswer {
+    #[n(0)]
+    pub(crate) tick: Tick,
+    #[n(1)]
+    pub(crate) rule: usize,
+    #[n(2)]
+    pub(crate) key: Option<StoredName>,
+    #[n(3)]
+    pub(crate) state: StoredState,
+    #[n(4)]
+    pub(crate) value: Option<f64>,
+    #[n(5)]
+    pub(crate) range: Option<(f64, f64)>,
+    #[n(6)]
+    pub(crate) sites: Vec<String>,
+    #[n(7)]
+    pub(crate) missing: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]

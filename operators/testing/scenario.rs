@@ -1,6 +1,7 @@
 //! A stream with a step, a warm-up and reference rows, and what each of its rules should say at every tick.
 
 use std::collections::{BTreeSet, HashMap};
+use std::ops::Range;
 use std::time::Duration;
 
 use rand::RngExt;
@@ -21,6 +22,8 @@ pub(crate) struct Scenario {
     pub(crate) reference: Vec<Reading>,
     /// Totals leave out the rows up to this tick.
     pub(crate) skips_through: Option<Tick>,
+    /// The sites whose rows do not count.
+    pub(crate) absent: BTreeSet<u64>,
 }
 
 /// The rows of one key, or of all, in a window at a tick.
@@ -75,7 +78,7 @@ impl Scenario {
         let mut reference: Vec<Reading> = stream.rows.iter().filter(|_| rng.random_bool(0.3)).cloned().collect();
         reference.push(Reading { y: 1.0, ..stream.rows[0].clone() });
         let warm_up = rng.random_bool(0.25).then(|| rng.random_range(1..length as u64 / 3));
-        Self { stream, is_grouped, step, warm_up, reference, skips_through: None }
+        Self { stream, is_grouped, step, warm_up, reference, skips_through: None, absent: BTreeSet::new() }
     }
 
     pub(crate) fn random_length(&self, rng: &mut Rng) -> u64 {
@@ -144,7 +147,8 @@ impl Scenario {
             Window::All => Some(row.tick) > self.skips_through,
         };
         let so_far = &self.stream.rows[..self.stream.rows.partition_point(|row| row.tick <= tick)];
-        so_far.iter().rev().filter(|row| self.is_grouped || has_key(row)).filter(counts).filter(has_key).collect()
+        let present = so_far.iter().rev().filter(|row| !self.absent.contains(&row.site));
+        present.filter(|row| self.is_grouped || has_key(row)).filter(counts).filter(has_key).collect()
     }
 
     /// Each key, with the first tick at which it may be answered.
@@ -161,11 +165,16 @@ impl Scenario {
 
     /// Checks one rule's answers for a key at every tick from `first` on. Returns how many ticks could be checked.
     pub(crate) fn expect(&self, question: &Question, (key, first): (u64, Tick), answers: &[&Answer]) -> usize {
-        let mut checked = 0;
-        let window = question.window.unwrap_or(self.stream.window);
         let last = self.stream.rows[self.stream.rows.len() - 1].tick;
         assert!(answers.iter().all(|answer| self.is_a_tick(answer.tick) && answer.tick <= last));
-        for tick in (first..=last).filter(|&tick| self.is_a_tick(tick)) {
+        self.expect_over(question, key, first..last + 1, answers)
+    }
+
+    /// The same at some ticks.
+    pub(crate) fn expect_over(&self, question: &Question, key: u64, ticks: Range<Tick>, answers: &[&Answer]) -> usize {
+        let mut checked = 0;
+        let window = question.window.unwrap_or(self.stream.window);
+        for tick in ticks.filter(|&tick| self.is_a_tick(tick)) {
             let view = View { key: Some(key), window, tick };
             let in_force = answers[..answers.partition_point(|answer| answer.tick <= tick)].last();
             let Some(value) = question.form.value(self, view) else { continue };

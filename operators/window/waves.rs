@@ -89,6 +89,13 @@ impl Waves {
         self.size_before = self.size();
     }
 
+    /// Lets go of the steps before a tick.
+    pub(crate) fn forget_before(&mut self, tick: Tick) {
+        self.size_before = self.size_at(tick.saturating_sub(1));
+        self.sizes.retain(|&(changed, _)| changed >= tick);
+        self.steps.retain(|step| step.tick >= tick);
+    }
+
     /// Roughly how many bytes they take to send.
     fn size(&self) -> u64 {
         let size = |wave: &FedWave| match &wave.counter {

@@ -3,14 +3,16 @@
 use std::fmt;
 use std::sync::Arc;
 
+use crate::Tick;
 use crate::baselines;
+use crate::dataflow::builder::MonitorBuilder;
 use crate::dataflow::error::BuildError;
 use crate::dataflow::keying::Keying;
 use crate::dataflow::resume::Resume;
 use crate::job::{Amendment, Answer, Batch, Cost, MonitorError, Snapshot, SnapshotError};
 use crate::protocol::{GroupJob, MonitorJob, Simulator};
 use crate::query::{Expr, Kind};
-use crate::snapshot::{Catalog, Part, Past, Resumption, amendments, v1};
+use crate::snapshot::{Catalog, Header, Match, Part, Past, Resumption, amendments, v1};
 use crate::synopses::Random;
 
 /// A simulation has up to so many workers, and epochs of up to 2 to this power of rows.
@@ -32,7 +34,9 @@ const MOST_EPOCH_BITS: u64 = 14;
 #[derive(Clone)]
 pub struct Monitor {
     pub(crate) job: Arc<MonitorJob>,
-    pub(in crate::dataflow) keying: Keying,
+    pub(crate) keying: Keying,
+    /// What it was built from, which a hub sends to its agents.
+    pub(crate) builder: Arc<MonitorBuilder>,
     pub(super) verified: bool,
     pub(crate) resumption: Option<Arc<Resumption>>,
     amendments: Arc<[Amendment]>,
@@ -48,8 +52,16 @@ impl fmt::Debug for Monitor {
 }
 
 impl Monitor {
-    pub(in crate::dataflow) fn new(job: MonitorJob, keying: Keying, verified: bool) -> Self {
-        Self { job: Arc::new(job), keying, verified, resumption: None, amendments: Arc::default() }
+    pub(in crate::dataflow) fn new(builder: MonitorBuilder, job: MonitorJob, keying: Keying) -> Self {
+        let verified = builder.verified;
+        Self {
+            job: Arc::new(job),
+            keying,
+            builder: Arc::new(builder),
+            verified,
+            resumption: None,
+            amendments: Arc::default(),
+        }
     }
 
     /// The columns that rows must give, in an order that is the same in every release. A column that is read in two
@@ -157,17 +169,10 @@ impl Monitor {
         if self.verified {
             return Err(BuildError::Settings("a resumed job cannot be verified, as its earlier rows are gone"));
         }
-        let MonitorJob { plan, settings, stamp, .. } = &*self.job;
-        let resumption = resume.open(stamp, |snapshot| self.read_version_1(snapshot))?;
+        let resumption = resume.open(&self.job.stamp, |snapshot| self.read_version_1(snapshot))?;
         let mut changes = Vec::new();
         if let Some(header) = resumption.header() {
-            let catalog = Catalog::new(plan, settings, Some(&Past::new(header, settings, resumption.lacks_through)));
-            if catalog.rules.iter().any(|rule| rule.is_never_whole) {
-                return Err(BuildError::Settings(
-                    "a resumed job cannot add an increase over a window of rows, as the readings before it are gone",
-                ));
-            }
-            changes = amendments(header, settings, &resumption.matches, &catalog);
+            changes = self.amendments_to(header, &resumption.matches, resumption.lacks_through)?;
         }
         Ok(Self { amendments: changes.into(), resumption: Some(Arc::new(resumption)), ..self.clone() })
     }
@@ -194,6 +199,23 @@ impl Monitor {
     pub fn upgrade(&self, snapshot: Snapshot) -> Result<Snapshot, BuildError> {
         snapshot.check_version()?;
         if snapshot.version == Snapshot::VERSION { Ok(snapshot) } else { Ok(self.read_version_1(&snapshot)?.seal()) }
+    }
+
+    /// How it differs from a saved job, whose rules its own have been matched with.
+    pub(crate) fn amendments_to(
+        &self,
+        header: &Header,
+        matches: &[Option<Match>],
+        lacks_through: Option<Tick>,
+    ) -> Result<Vec<Amendment>, BuildError> {
+        let MonitorJob { plan, settings, .. } = &*self.job;
+        let catalog = Catalog::new(plan, settings, Some(&Past::new(header, settings, lacks_through)));
+        if catalog.rules.iter().any(|rule| rule.is_never_whole) {
+            return Err(BuildError::Settings(
+                "a resumed job cannot add an increase over a window of rows, as the readings before it are gone",
+            ));
+        }
+        Ok(amendments(header, settings, matches, &catalog))
     }
 
     fn read_version_1(&self, snapshot: &Snapshot) -> Result<Part, SnapshotError> {

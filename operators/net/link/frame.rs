@@ -1,16 +1,13 @@
-//! The wire format: a length, then a kind and its payload, compressed and, with a secret, encrypted.
+//! A mesh's frames: a kind and its payload, compressed.
 
 use std::io::{self, Read};
-use std::sync::Arc;
 
 use flate2::{Compress, Compression, Decompress, FlushCompress, FlushDecompress};
-use snow::StatelessTransportState;
+
+use super::seal::{Keys, MAX_BODY, Seal, malformed};
 
 /// The most data in one frame. Deflate may grow it by an eighth, and it must still fit in `MAX_BODY`.
 pub(in crate::net) const MAX_DATA: usize = 48 << 10;
-/// Noise's limit on a message.
-const MAX_BODY: usize = u16::MAX as usize;
-const TAG_BYTES: usize = 16;
 /// From this size on, speed matters more than the last byte.
 const BULK_BYTES: usize = 1 << 10;
 /// The level of deflate for smaller frames, one above the fastest.
@@ -38,17 +35,9 @@ pub(in crate::net) enum Frame<'a> {
     Abort(&'a [u8]),
 }
 
-/// The session's keys, if there is a secret.
-pub(in crate::net) type Keys = Option<Arc<StatelessTransportState>>;
-
-pub(in crate::net) fn malformed(what: impl Into<String>) -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidData, what.into())
-}
-
 /// The deflate streams last as long as the connection, so a message that resembles an earlier one costs a few bytes.
 pub(in crate::net) struct Encoder {
-    keys: Keys,
-    nonce: u64,
+    seal: Seal,
     small: Compress,
     bulk: Compress,
     raw_frames_left: u32,
@@ -56,10 +45,10 @@ pub(in crate::net) struct Encoder {
 }
 
 impl Encoder {
-    pub(in crate::net) fn new(keys: Keys) -> Self {
+    pub(super) fn new(keys: Keys) -> Self {
         let small = Compress::new(Compression::new(SMALL_LEVEL), false);
         let bulk = Compress::new(Compression::fast(), false);
-        Self { keys, nonce: 0, small, bulk, raw_frames_left: 0, body: Vec::with_capacity(MAX_BODY) }
+        Self { seal: Seal::new(keys), small, bulk, raw_frames_left: 0, body: Vec::with_capacity(MAX_BODY) }
     }
 
     /// Appends `frame` to `packet`.
@@ -74,17 +63,7 @@ impl Encoder {
                 self.body.extend_from_slice(reason);
             }
         }
-        let Some(keys) = &self.keys else {
-            write_length(self.body.len(), packet);
-            packet.extend_from_slice(&self.body);
-            return Ok(());
-        };
-        write_length(self.body.len() + TAG_BYTES, packet);
-        let start = packet.len();
-        packet.resize(start + self.body.len() + TAG_BYTES, 0);
-        keys.write_message(self.nonce, &self.body, &mut packet[start..]).map_err(io::Error::other)?;
-        self.nonce += 1;
-        Ok(())
+        self.seal.write(&self.body, packet)
     }
 
     fn pack(&mut self, data: &[u8]) -> io::Result<()> {
@@ -118,25 +97,23 @@ fn deflate(stream: &mut Compress, data: &[u8], body: &mut Vec<u8>) -> io::Result
 
 /// Uses a fixed amount of memory, whatever it is sent.
 pub(in crate::net) struct Decoder {
-    keys: Keys,
-    nonce: u64,
+    seal: Seal,
     small: Decompress,
     bulk: Decompress,
-    sealed: Vec<u8>,
     body: Vec<u8>,
     /// One byte longer than allowed, to notice an excess.
     data: Box<[u8]>,
 }
 
 impl Decoder {
-    pub(in crate::net) fn new(keys: Keys) -> Self {
+    pub(super) fn new(keys: Keys) -> Self {
         let small = Decompress::new(false);
         let bulk = Decompress::new(false);
-        Self { keys, nonce: 0, small, bulk, sealed: Vec::new(), body: Vec::new(), data: vec![0; MAX_DATA + 1].into() }
+        Self { seal: Seal::new(keys), small, bulk, body: Vec::new(), data: vec![0; MAX_DATA + 1].into() }
     }
 
     pub(in crate::net) fn decode(&mut self, wire: &mut impl Read) -> io::Result<Frame<'_>> {
-        self.read_body(wire)?;
+        self.seal.read(wire, &mut self.body)?;
         match self.body[..] {
             [kind @ (SMALL | BULK), ..] => {
                 self.body.extend(FLUSH_MARK);
@@ -149,18 +126,6 @@ impl Decoder {
             [ABORT, ..] => Ok(Frame::Abort(&self.body[1..])),
             _ => Err(malformed("a frame of no known kind")),
         }
-    }
-
-    fn read_body(&mut self, wire: &mut impl Read) -> io::Result<()> {
-        let length = read_length(wire)?;
-        self.body.resize(length, 0);
-        let Some(keys) = &self.keys else { return wire.read_exact(&mut self.body) };
-        self.sealed.resize(length, 0);
-        wire.read_exact(&mut self.sealed)?;
-        let opened = keys.read_message(self.nonce, &self.sealed, &mut self.body);
-        self.body.truncate(opened.map_err(|_| malformed("a frame that fails authentication"))?);
-        self.nonce += 1;
-        Ok(())
     }
 }
 
@@ -179,34 +144,12 @@ fn inflate<'a>(stream: &mut Decompress, packed: &[u8], data: &'a mut [u8]) -> io
     }
 }
 
-/// Seven bits a byte, so that most lengths take one.
-fn write_length(mut length: usize, packet: &mut Vec<u8>) {
-    while length >= 0x80 {
-        packet.push(length as u8 | 0x80);
-        length >>= 7;
-    }
-    packet.push(length as u8);
-}
-
-fn read_length(wire: &mut impl Read) -> io::Result<usize> {
-    let mut length = 0;
-    for shift in [0, 7, 14] {
-        let mut byte = [0];
-        wire.read_exact(&mut byte)?;
-        length |= usize::from(byte[0] & 0x7f) << shift;
-        if byte[0] < 0x80 && length <= MAX_BODY {
-            return Ok(length);
-        }
-    }
-    Err(malformed(format!("a frame beyond the limit of {MAX_BODY} bytes")))
-}
-
 #[cfg(test)]
 mod tests {
     use rand::{RngExt, SeedableRng};
     use rand_xoshiro::Xoshiro256PlusPlus as Rng;
 
-    use super::super::handshake::tests::session_keys;
+    use super::super::greeting::tests::session_keys;
     use super::*;
 
     /// Blocks of every size class, some repetitive and some not.

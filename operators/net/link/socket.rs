@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
-use super::frame::{Decoder, Encoder, Frame, Keys};
+use super::frame::{Decoder, Encoder, Frame};
+use super::seal::Keys;
 
 /// The bytes that some sockets have sent and received. Clones share the count.
 #[derive(Clone, Default)]
@@ -72,7 +73,7 @@ pub(in crate::net) struct Outgoing {
 }
 
 impl Outgoing {
-    pub(in crate::net) fn new(socket: Socket, keys: Keys) -> Self {
+    pub(super) fn new(socket: Socket, keys: Keys) -> Self {
         Self { socket, encoder: Encoder::new(keys), packet: Vec::new(), last_sent: Instant::now(), closed: false }
     }
 
@@ -103,7 +104,7 @@ pub(in crate::net) struct Incoming {
 }
 
 impl Incoming {
-    pub(in crate::net) fn new(socket: Socket, keys: Keys) -> Self {
+    pub(super) fn new(socket: Socket, keys: Keys) -> Self {
         Self { socket: BufReader::new(socket), decoder: Decoder::new(keys) }
     }
 

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::net::link::frame::{MAX_DATA, malformed};
-use crate::net::link::handshake::WIRE_VERSION;
+use crate::net::link::frame::MAX_DATA;
+use crate::net::link::greeting::WIRE_VERSION;
+use crate::net::link::seal::malformed;
 
 /// So many characters fit in a frame with room to spare, whatever their length in bytes.
 const LONGEST_REASON: usize = MAX_DATA / 8;

@@ -3,7 +3,7 @@
 use std::io;
 use std::ops::Range;
 
-use crate::net::link::frame::malformed;
+use crate::net::link::seal::malformed;
 
 /// Channel, source, first target, end of targets, length and sequence number, as big-endian words.
 const HEADER_BYTES: usize = 48;

@@ -13,7 +13,8 @@ use super::peer::Peer;
 use super::setup::Setup;
 use super::threads::{GRACE, Threads};
 use crate::net::link::frame::Frame;
-use crate::net::link::handshake::{self, Connection, Refusal};
+use crate::net::link::greeting::Refusal;
+use crate::net::link::handshake::{self, Connection};
 use crate::net::link::socket::{Incoming, Socket};
 
 const POLL: Duration = Duration::from_millis(5);

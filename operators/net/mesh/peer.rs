@@ -10,7 +10,8 @@ use super::error::ClusterError;
 use super::introduction::Introduction;
 use super::setup::Setup;
 use super::threads::Threads;
-use crate::net::link::frame::{Frame, malformed};
+use crate::net::link::frame::Frame;
+use crate::net::link::seal::malformed;
 use crate::net::link::socket::{Incoming, Outgoing, Socket};
 
 /// So that a heartbeat or two may be late.

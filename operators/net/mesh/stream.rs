@@ -11,7 +11,8 @@ use super::control::lock;
 use super::cork::Cork;
 use super::inbox::Inbox;
 use super::peer::Peer;
-use crate::net::link::frame::{Frame, MAX_DATA, malformed};
+use crate::net::link::frame::{Frame, MAX_DATA};
+use crate::net::link::seal::malformed;
 use crate::net::link::socket::Incoming;
 
 /// What timely's sending and receiving threads take for a socket. They panic on errors, so a failure looks like an end.

@@ -98,13 +98,14 @@ impl Epoch {
         let mut directives = Vec::new();
         for (topic, open) in std::mem::take(&mut self.open) {
             if topic.bundle >= run.bundles.len() {
+                ledger.speaker = open.scans.iter().flat_map(|scan| &scan.reports).map(|&(site, _)| site).next();
                 return Err(MonitorError::Damaged);
             }
             let scope = topics.scope(run, topic.bundle);
             let reached = open.scans.iter().filter_map(|scan| scan.stopped).fold(open.horizon, Tick::min);
             let coordinator = topics.coordinators.get(&topic);
             let last_heard = |site| open.last_heard.get(&site).copied().or_else(|| coordinator?.last_heard(site));
-            self.inbox.fill(scope, &open.scans, reached, last_heard)?;
+            self.inbox.fill(scope, &open.scans, reached, last_heard, ledger)?;
 
             let key = open.scans.iter().find_map(|scan| scan.key.clone());
             let Self { workspace, findings, inbox, postage, .. } = self;

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::Tick;
 use crate::job::MonitorError;
+use crate::protocol::rounds::Ledger;
 use crate::protocol::run::Scope;
 use crate::protocol::wire::{Presence, Report, RowFormat, Scan, is_row};
 use crate::window::Log;
@@ -45,17 +46,22 @@ impl Inbox {
         scans: &[Scan],
         reached: Tick,
         last_heard: impl Fn(u64) -> Option<Tick>,
+        ledger: &mut Ledger,
     ) -> Result<(), MonitorError> {
         self.messages.clear();
         self.rows.release(self.rows.held().end);
         self.rows.is_whole = !self.rows.is_summed();
         self.by_site.clear();
         for (site, encoded) in scans.iter().flat_map(|scan| &scan.reports) {
+            ledger.speaker = Some(*site);
             let first = self.messages.len();
             let mut rest = &encoded[..];
             let mut previous = last_heard(*site);
             while !rest.is_empty() && previous.is_none_or(|tick| tick < reached) {
                 previous = Some(self.decode(scope, *site, previous, &mut rest).ok_or(MonitorError::Damaged)?);
+            }
+            if self.messages[first..].iter().any(|message| message.tick < ledger.now()) {
+                return Err(MonitorError::Damaged);
             }
             self.by_site.push(first..self.messages.len());
         }

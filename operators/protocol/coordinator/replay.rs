@@ -115,6 +115,7 @@ impl Replay<'_> {
     ) -> Result<bool, MonitorError> {
         let mut has_news = false;
         while let Some((message, rows)) = inbox.pop_through(moment.tick) {
+            self.ledger.speaker = Some(message.site);
             has_news |= message.report.presence != Presence::Leaves;
             let cause = message.report.sections.iter().find(|section| !section.is_early).map(|section| section.part);
             let rule = coordinator.blame(self.scope.bundle(), cause);
@@ -153,7 +154,18 @@ impl Replay<'_> {
                 let partial = self.ledger.is_partial(tick);
                 let range = range.filter(|_| value.is_some());
                 let key_id = self.topic.key;
-                find(Event::Answer(Answer { tick, rule, key: key(), key_id, state, value, sites, partial, range }));
+                find(Event::Answer(Answer {
+                    tick,
+                    rule,
+                    key: key(),
+                    key_id,
+                    state,
+                    value,
+                    sites,
+                    partial,
+                    range,
+                    missing: Vec::new(),
+                }));
             }
             if settings.traced {
                 find(Event::Estimate { tick, rule, key: key(), value: estimate, range });

@@ -15,7 +15,8 @@ struct Saved<'a> {
     key: &'a StoredKey,
     /// For each rule, the saved one that it carries on.
     matches: &'a [Option<Match>],
-    /// For a cold start of a job with totals: each rule's share of those that belongs to no site. Otherwise empty.
+    /// For a cold start of a job with totals: each rule's share of those that belongs to no site. Otherwise empty, and
+    /// so it is in a fleet, whose sites keep the whole of theirs.
     bases: Vec<Change>,
 }
 
@@ -46,7 +47,7 @@ impl Topics {
 
     fn restore_key(&mut self, run: &Run, key: &StoredKey, matches: &[Option<Match>]) -> Result<(), SnapshotError> {
         let job = &*run.job;
-        let has_base = job.settings.horizon.has_totals && !run.is_warm;
+        let has_base = !key.base.is_empty() && job.settings.horizon.has_totals && !run.is_warm;
         let bases = if has_base { Holdings::load_totals(&job.plan, &run.catalog, &key.base)? } else { Vec::new() };
         let saved = Saved { key, matches, bases };
         for bundle in 0..run.bundles.len() {
@@ -143,7 +144,9 @@ fn starts_unasked(scope: Scope, saved: &Saved, rule: usize, is_in_a_period: bool
     let has_base = base.is_some_and(|base| !base.is_zero());
     // A rule that counts from a later tick than the key's rows is first answered at a row of its own, as in a new job.
     let counts_afresh = scope.timing().skips_through.is_some() && !scope.run.job.settings.horizon.keeps_rows;
-    let has_no_rows = counts_afresh && !has_base && !is_in_a_period;
+    // With no base to go by, the rows behind its last answer may have left with their sites.
+    let may_be_stale = base.is_none() && saved.alarm(rule).is_some();
+    let has_no_rows = counts_afresh && !has_base && !is_in_a_period && !may_be_stale;
     let is_unchanged = saved.matches[rule].is_some_and(|found| found.is_unchanged);
     let was_forgotten = saved.alarm(rule).is_none() && is_unchanged && !has_base;
     !has_no_rows && !was_forgotten

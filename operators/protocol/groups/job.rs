@@ -6,6 +6,7 @@ use super::layout::Layout;
 use crate::Tick;
 use crate::job::{Milestones, Settings, Strategy};
 use crate::protocol::job::MonitorJob;
+use crate::protocol::relay::Entry;
 use crate::query::{Horizon, Plan};
 use crate::snapshot::{Catalog, Past, Series};
 use crate::synopses::{RandomizedWave, Window};
@@ -33,6 +34,10 @@ pub(super) struct GroupRun {
 
 impl GroupRun {
     pub(super) fn new(job: Arc<MonitorJob>, past: Option<&Past>) -> Arc<Self> {
+        Self::entering(job, past, Entry::InRounds)
+    }
+
+    pub(super) fn entering(job: Arc<MonitorJob>, past: Option<&Past>, entry: Entry) -> Arc<Self> {
         let MonitorJob { plan, settings, stamp, .. } = &*job;
         let catalog = Catalog::new(plan, settings, past);
         let resumed_at = past.map_or(0, |past| past.header.tick);
@@ -45,7 +50,7 @@ impl GroupRun {
             resumed_at,
             is_warm: past.is_some_and(|past| past.is_warm_for(stamp)),
             saved_series: past.map_or(Vec::new(), |past| past.header.series.clone()),
-            start: starts.iter().copied().min().unwrap_or(0),
+            start: if entry == Entry::Never { Tick::MAX } else { starts.iter().copied().min().unwrap_or(0) },
             starts,
             milestones: Milestones::new(&plan.rules, settings),
             lacks,

@@ -1,6 +1,8 @@
-//! A grouped job as a protocol that runs in rounds.
+//! A grouped job as a protocol that runs in rounds, and by relay.
 
 use std::sync::Arc;
+
+use serde_bytes::ByteBuf;
 
 use super::coordinator::GroupHub;
 use super::job::GroupRun;
@@ -9,6 +11,7 @@ use super::wire::{Reply, Task};
 use crate::Tick;
 use crate::job::{Batch, MonitorError, Settings};
 use crate::protocol::job::MonitorJob;
+use crate::protocol::relay::{Entry, Letter, Line, Outpost, Queues, Relayed};
 use crate::protocol::rounds::{HubPast, Protocol};
 use crate::protocol::simulator::Fed;
 use crate::snapshot::{JobStamp, Past, StoredSite};
@@ -20,6 +23,15 @@ impl GroupJob {
     /// `None` unless the monitor is grouped.
     pub(crate) fn of(job: &Arc<MonitorJob>) -> Option<Arc<Self>> {
         job.settings.grouped.then(|| Arc::new(Self(job.clone())))
+    }
+
+    pub(in crate::protocol) fn outpost(
+        &self,
+        past: &Past,
+        sites: &[&StoredSite],
+        entry: Entry,
+    ) -> Result<Box<dyn Outpost>, MonitorError> {
+        Ok(Box::new(GroupHost::new(GroupRun::entering(self.0.clone(), Some(past), entry), sites)?))
     }
 }
 
@@ -54,5 +66,25 @@ impl Protocol for GroupJob {
 impl Fed for GroupJob {
     fn enter(host: &mut GroupHost, batch: &Batch, timestamp: Tick) -> Result<(), MonitorError> {
         host.enter(batch, timestamp)
+    }
+}
+
+impl Relayed for GroupJob {
+    fn commands(task: &Task, _queues: &mut Queues) -> Vec<Letter> {
+        let letter =
+            |(site, body): &(u64, ByteBuf)| Letter::new(Line::of_grouped(*site), task.commanded_at, body.to_vec());
+        task.commands.iter().filter_map(letter).collect()
+    }
+
+    fn horizon(task: &Task, _until: Tick) -> Tick {
+        task.horizon
+    }
+
+    /// The hub has queues of its own, so each letter is handed over once.
+    fn reply(task: &Task, _until: Tick, queues: &mut Queues) -> Reply {
+        let reply =
+            queues.before(.., task.horizon).map(|letter| (letter.line.site, letter.body.clone().into())).collect();
+        queues.drop_before(.., task.horizon);
+        reply
     }
 }

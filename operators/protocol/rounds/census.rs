@@ -9,11 +9,11 @@ use crate::job::{MonitorError, Name, Resource, Settings};
 /// What is new since a host's last check-in.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct News {
-    pub(super) sites: Vec<Name>,
+    pub(crate) sites: Vec<Name>,
     /// Rows that have reached a window.
-    pub(super) rows: u64,
+    pub(crate) rows: u64,
     /// What shipping them would have taken.
-    pub(super) shipping_bytes: u64,
+    pub(crate) shipping_bytes: u64,
     /// The greatest tick of any row that the host has had, if that has changed.
     pub(super) latest: Option<Tick>,
     /// The least tick of a batch's rows or of what it assumed.

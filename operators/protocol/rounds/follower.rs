@@ -119,7 +119,14 @@ impl<P: Protocol> Follower<P> {
         roster.sort_unstable();
         roster.dedup();
         let hub = if self.worker == 0 { mailbox.hubs.pop_front() } else { None };
-        let part = Part { header: decode(header)?, index: Some(self.worker), roster, sites: host.save(), hub };
+        let part = Part {
+            header: decode(header)?,
+            index: Some(self.worker),
+            roster,
+            sites: host.save(),
+            hub,
+            whole_from: None,
+        };
         Ok(Response::Events(vec![Event::Snapshot(part.seal())]))
     }
 }

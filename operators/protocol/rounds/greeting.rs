@@ -33,6 +33,9 @@ pub(super) fn begin<P: Protocol>(
     hellos: &[Hello],
 ) -> Result<Begun<P>, MonitorError> {
     if let Some(resumption) = resumption {
+        if resumption.hub().is_some_and(|hub| hub.fleet.is_some()) {
+            return Err(MonitorError::mismatch("the snapshot is that of a fleet's hub, and has no windows"));
+        }
         return resume(job, resumption, hellos);
     }
     if hellos.iter().any(|hello| hello.snapshot.is_some()) {

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::census::News;
 use crate::Tick;
-use crate::job::{Cost, Event, MonitorError, Resource, RuleCost, Settings, SnapshotError};
+use crate::job::{Cost, Event, MonitorError, Name, Resource, RuleCost, Settings, SnapshotError};
 use crate::snapshot::{Header, Match, StoredLedger, StoredName};
 
 #[derive(Default)]
@@ -32,6 +32,8 @@ pub(crate) struct Ledger {
     assumed: Vec<(Tick, Tick)>,
     /// What is to be emitted when the epoch ends.
     pub(crate) events: Vec<Event>,
+    /// The site whose message was read last, to be blamed if the hub fails.
+    pub(crate) speaker: Option<u64>,
 }
 
 struct Listing {
@@ -43,7 +45,7 @@ struct Listing {
 }
 
 impl Ledger {
-    pub(super) fn new(rules: usize) -> Self {
+    pub(in crate::protocol) fn new(rules: usize) -> Self {
         Self { rules: vec![RuleCost::default(); rules], ..Self::default() }
     }
 
@@ -59,7 +61,7 @@ impl Ledger {
     }
 
     /// The same as a snapshot has it, whose later rows will be fed again.
-    pub(super) fn stored_origin(&self) -> Option<Tick> {
+    pub(in crate::protocol) fn stored_origin(&self) -> Option<Tick> {
         self.origin.filter(|&origin| origin < self.now && !self.is_ancient)
     }
 
@@ -130,22 +132,44 @@ impl Ledger {
 
     pub(super) fn hear(&mut self, host: usize, news: News, settings: &Settings) -> Result<(), MonitorError> {
         for site in news.sites {
-            let listing = self.sites.entry(site.id).or_insert(Listing { name: "".into(), home: None, was_held: false });
-            if listing.home.replace(host).is_some_and(|other| other != host) {
-                return Err(MonitorError::SplitSite { site: site.to_string() });
-            }
-            listing.name = site.text;
+            self.enrol(host, site, settings)?;
         }
         self.rows += news.rows;
         self.shipping_bytes += news.shipping_bytes;
-        self.earliest = self.earliest.into_iter().chain(news.earliest).min();
-        self.origin = self.origin.into_iter().chain(news.earliest.map(|tick| tick.max(self.now))).min();
+        if let Some(tick) = news.earliest {
+            self.note_earliest(tick);
+        }
         self.latest = self.latest.max(news.latest);
         self.assumed.extend(news.assumed);
         settings.within(Resource::Sites, self.sites.len())
     }
 
-    pub(super) fn end_epoch(&mut self, until: Tick) {
+    pub(in crate::protocol) fn enrol(
+        &mut self,
+        host: usize,
+        site: Name,
+        settings: &Settings,
+    ) -> Result<(), MonitorError> {
+        let listing = self.sites.entry(site.id).or_insert(Listing { name: "".into(), home: None, was_held: false });
+        if listing.home.replace(host).is_some_and(|other| other != host) {
+            return Err(MonitorError::SplitSite { site: site.to_string() });
+        }
+        listing.name = site.text;
+        settings.within(Resource::Sites, self.sites.len())
+    }
+
+    fn note_earliest(&mut self, tick: Tick) {
+        self.earliest = self.earliest.into_iter().chain([tick]).min();
+        self.origin = self.origin.into_iter().chain([tick.max(self.now)]).min();
+    }
+
+    /// Notes that the input began at a tick, whether or not it had a row there.
+    pub(in crate::protocol) fn begin_at(&mut self, tick: Tick) {
+        self.note_earliest(tick);
+        self.assumed.push((tick, tick.saturating_add(1)));
+    }
+
+    pub(in crate::protocol) fn end_epoch(&mut self, until: Tick) {
         debug_assert!(until >= self.now, "an epoch cannot end before it began");
         self.now = until;
         self.assumed.retain(|&(_, end)| end > until);
@@ -153,7 +177,7 @@ impl Ledger {
         self.events.push(Event::Progress { until, cost: self.cost(), rules });
     }
 
-    pub(super) fn store(&self) -> StoredLedger {
+    pub(in crate::protocol) fn store(&self) -> StoredLedger {
         let stored = |(&id, listing): (&u64, &Listing)| {
             (StoredName { id, text: listing.name.to_string() }, listing.was_held || listing.home.is_some())
         };
@@ -173,7 +197,7 @@ impl Ledger {
 
     /// `matches` has, for each rule, the saved one whose part of the cost it takes over.
     /// `is_held` says whether some worker has a site on its roster. Fails if one that should be is not.
-    pub(super) fn restore(
+    pub(in crate::protocol) fn restore(
         stored: &StoredLedger,
         header: &Header,
         matches: &[Option<Match>],

@@ -1,6 +1,7 @@
 //! What a reporter reads, and where it writes.
 
 use super::tariff::Tariff;
+use crate::Tick;
 use crate::job::Settings;
 use crate::protocol::run::Timing;
 use crate::protocol::strategy::Conduct;
@@ -28,6 +29,19 @@ pub(super) struct EarlierWaves {
     pub(super) waves: Vec<Waves>,
     /// The first row that they have not had.
     pub(super) first_row: u64,
+}
+
+impl EarlierWaves {
+    /// Moves them on to a later start of the epoch, whose rows end at `end`.
+    pub(super) fn run_to(&mut self, log: &Log, end: u64, skips_through: Option<Tick>, tick: Tick) {
+        let rows = self.first_row..log.first_from(tick, self.first_row..end);
+        self.first_row = rows.end;
+        for waves in &mut self.waves {
+            let outcome = waves.run(log, rows.clone(), skips_through, tick);
+            debug_assert!(outcome.is_ok(), "they have had these rows before");
+            waves.forget_before(Tick::MAX);
+        }
+    }
 }
 
 impl Context<'_> {

@@ -2,6 +2,7 @@
 //!
 //! A reporter speaks for one site, key and bundle. A [`SiteState`] has a site's rows for one key, and a reporter for each
 //! bundle. A worker's [`MonitorHost`] keeps those in a [`SiteTable`], and either scans them or ships their rows.
+//! In a fleet, a [`Lookout`] takes the host's place.
 
 mod abreast;
 mod backlog;
@@ -10,6 +11,7 @@ mod context;
 mod drift;
 mod host;
 mod intake;
+mod lookout;
 mod panes;
 mod reporter;
 mod scanner;
@@ -23,6 +25,7 @@ mod unreported;
 mod vector;
 
 pub(crate) use host::MonitorHost;
+pub(super) use lookout::Lookout;
 pub(super) use scanner::Scanner;
 pub(crate) use state::SiteState;
 pub(crate) use table::SiteTable;

@@ -154,7 +154,7 @@ impl Reporter {
 
     /// The tick from which a new reporter would behave just as this one, if it gets no more rows.
     pub(super) fn forgettable_from(&self, at: &Context) -> Tick {
-        let joins = if self.has_untold_rows() { at.timing.start } else { 0 };
+        let joins = if self.has_untold_rows() && at.timing.start < Tick::MAX { at.timing.start } else { 0 };
         at.settings.spans_after(self.last_row.max(self.last_sent).max(joins), LINGER + 1)
     }
 
@@ -317,8 +317,9 @@ impl Reporter {
 
     fn join_by_shipping(&mut self, at: &Context, tick: Tick, outbox: &mut Outbox) {
         // Rows that have their own ticks are taken to be sent at those, or else at the bundle's first.
-        let is_on_time =
-            |rows: &Range<u64>| !at.settings.horizon.is_timed || at.log.tick(rows.start).max(at.timing.start) == tick;
+        let is_on_time = |rows: &Range<u64>| {
+            !at.settings.horizon.is_timed || at.log.tick(rows.start).max(at.timing.hub_start) == tick
+        };
         let Some(rows) = self.backlog.telling_rows(at, self.live(at), self.told).filter(is_on_time) else {
             return self.hand_over(at, tick, Presence::Joins, outbox);
         };
@@ -334,7 +335,7 @@ impl Reporter {
     fn ship(&mut self, at: &Context, rows: Range<u64>, tick: Tick, mut previous: Option<Tick>, outbox: &mut Outbox) {
         debug_assert!(!rows.is_empty() && rows.end == self.arrived());
         let is_sent = take_turn(outbox, at.format.opens(tick, previous), false);
-        self.has_spoken_in_epoch = true;
+        self.has_spoken_in_epoch = at.timing.shares_epochs;
         self.tell(at);
         for row in rows {
             // A row is sent after its tick only as its site joins, and only a time window needs to know that.
@@ -404,7 +405,7 @@ impl Reporter {
             report.encode(at.parts, at.format, self.last_sent, &mut outbox.bytes);
         }
         self.last_sent = report.tick;
-        self.has_spoken_in_epoch = true;
+        self.has_spoken_in_epoch = at.timing.shares_epochs;
     }
 
     fn scatter(&mut self, at: &Context) -> Option<Box<Scatter>> {

@@ -69,7 +69,7 @@ impl Scanner {
                 self.open.push(key);
             }
             let replies = go_back(table, directive)?;
-            let until = directive.commit.saturating_add(directive.stride).min(table.until);
+            let until = directive.horizon(table.until);
             scans.extend(scan(table, directive.topic, until, replies));
         }
         Ok(scans)
@@ -98,7 +98,7 @@ impl Scanner {
     /// The table's sites as the last epoch left them, which then stands.
     pub(in crate::protocol) fn save(&mut self, table: &mut SiteTable) -> Vec<StoredSite> {
         self.settle(table);
-        table.places_in_order().into_iter().filter_map(|place| table.states[place].store(&table.run)).collect()
+        table.store()
     }
 }
 

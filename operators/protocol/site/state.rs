@@ -1,5 +1,7 @@
 //! All that a host keeps for one site and key: its rows, and its place in each bundle's protocol.
 
+use smallvec::SmallVec;
+
 use super::context::{Context, EarlierWaves, Outbox};
 use super::panes::{Panes, replace_readings};
 use super::reporter::Reporter;
@@ -130,7 +132,7 @@ impl SiteState {
         start..self.unseen
     }
 
-    /// Opens an epoch by running the panes, the tariff, the counters and the waves over it, which is never undone.
+    /// Opens or extends an epoch by running the panes, the tariff, the counters and the waves over it, which is never undone.
     pub(crate) fn open(&mut self, run: &Run, until: Tick) -> Result<Intake, MonitorError> {
         let job = &*run.job;
         let folded = self.panes.as_mut().map(|panes| panes.fold(job, &mut self.counters, until, &mut self.log));
@@ -143,7 +145,7 @@ impl SiteState {
         }
         for (state, timing) in self.bundles.iter_mut().zip(&run.timings) {
             let may_change = |waves: &Waves| !rows.is_empty() || waves.next_change() < until;
-            if job.conduct.falls_back && state.waves.iter().any(may_change) {
+            if job.conduct.falls_back && state.earlier_waves.is_none() && state.waves.iter().any(may_change) {
                 state.earlier_waves = Some(EarlierWaves { waves: state.waves.clone(), first_row: rows.start });
             }
             for waves in &mut state.waves {
@@ -168,7 +170,7 @@ impl SiteState {
         if reporter.next_tick(&at) >= until {
             return None;
         }
-        *before_scan = Some(reporter.clone());
+        before_scan.get_or_insert_with(|| reporter.clone());
         reporter.advance(&at, until, outbox)
     }
 
@@ -189,13 +191,46 @@ impl SiteState {
         outbox.bytes
     }
 
-    /// Ends an epoch, and lets go of the rows that no bundle needs.
+    /// Lets the ticks before `tick` stand, while its reporters stay as far ahead as they are.
+    pub(super) fn stand(&mut self, run: &Run, tick: Tick) -> Outlook {
+        let reached: SmallVec<[Tick; 1]> = self.bundles.iter().map(|state| state.reporter.frontier).collect();
+        for (bundle, timing) in run.timings.iter().enumerate() {
+            self.rewind(run, bundle, tick);
+            if let Some(earlier) = &mut self.bundles[bundle].earlier_waves {
+                earlier.run_to(&self.log, self.unseen, timing.skips_through, tick);
+            }
+        }
+        let outlook = self.let_go_before(run, tick);
+        for (bundle, until) in reached.into_iter().enumerate() {
+            self.scan(run, bundle, until, &mut Outbox::default());
+        }
+        outlook
+    }
+
+    /// Whether it keeps anything to go back to.
+    pub(super) fn is_ahead(&self) -> bool {
+        self.bundles.iter().any(|state| state.before_scan.is_some())
+    }
+
+    /// The next tick that it has to be opened for, as far as its rows so far go.
+    pub(super) fn next_intake(&self) -> Tick {
+        self.bundles.iter().flat_map(|state| &state.waves).map(Waves::next_change).fold(self.next_row(), Tick::min)
+    }
+
+    /// Ends an epoch.
     pub(super) fn settle(&mut self, run: &Run) -> Outlook {
+        for state in &mut self.bundles {
+            state.earlier_waves = None;
+        }
+        self.let_go_before(run, Tick::MAX)
+    }
+
+    /// Lets go of the rows that no bundle needs. Its reporters have applied all that is before `tick`, and no more.
+    fn let_go_before(&mut self, run: &Run, tick: Tick) -> Outlook {
         let mut outlook = Outlook { next_tick: self.next_row(), forgettable_from: 0 };
         for bundle in 0..self.bundles.len() {
-            self.bundles[bundle].earlier_waves = None;
             for waves in &mut self.bundles[bundle].waves {
-                waves.clear_steps();
+                waves.forget_before(tick);
                 outlook.next_tick = outlook.next_tick.min(waves.next_change());
                 if waves.remembers() {
                     outlook.forgettable_from = Tick::MAX;

@@ -207,11 +207,15 @@ impl SiteTable {
         }
     }
 
-    /// Every site's place, in order of key and site.
-    pub(super) fn places_in_order(&self) -> Vec<usize> {
+    pub(super) fn place_of(&self, key: u64, site: u64) -> Option<usize> {
+        self.places.get(&(key, site)).copied()
+    }
+
+    /// Its sites, which have been settled, in order of key and site.
+    pub(super) fn store(&mut self) -> Vec<StoredSite> {
         let mut places: Vec<_> = self.places.iter().collect();
         places.sort_unstable();
-        places.into_iter().map(|(_, &place)| place).collect()
+        places.into_iter().filter_map(|(_, &place)| self.states[place].store(&self.run)).collect()
     }
 
     /// For a baseline: every site with its rows sorted, in order of key and site. None may have been removed.

@@ -41,6 +41,13 @@ pub(crate) struct Directive {
     pub(crate) allowance: u32,
 }
 
+impl Directive {
+    /// The first tick that is not to be scanned, in an epoch that ends at `until`.
+    pub(crate) fn horizon(&self, until: Tick) -> Tick {
+        self.commit.saturating_add(self.stride).min(until)
+    }
+}
+
 /// One encoded command, for some sites.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Broadcast {

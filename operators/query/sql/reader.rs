@@ -8,7 +8,7 @@ use sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
 
 use super::shorthand::respell;
 use crate::query::error::{Place, QueryError, with_stack};
-use crate::query::expr::Expr;
+use crate::query::expr::{Expr, Source};
 
 /// The stack that one level of nesting takes in the parser, whose frames are large, in levels of a compiler's.
 const PARSER_FRAME: usize = 64;
@@ -29,7 +29,7 @@ impl Expr {
     /// Reads a SQL expression that may nest `max_depth` levels deep.
     pub fn parse_with_max_depth(sql: &str, max_depth: usize) -> Result<Self, QueryError> {
         let reader = Reader { source: sql.into(), max_depth };
-        reader.parse(|parser| parser.parse_expr(), |sql| reader.convert(sql))
+        reader.parse(|parser| parser.parse_expr(), |sql| reader.convert_whole(sql, None))
     }
 
     /// Reads one or more SQL expressions with commas between them, as after `GROUP BY`.
@@ -47,7 +47,7 @@ impl Expr {
         let reader = Reader { source: sql.into(), max_depth };
         reader.parse(
             |parser| parser.parse_comma_separated(Parser::parse_expr),
-            |list| list.iter().map(|sql| reader.convert(sql)).collect(),
+            |list| list.iter().enumerate().map(|(item, sql)| reader.convert_whole(sql, Some(item))).collect(),
         )
     }
 }
@@ -58,6 +58,10 @@ pub(super) struct Reader {
 }
 
 impl Reader {
+    fn convert_whole(&self, sql: &sqlparser::ast::Expr, item: Option<usize>) -> Result<Expr, QueryError> {
+        Ok(self.convert(sql)?.parsed_from(Source { sql: self.source.clone(), max_depth: self.max_depth, item }))
+    }
+
     /// `read` must take the whole text.
     fn parse<Sql, Converted: Send>(
         &self,

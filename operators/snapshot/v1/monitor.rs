@@ -98,6 +98,7 @@ impl Reader<'_> {
         let held = if hub.replica.is_some() { HashSet::new() } else { self.surely_held(&hub) };
         let by_key = hub.coordinators.chunk_by(|((key, _), _), ((other, _), _)| key == other);
         Ok(StoredHub {
+            fleet: None,
             cache: None,
             keys: by_key.map(|coordinators| self.key(coordinators)).collect::<Result<_, _>>()?,
             sites: hub.replica.map_or(Ok(Vec::new()), |replica| self.sites(&replica.sites))?,

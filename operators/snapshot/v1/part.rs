@@ -32,7 +32,7 @@ pub(super) fn assemble(
     let mut roster: Vec<u64> = sites.iter().map(|site| site.site.id).collect();
     roster.sort_unstable();
     roster.dedup();
-    let part = Part { header, index: None, roster, sites, hub };
+    let part = Part { header, index: None, roster, sites, hub, whole_from: None };
     part.check()?;
     Ok(part)
 }

@@ -51,6 +51,7 @@ fn objection(monitor: &Monitor, rows: &[Row], lines: &[Line]) -> Option<(Tick, S
             sites: Vec::new(),
             partial: false,
             range: None,
+            missing: Vec::new(),
         })
     };
     let mut events: Vec<Event> = lines.iter().map(answer).collect();

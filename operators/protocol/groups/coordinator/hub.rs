@@ -100,6 +100,7 @@ impl GroupHub {
 
     /// Reads what a site has said at a tick. Returns a command that it has accepted, if any.
     fn take_messages(&mut self, ledger: &mut Ledger, tick: Tick, site: u64) -> Result<Option<Letter>, MonitorError> {
+        ledger.speaker = Some(site);
         let mut accepted = None;
         let mut has_shipped = false;
         while self.line(site).next_message() == Some(tick) {
@@ -271,9 +272,13 @@ impl Hub<Task, Reply> for GroupHub {
         Task { commands: own.cloned().collect(), ..self.task }
     }
 
-    fn hear(&mut self, _ledger: &mut Ledger, reply: Reply) -> Result<(), MonitorError> {
+    fn hear(&mut self, ledger: &mut Ledger, reply: Reply) -> Result<(), MonitorError> {
         for (site, messages) in reply {
+            ledger.speaker = Some(site);
             self.line(site).enqueue(&messages);
+            if self.line(site).next_message() < Some(ledger.now()) {
+                return Err(MonitorError::Damaged);
+            }
             self.schedule(site)?;
         }
         Ok(())

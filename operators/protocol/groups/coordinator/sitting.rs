@@ -194,6 +194,7 @@ impl Sitting<'_> {
                 .take(NAMED)
                 .collect(),
             partial: self.ledger.is_partial(tick),
+            missing: Vec::new(),
         };
         self.findings.push(Finding { tick, rule, key, event: Event::Answer(answer) });
     }

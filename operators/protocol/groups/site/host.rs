@@ -18,27 +18,29 @@ use crate::snapshot::StoredSite;
 
 /// A site's *place* is its index in `sites`.
 pub(crate) struct GroupHost {
-    run: Arc<GroupRun>,
-    sites: Vec<Hosted>,
-    places: HashMap<u64, usize>,
+    pub(super) run: Arc<GroupRun>,
+    pub(super) sites: Vec<Hosted>,
+    pub(super) places: HashMap<u64, usize>,
     /// The places of the sites that have arrivals or open panes, and of those that have done anything in the open epoch.
     fed: Vec<usize>,
-    active: Vec<usize>,
+    pub(super) active: Vec<usize>,
     /// Each site, by the next tick at which it has work.
-    agenda: Agenda<usize>,
-    census: Census,
+    pub(super) agenda: Agenda<usize>,
+    pub(super) census: Census,
     /// The end of the latest epoch, before which no row may lie.
-    until: Tick,
+    pub(super) until: Tick,
 }
 
-struct Hosted {
-    name: Name,
-    site: Site,
+pub(super) struct Hosted {
+    pub(super) name: Name,
+    pub(super) site: Site,
     arrivals: Arrivals,
     intake: Intake,
+    /// In a fleet: the last tick that it has applied on a guess.
+    pub(super) guessed_through: Option<Tick>,
     /// Whether it is on each of the host's two lists.
     is_fed: bool,
-    is_active: bool,
+    pub(super) is_active: bool,
 }
 
 impl GroupHost {
@@ -73,6 +75,7 @@ impl GroupHost {
             site,
             arrivals: Arrivals::default(),
             intake: Intake::default(),
+            guessed_through: None,
             is_fed: false,
             is_active: false,
         });
@@ -136,7 +139,7 @@ impl GroupHost {
     }
 
     /// Moves an epoch's rows into their sites' logs.
-    fn admit(&mut self, until: Tick) {
+    pub(super) fn admit(&mut self, until: Tick) {
         self.until = until;
         let run = self.run.clone();
         for place in std::mem::take(&mut self.fed) {
@@ -155,11 +158,11 @@ impl GroupHost {
         }
     }
 
-    fn schedule(&mut self, place: usize) {
+    pub(super) fn schedule(&mut self, place: usize) {
         self.agenda.set(place, self.sites[place].site.next_tick(&self.run));
     }
 
-    fn activate(&mut self, place: usize) -> &mut Site {
+    pub(super) fn activate(&mut self, place: usize) -> &mut Site {
         let hosted = &mut self.sites[place];
         if !std::mem::replace(&mut hosted.is_active, true) {
             self.active.push(place);

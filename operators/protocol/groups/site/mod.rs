@@ -9,6 +9,7 @@ mod host;
 mod intake;
 mod keys;
 mod log;
+mod outpost;
 mod profile;
 mod reporter;
 mod store;

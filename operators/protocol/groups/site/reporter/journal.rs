@@ -10,7 +10,7 @@ impl Site {
     }
 
     /// Undoes all that it did after a tick. What it did before then stands.
-    pub(super) fn rewind(&mut self, run: &GroupRun, tick: Tick) {
+    pub(in crate::protocol::groups::site) fn rewind(&mut self, run: &GroupRun, tick: Tick) {
         while let Some(undo) = self.journal.pop_if(|undo| undo.tick > tick) {
             self.window.slide_back_to(run, undo.tick);
             self.standing = undo.standing;

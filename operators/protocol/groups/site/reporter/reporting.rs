@@ -29,6 +29,25 @@ impl Site {
         }
     }
 
+    /// The same, but it stops after the first tick at which it speaks. Returns the last tick that it applied.
+    pub(in crate::protocol::groups) fn advance_until_it_speaks(
+        &mut self,
+        run: &GroupRun,
+        until: Tick,
+        outbox: &mut Vec<u8>,
+    ) -> Option<Tick> {
+        let mut last = None;
+        while let tick = self.next_tick(run)
+            && tick < until
+            && outbox.is_empty()
+        {
+            self.window.slide_to(run, tick);
+            self.check(run, tick, outbox);
+            last = Some(tick);
+        }
+        last
+    }
+
     /// Says whatever the coordinator has to hear at a tick.
     pub(super) fn check(&mut self, run: &GroupRun, tick: Tick, outbox: &mut Vec<u8>) {
         let mut outside = Vec::new();
