@@ -2,20 +2,12 @@
 
 use std::time::Duration;
 
-use super::monitor::Monitor;
 use crate::Tick;
 use crate::job::{Reference, Resource, Settings, Strategy};
 use crate::query::{Expr, Rule};
 use crate::synopses::{Accuracy, Window};
 
-impl Monitor {
-    /// A builder with no rule, no window, no keys and the default strategy.
-    pub fn builder() -> MonitorBuilder {
-        MonitorBuilder::default()
-    }
-}
-
-/// Collects a [`Monitor`]'s rules and settings.
+/// Collects a [`Monitor`](crate::Monitor)'s rules and settings.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct MonitorBuilder {

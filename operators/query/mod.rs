@@ -54,5 +54,3 @@ mod group_tests;
 mod released_order;
 #[cfg(test)]
 mod tests;
-#[cfg(test)]
-mod window_tests;

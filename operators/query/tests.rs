@@ -1,5 +1,7 @@
 use rand::RngExt;
 
+mod windows;
+
 use super::scalars::patterns::like;
 use crate::testing::seeded;
 use crate::{Batch, Column, Datum, Expr, Kind, Lists, Monitor, QueryError, Rule, State, Tolerance};

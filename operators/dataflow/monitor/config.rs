@@ -52,6 +52,11 @@ impl fmt::Debug for Monitor {
 }
 
 impl Monitor {
+    /// A builder with no rule, no window, no keys and the default strategy.
+    pub fn builder() -> MonitorBuilder {
+        MonitorBuilder::default()
+    }
+
     pub(in crate::dataflow) fn new(builder: MonitorBuilder, job: MonitorJob, keying: Keying) -> Self {
         let verified = builder.verified;
         Self {

@@ -62,7 +62,8 @@ impl Keeper {
 
     /// The past of a cold start at its tick.
     fn past(&self, header: &Header, job: &MonitorJob) -> Past {
-        Past::new(&Header { tick: self.tick, cache_stamp: None, ..header.clone() }, &job.settings, None)
+        let has_rows = header.has_rows && self.tick > 0;
+        Past::new(&Header { tick: self.tick, has_rows, cache_stamp: None, ..header.clone() }, &job.settings, None)
     }
 
     /// Takes up a job on the hub's terms. If its rows cannot meet those it forgets them, and returns their last tick.

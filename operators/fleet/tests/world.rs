@@ -217,9 +217,10 @@ impl World {
 
     fn run_host(&mut self, place: usize) -> bool {
         let now = self.now;
-        let mut is_busy = false;
+        let fed = self.hosts[place].fed;
         self.feed(place);
         let host = &mut self.hosts[place];
+        let mut is_busy = host.fed > fed;
         while let Some((_, bytes)) =
             host.cable.as_mut().and_then(|it| it.down.pop_front_if(|(at, _)| *at <= now && !it.is_cut))
         {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::Lookback;
+use crate::query::Lookback;
 use crate::snapshot::Catalog;
 use crate::{Batch, Column, Expr, Monitor, MonitorBuilder, Reference, Rule, SnapshotError, Tolerance, Window};
 
