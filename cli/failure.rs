@@ -1,6 +1,7 @@
 //! Why a command stopped, and the exit status that says so.
 
 use geomon::dataflow::ClusterError;
+use geomon::fleet::FleetError;
 use geomon::synopses::SynopsisError;
 use geomon::{BuildError, MonitorError, QueryError, Resource};
 
@@ -73,6 +74,18 @@ impl From<BuildError> for Failure {
 impl From<SynopsisError> for Failure {
     fn from(error: SynopsisError) -> Self {
         Self::Invalid(error.to_string())
+    }
+}
+
+impl From<FleetError> for Failure {
+    fn from(error: FleetError) -> Self {
+        match error {
+            FleetError::Build(error) => error.into(),
+            FleetError::Monitor(error) => error.into(),
+            FleetError::Secret { .. } => Self::Io(format!("{error}\nBoth ends take it from GEOMON_SECRET.")),
+            FleetError::NameInUse { .. } => Self::Invalid(format!("{error}\n--id gives this agent another name.")),
+            _ => Self::Invalid(error.to_string()),
+        }
     }
 }
 

@@ -21,7 +21,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-use crate::commands::{bench, compare, demo, diffuse, sketch, track, watch};
+use crate::commands::{agent, bench, compare, demo, diffuse, serve, sketch, track, watch};
 use crate::failure::Failure;
 
 /// Exact alerts on statistics of data spread over many sites, without shipping the data
@@ -36,6 +36,12 @@ enum Command {
     /// Print a value that is within an error at every tick
     #[command(after_help = track::EXAMPLES)]
     Track(track::TrackArgs),
+    /// Be the hub of a fleet: watch or track over agents that come and go
+    #[command(after_help = serve::EXAMPLES)]
+    Serve(serve::ServeArgs),
+    /// Read this host's rows for a fleet's hub
+    #[command(after_help = agent::EXAMPLES)]
+    Agent(flags::AgentArgs),
     /// Print what each strategy costs for a value and some thresholds
     #[command(after_help = compare::EXAMPLES)]
     Compare(compare::CompareArgs),
@@ -61,10 +67,13 @@ Examples:
 
 fn run() -> Result<(), Failure> {
     let mut definition = Command::command();
-    match Command::parse_from(flags::jobfile::expand(std::env::args_os().collect(), &definition)?) {
+    let typed: Vec<_> = std::env::args_os().collect();
+    match Command::parse_from(flags::jobfile::expand(typed.clone(), &definition)?) {
         Command::Demo(args) => demo::run(args),
         Command::Watch(args) => watch::run(args),
         Command::Track(args) => track::run(args),
+        Command::Serve(args) => serve::run(args, typed, definition),
+        Command::Agent(args) => agent::run(args),
         Command::Compare(args) => compare::run(&args),
         Command::Sketch(args) => sketch::run(args),
         Command::Diffuse(args) => diffuse::run(&args),

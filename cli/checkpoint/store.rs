@@ -94,6 +94,10 @@ impl Store {
         Failure::Invalid(format!("the checkpoint {} {problem}", self.path(sequence).display()))
     }
 
+    pub(crate) fn unusable(&self, sequence: u64, cause: &dyn std::fmt::Display) -> Failure {
+        self.refusal(sequence, &format!("cannot be resumed: {cause}"))
+    }
+
     pub(crate) fn folder(&self) -> &Path {
         &self.folder
     }

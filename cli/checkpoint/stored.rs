@@ -33,6 +33,9 @@ pub(crate) struct Checkpoint {
     /// The summary of the job's reference, as the library writes it.
     #[n(6)]
     pub reference: Option<ByteVec>,
+    /// For an agent, how its hub had it read rows.
+    #[n(7)]
+    pub briefing: Option<ByteVec>,
 }
 
 impl Checkpoint {

@@ -22,9 +22,9 @@ pub(crate) struct DemoArgs {
 }
 
 pub(crate) fn run(DemoArgs { monitor, run }: DemoArgs) -> Result<(), Failure> {
-    let flags = QueryArgs::augment_args(clap::Command::new("demo").no_binary_name(true)).try_get_matches_from(ROWS);
+    let flags = <QueryArgs>::augment_args(clap::Command::new("demo").no_binary_name(true)).try_get_matches_from(ROWS);
     let query = flags
-        .and_then(|flags| QueryArgs::from_arg_matches(&flags))
+        .and_then(|flags| <QueryArgs>::from_arg_matches(&flags))
         .map_err(|error| Failure::Invalid(error.to_string()))?;
     let alert = Alert { name: None, when: CONDITION.into(), hold: None, clear_when: None, window: None };
     let mut job = run.job(Ask::Watch(vec![alert]), Some(monitor), query.check()?)?;

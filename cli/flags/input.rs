@@ -6,10 +6,9 @@ use std::time::Duration;
 use encoding_rs::Encoding;
 
 use super::choices::one_of;
+use super::time::TimeArgs;
 use crate::failure::Failure;
-use crate::input::{
-    Decimal, InputFormat, InputOptions, OnBadRow, TimeReader, TimeUnit, Timing, parse_duration, quoted,
-};
+use crate::input::{Decimal, InputFormat, InputOptions, OnBadRow, TimeReader, Timing, parse_duration, quoted};
 
 const DEFAULT_LINE_BYTES: u32 = 16 << 20;
 
@@ -23,27 +22,19 @@ const FORMATS: &[(InputFormat, &[&str])] = &[
     (InputFormat::Logfmt, &["logfmt"]),
 ];
 
-#[derive(clap::Args, Clone, Debug)]
+/// The flags about input that a command has.
+pub(crate) trait InputFlags: clap::Args + Clone {
+    fn check(self) -> Result<InputOptions, Failure>;
+}
+
+#[derive(clap::Args, Clone, Debug, Default)]
 pub(crate) struct InputArgs {
     /// Delimited text, JSON Lines or logs, plain, gzip or zstd; a folder or a quoted pattern; - is standard input
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
 
-    /// The column with each row's time, or several to join; without it a row's tick is its number
-    #[arg(long, value_name = "COL", value_delimiter = ',', help_heading = "Time and order")]
-    time: Vec<String>,
-    /// What a time that is a number counts [default: s]
-    #[arg(long, value_name = "UNIT", value_parser = one_of(&TimeUnit::NAMES), help_heading = "Time and order")]
-    time_unit: Option<TimeUnit>,
-    /// How times are written, as for strftime ("%d/%m/%Y %H:%M"), or "excel" for a spreadsheet's day numbers
-    #[arg(long, value_name = "FORMAT", help_heading = "Time and order")]
-    time_format: Option<String>,
-    /// The zone of times that name none, such as Europe/Berlin or +05:30 [default: UTC]
-    #[arg(long, value_name = "ZONE", allow_hyphen_values = true, help_heading = "Time and order")]
-    time_zone: Option<String>,
-    /// The year of each input's first time, if times name none; it advances when the dates wrap
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(i16).range(1678..=2261), help_heading = "Time and order")]
-    year: Option<i16>,
+    #[command(flatten)]
+    time: TimeArgs,
     /// Accept rows up to this far behind the latest of their input
     #[arg(long, value_name = "D", help_heading = "Time and order")]
     lateness: Option<String>,
@@ -61,9 +52,9 @@ pub(crate) struct InputArgs {
     #[arg(long, value_name = "D", value_parser = parse_duration, help_heading = "Live input")]
     idle_timeout: Option<Duration>,
 
-    /// What to do with a row that is unreadable or late
-    #[arg(long, value_name = "ACTION", default_value = "fail", value_parser = one_of(ACTIONS), help_heading = "Reading")]
-    on_bad_row: OnBadRow,
+    /// What to do with a row that is unreadable or late [default: fail, or for an agent skip]
+    #[arg(long, value_name = "ACTION", value_parser = one_of(ACTIONS), help_heading = "Reading")]
+    on_bad_row: Option<OnBadRow>,
     /// Write each skipped row here, with its line and the reason
     #[arg(long, value_name = "FILE", help_heading = "Reading")]
     rejects: Option<PathBuf>,
@@ -127,18 +118,43 @@ fn find_encoding(name: &str) -> Result<&'static Encoding, Failure> {
     })
 }
 
+impl InputFlags for InputArgs {
+    fn check(self) -> Result<InputOptions, Failure> {
+        let timing = self.time.timing();
+        self.check_with(timing, OnBadRow::Fail)
+    }
+}
+
+/// A hub has no input. It says how its agents' rows are timed, and works out how to read its reference.
+impl InputFlags for TimeArgs {
+    fn check(self) -> Result<InputOptions, Failure> {
+        InputArgs { time: self, ..InputArgs::default() }.check()
+    }
+}
+
 impl InputArgs {
-    pub(crate) fn check(self) -> Result<InputOptions, Failure> {
-        if let Some(conflict) = self.conflict() {
-            return Err(Failure::Invalid(conflict));
+    /// For an agent, whose hub gives `job`. Its own flags win, since hosts may write times differently.
+    pub(super) fn check_for_agent(self, job: &Timing) -> Result<InputOptions, Failure> {
+        let own = self.time.timing();
+        if own.is_timed() && !job.is_timed() {
+            return Err(Failure::Invalid("the hub's job has no --time, so an agent cannot have one".into()));
         }
         let timing = Timing {
-            columns: self.time,
-            unit: self.time_unit,
-            format: self.time_format,
-            zone: self.time_zone,
-            year: self.year,
+            columns: if own.is_timed() { own.columns } else { job.columns.clone() },
+            unit: own.unit.or(job.unit),
+            format: own.format.or_else(|| job.format.clone()),
+            zone: own.zone.or_else(|| job.zone.clone()),
+            year: own.year.or(job.year),
         };
+        // An agent that stopped at a bad row would take all its other rows out of the answers.
+        self.check_with(timing, OnBadRow::Skip)
+    }
+
+    fn check_with(self, timing: Timing, usual_action: OnBadRow) -> Result<InputOptions, Failure> {
+        let on_bad_row = self.on_bad_row.unwrap_or(usual_action);
+        if let Some(conflict) = self.conflict(&timing, on_bad_row) {
+            return Err(Failure::Invalid(conflict));
+        }
         let span = |flag, text: Option<String>| text.map(|text| timing.span(flag, &text)).transpose();
         let lateness = span("--lateness", self.lateness)?.unwrap_or(if self.sort { u64::MAX } else { 0 });
         Ok(InputOptions {
@@ -149,10 +165,12 @@ impl InputArgs {
             lateness,
             sort: self.sort,
             max_jump: span("--max-jump", self.max_jump)?.unwrap_or(u64::MAX),
+            max_ahead: None,
             timing,
             follow: self.follow,
             idle_timeout: self.idle_timeout,
-            on_bad_row: self.on_bad_row,
+            idles_by_own_clock: false,
+            on_bad_row,
             rejects: self.rejects,
             input_format: self.input_format,
             delimiter: self.delimiter,
@@ -166,15 +184,16 @@ impl InputArgs {
             pattern: self.pattern,
             log_format: self.log_format,
             null_words: self.null,
+            may_change_columns: false,
             row_check: None,
             hint: None,
         })
     }
 
     /// Why these flags cannot go together.
-    fn conflict(&self) -> Option<String> {
+    fn conflict(&self, timing: &Timing, on_bad_row: OnBadRow) -> Option<String> {
         let about_spelling =
-            first_given([("--time-unit", self.time_unit.is_some()), ("--time-format", self.time_format.is_some())]);
+            first_given([("--time-unit", timing.unit.is_some()), ("--time-format", timing.format.is_some())]);
         let about_arrival = first_given([
             ("--lateness", self.lateness.is_some()),
             ("--max-jump", self.max_jump.is_some()),
@@ -182,11 +201,11 @@ impl InputArgs {
         ]);
         let needs_time = about_spelling.or(self.sort.then_some("--sort")).or(about_arrival);
         let needs_order = about_arrival.or(self.follow.then_some("--follow"));
-        if let Some(flag) = needs_time.filter(|_| self.time.is_empty()) {
+        if let Some(flag) = needs_time.filter(|_| !timing.is_timed()) {
             Some(format!("{flag} needs --time, to name the column that holds the time"))
         } else if let Some(flag) = needs_order.filter(|_| self.sort) {
             Some(format!("--sort reads all of the input first, in any order, so it cannot go with {flag}"))
-        } else if self.rejects.is_some() && self.on_bad_row == OnBadRow::Fail {
+        } else if self.rejects.is_some() && on_bad_row == OnBadRow::Fail {
             Some("--rejects needs --on-bad-row skip".to_owned())
         } else if self.files.iter().filter(|file| file.as_os_str() == "-").count() > 1 {
             Some("standard input (-) can be read only once".to_owned())

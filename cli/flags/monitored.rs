@@ -2,15 +2,16 @@
 
 use std::path::PathBuf;
 
+use super::input::{InputArgs, InputFlags};
 use super::query::{QueryArgs, SITES};
 use crate::failure::Failure;
 use crate::input::{InputOptions, Timing};
 use crate::job::{Query, Step, setting};
 
 #[derive(clap::Args, Clone, Debug)]
-pub(crate) struct MonitoredArgs {
+pub(crate) struct MonitoredArgs<I: InputFlags = InputArgs> {
     #[command(flatten)]
-    query: QueryArgs,
+    query: QueryArgs<I>,
     /// Answer only at multiples of this time, and keep sums for each step in place of rows; windows must be multiples too
     #[arg(long, value_name = "D", help_heading = SITES)]
     step: Option<String>,
@@ -22,7 +23,7 @@ pub(crate) struct MonitoredArgs {
     reference: Option<PathBuf>,
 }
 
-impl MonitoredArgs {
+impl<I: InputFlags> MonitoredArgs<I> {
     pub(crate) fn check(&self) -> Result<(Query, InputOptions), Failure> {
         let (mut query, mut input) = self.query.check()?;
         if let Some(text) = &self.step {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::choices::one_of;
 use crate::failure::Failure;
 use crate::input::{FilePattern, InputOptions};
+use crate::job::Destinations;
 use crate::output::{Format, OutputOptions, cannot_write, folder_of};
 
 pub(super) const OUTPUT: &str = "Output";
@@ -27,6 +28,32 @@ pub(crate) struct OutputArgs {
 impl From<&OutputArgs> for OutputOptions {
     fn from(args: &OutputArgs) -> Self {
         Self { format: args.format, path: args.output.clone() }
+    }
+}
+
+/// For the commands that run a job.
+#[derive(clap::Args, Clone, Debug)]
+pub(super) struct DestinationArgs {
+    #[command(flatten)]
+    output: OutputArgs,
+    /// Write what the job read and what it cost, as JSON
+    #[arg(long, value_name = "FILE", help_heading = OUTPUT)]
+    stats: Option<PathBuf>,
+    /// Serve states, estimates, traffic and lag for Prometheus
+    #[arg(long, value_name = "ADDRESS", help_heading = OUTPUT)]
+    metrics: Option<String>,
+    /// Post each line as JSON
+    #[arg(long, value_name = "URL", help_heading = OUTPUT)]
+    webhook: Option<String>,
+    /// Print no summary and no progress bar
+    #[arg(long, short, help_heading = OUTPUT)]
+    quiet: bool,
+}
+
+impl DestinationArgs {
+    pub(super) fn with_report(self, report: Option<PathBuf>) -> Destinations {
+        let Self { output, stats, metrics, webhook, quiet } = self;
+        Destinations { output: (&output).into(), stats, metrics, webhook, report, quiet }
     }
 }
 

@@ -6,7 +6,7 @@ use geomon::synopses::Accuracy;
 use geomon::{Expr, Resource, Window};
 
 use super::by::By;
-use super::input::InputArgs;
+use super::input::{InputArgs, InputFlags};
 use crate::failure::Failure;
 use crate::input::{InputOptions, Labelling, Siting, Timing};
 use crate::job::{Query, Settings, parse_expr, parse_window, setting};
@@ -16,7 +16,7 @@ const SYNOPSES: &str = "Synopses";
 const LIMITS: &str = "Limits";
 
 #[derive(clap::Args, Clone, Debug)]
-pub(crate) struct QueryArgs {
+pub(crate) struct QueryArgs<I: InputFlags = InputArgs> {
     /// Take settings from a TOML file; flags given here win
     #[arg(long, value_name = "FILE")]
     job: Option<PathBuf>,
@@ -39,7 +39,7 @@ pub(crate) struct QueryArgs {
     #[arg(long = "where", value_name = "CONDITION", allow_hyphen_values = true, help_heading = SITES)]
     filter: Option<String>,
     #[command(flatten)]
-    input: InputArgs,
+    input: I,
     /// A synopsis's relative error
     #[arg(long, value_name = "E", default_value_t = Accuracy::default().error(), help_heading = SYNOPSES)]
     sketch_error: f64,
@@ -71,7 +71,7 @@ fn parse_shape(text: &str) -> Result<(usize, usize), String> {
     numbers.ok_or_else(|| "give rows and columns, as in 7x500".into())
 }
 
-impl QueryArgs {
+impl<I: InputFlags> QueryArgs<I> {
     pub(crate) fn check(&self) -> Result<(Query, InputOptions), Failure> {
         let mut input = self.input.clone().check()?;
         let siting = match (&self.site, self.sites) {

@@ -7,12 +7,12 @@ use geomon::Strategy;
 
 use super::choices::strategy_parser;
 use super::cluster::{CLUSTER, ClusterArgs};
-use super::output::{OUTPUT, OutputArgs, check_destinations};
+use super::output::{DestinationArgs, OUTPUT, check_destinations};
 use crate::failure::Failure;
 use crate::input::{FilePattern, InputOptions, Siting, parse_duration};
-use crate::job::{Ask, Destinations, Job, Pace, Query, Saving};
+use crate::job::{Ask, Job, Pace, Query, Saving};
 
-const RESUMING: &str = "Resuming";
+pub(super) const RESUMING: &str = "Resuming";
 
 /// For the commands that monitor.
 #[derive(clap::Args, Clone, Debug)]
@@ -31,19 +31,7 @@ pub(crate) struct MonitorArgs {
 #[derive(clap::Args, Clone, Debug)]
 pub(crate) struct RunArgs {
     #[command(flatten)]
-    output: OutputArgs,
-    /// Write what the job read and what it cost, as JSON
-    #[arg(long, value_name = "FILE", help_heading = OUTPUT)]
-    stats: Option<PathBuf>,
-    /// Serve states, estimates, traffic and lag for Prometheus
-    #[arg(long, value_name = "ADDRESS", help_heading = OUTPUT)]
-    metrics: Option<String>,
-    /// Post each line as JSON
-    #[arg(long, value_name = "URL", help_heading = OUTPUT)]
-    webhook: Option<String>,
-    /// Print no summary and no progress bar
-    #[arg(long, short, help_heading = OUTPUT)]
-    quiet: bool,
+    destinations: DestinationArgs,
     /// Save state in this folder, and resume from it
     #[arg(long, value_name = "DIR", help_heading = RESUMING)]
     checkpoint: Option<PathBuf>,
@@ -60,7 +48,7 @@ pub(crate) struct RunArgs {
     max_delay: Duration,
 }
 
-fn parse_pace(text: &str) -> Result<Pace, String> {
+pub(super) fn parse_pace(text: &str) -> Result<Pace, String> {
     let pace = match text.trim().parse() {
         Ok(rows) => Pace::Rows(rows),
         Err(_) if text.trim().ends_with(char::is_alphabetic) => Pace::Time(parse_duration(text)?),
@@ -91,25 +79,15 @@ impl RunArgs {
         });
         let placement = self.cluster.check()?;
         let strategy = monitor.as_ref().map(|monitor| monitor.strategy);
-        let destinations = Destinations {
-            output: (&self.output).into(),
-            stats: self.stats,
-            metrics: self.metrics,
-            webhook: self.webhook,
-            report: monitor.and_then(|monitor| monitor.report),
-            quiet: self.quiet,
-        };
-        let written = [
-            ("--output", &destinations.output.path),
-            ("--stats", &destinations.stats),
-            ("--report", &destinations.report),
-        ];
+        let destinations = self.destinations.with_report(monitor.and_then(|monitor| monitor.report));
+        let written = destinations.files();
         check_destinations(&input, if placement.seat.process == 0 { &written } else { &[] })?;
         let saving = self.checkpoint.map(|folder| Saving {
             folder,
-            pace: self.checkpoint_every,
+            pace: Some(self.checkpoint_every),
             allows_changes: self.allow_changes,
         });
-        Ok(Job { ask, strategy, verify, query, input, destinations, saving, placement, max_delay: self.max_delay })
+        let max_delay = self.max_delay;
+        Ok(Job { ask, strategy, verify, query, input, destinations, saving, placement, max_delay, hosting: None })
     }
 }

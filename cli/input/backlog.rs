@@ -80,6 +80,13 @@ pub(crate) fn restore(saved: Vec<stored::Rows>, columns: &[(String, Kind)]) -> B
     backlog
 }
 
+/// The columns that some rows were stored with, but for those of a kind that this release lacks.
+pub(crate) fn columns_of(rows: &stored::Rows) -> Vec<(String, Kind)> {
+    let kinds = || SCALAR_KINDS.into_iter().chain([Kind::List]);
+    let kind_of = |column: &stored::Column| kinds().find(|&kind| stored::kind_name(kind) == column.kind);
+    rows.columns.iter().filter_map(|column| Some((column.name.clone(), kind_of(column)?))).collect()
+}
+
 /// Of the stored columns with this name: the one of the same kind, or else the one that converts best.
 fn restore_column(rows: &stored::Rows, name: &str, kind: Kind) -> Recast {
     let namesakes = || rows.columns.iter().filter(|column| column.name == name);

@@ -113,7 +113,11 @@ impl TimeUnit {
         (Self::W, &["w"]),
     ];
 
-    fn named(name: &str) -> Option<Self> {
+    pub(crate) fn name(self) -> &'static str {
+        Self::NAMES.into_iter().find(|(unit, _)| *unit == self).map_or("", |(_, names)| names[0])
+    }
+
+    pub(crate) fn named(name: &str) -> Option<Self> {
         Self::NAMES.into_iter().find(|(_, names)| names.contains(&name)).map(|(unit, _)| unit)
     }
 

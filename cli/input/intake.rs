@@ -67,6 +67,8 @@ pub(super) struct Intake {
     pub mode: Mode,
     /// No row may be earlier, since the reader has promised so.
     pub frontier: Tick,
+    /// No row may be later, by `--max-ahead`.
+    pub horizon: Tick,
     pub converter: Converter,
     /// For each name in the request, whether this input has had it.
     pub seen: Vec<bool>,
@@ -89,6 +91,7 @@ impl Intake {
             mark,
             mode: Mode::Read,
             frontier: 0,
+            horizon: Tick::MAX,
             converter,
             seen,
             harvest: Harvest::default(),
@@ -209,13 +212,13 @@ impl Intake {
     #[inline]
     fn is_in_order(&self, tick: Tick) -> bool {
         let near = |latest: Tick| tick.saturating_sub(latest.max(self.frontier)) <= self.request.options.max_jump;
-        tick >= self.floor().max(self.frontier) && self.mark.latest.is_none_or(near)
+        tick >= self.floor().max(self.frontier) && tick <= self.horizon && self.mark.latest.is_none_or(near)
     }
 
     /// Counts a row that is out of order, if it is a jump, and says whether enough of those agree.
     #[cold]
     fn ends_outage(&mut self, tick: Tick) -> bool {
-        if tick < self.floor().max(self.frontier) {
+        if tick < self.floor().max(self.frontier) || tick > self.horizon {
             return false;
         }
         let next_row = self.mark.rows;
@@ -237,6 +240,9 @@ impl Intake {
             let frontier = show(self.frontier);
             Fault::new(format!("the row is late: its tick is {time}, and the job has moved on to {frontier}"))
                 .advise("A job moves on without an input after --idle-timeout, or resumes from where it was.")
+        } else if tick > self.horizon {
+            Fault::new(format!("its time, {time}, is ahead of this host's clock by more than --max-ahead"))
+                .advise("If all times are, --time-zone may be wrong.")
         } else {
             Fault::new(format!("the time jumps from {latest} to {time}, which is more than --max-jump"))
         }

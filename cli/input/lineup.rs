@@ -81,12 +81,15 @@ impl Lineup {
     }
 
     pub(super) fn of(request: Request, process: usize) -> Result<Self, Failure> {
+        Self::stopped_by(Stopper::default(), request, process)
+    }
+
+    pub(super) fn stopped_by(stopper: Stopper, request: Request, process: usize) -> Result<Self, Failure> {
         let request = Arc::new(request);
         if request.options.follow {
             let mut trial = Intake::new(request.clone(), "the input".to_owned(), Mark::default());
             Format::check_flags(&mut trial).map_err(|obstacle| obstacle.failure)?;
         }
-        let stopper = Stopper::default();
         let shared = Shared { request: request.clone(), stopper, watch: Arc::default(), claims: Default::default() };
         let (roster, inputs) = Roster::open(shared)?;
         let mut lineup = Self { request, roster, inputs, sites: Vec::new(), saved: Default::default(), process };

@@ -39,7 +39,7 @@ pub(crate) use names::quoted;
 pub(crate) use options::{Embedded, Hint, InputFormat, InputOptions, OnBadRow, RowCheck};
 pub(crate) use pattern::FilePattern;
 pub(crate) use probe::{Search, has_column};
-pub(crate) use reader::Reader;
+pub(crate) use reader::{Origins, Reader};
 pub(crate) use reference::read_reference;
 pub(crate) use sited::{Labelling, SitedRows, Siting};
 pub(crate) use stopper::Stopper;

@@ -29,8 +29,12 @@ pub(crate) struct InputOptions {
     pub sort: bool,
     /// How many ticks a row may be ahead of the latest of its input.
     pub max_jump: u64,
+    /// How far the time of a live row may be ahead of the wall clock. Only a job with times has it.
+    pub max_ahead: Option<Duration>,
     pub follow: bool,
     pub idle_timeout: Option<Duration>,
+    /// Whether idle time keeps to the wall clock's own, as opposed to going on from the last row's, however old.
+    pub idles_by_own_clock: bool,
     pub on_bad_row: OnBadRow,
     pub rejects: Option<PathBuf>,
     pub input_format: Option<InputFormat>,
@@ -50,6 +54,8 @@ pub(crate) struct InputOptions {
     pub log_format: Option<String>,
     /// Words that are NULL in every column.
     pub null_words: Vec<String>,
+    /// Whether the reader may be asked for other columns while it runs.
+    pub may_change_columns: bool,
     /// `None` if the job can compute from every row that can be read.
     pub row_check: Option<RowCheck>,
     pub hint: Option<Hint>,
@@ -96,6 +102,7 @@ impl InputOptions {
             lateness: 0,
             sort: false,
             max_jump: u64::MAX,
+            max_ahead: None,
             follow: false,
             idle_timeout: None,
             rejects: None,

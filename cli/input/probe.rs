@@ -1,12 +1,13 @@
-//! Finds out whether the inputs have a column, before a job is compiled and without consuming any of them.
+//! Looks into the inputs without consuming any of them: for a column, before a job is compiled, or for their first rows.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use geomon::Kind;
+use geomon::{Kind, Tick};
 
 use super::lineup::Lineup;
 use super::options::{InputOptions, OnBadRow};
 use super::pattern::FilePattern;
+use super::reader::{Origins, Reader};
 use super::source::Polled;
 use super::tally::Tally;
 
@@ -47,4 +48,30 @@ fn file_has_column(options: &InputOptions, name: &str, search: Search) -> Option
         return None;
     }
     Some(tally.seen[0])
+}
+
+impl Origins {
+    /// Whether the inputs can be opened again, as pipes cannot.
+    pub(crate) fn are_files(&self) -> bool {
+        self.0.is_some()
+    }
+
+    /// Whether a new reader would get every row that the old one has had, as it would not after a rotation.
+    pub(crate) fn are_whole(&self, options: &InputOptions) -> bool {
+        let Some(files) = &self.0 else { return false };
+        let is_whole = |(path, first_tick): &(PathBuf, Option<Tick>)| match first_tick.filter(|_| options.follow) {
+            // Row numbers show nothing of a rotation.
+            Some(before) => options.timing.is_timed() && first_tick_of(path, options).is_some_and(|now| now <= before),
+            None => true,
+        };
+        files.iter().all(is_whole)
+    }
+}
+
+fn first_tick_of(path: &Path, options: &InputOptions) -> Option<Tick> {
+    let options =
+        InputOptions { files: vec![path.into()], follow: false, rejects: None, row_check: None, ..options.clone() };
+    let mut reader = Reader::start(Lineup::open(&options, &[], 0).ok()?).ok()?;
+    // A chunk may only move the frontier.
+    std::iter::from_fn(|| reader.next().ok()?).find_map(|chunk| chunk.ticks.first().copied())
 }

@@ -1,11 +1,13 @@
 //! All inputs as one sequence of chunks in tick order.
 
+mod reopening;
 mod waiting;
 
 use std::collections::BTreeSet;
 use std::io;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -43,6 +45,10 @@ pub(crate) struct Chunk {
     /// The ticks that were passed without waiting for a silent input, or by the wall clock.
     pub assumed: Option<Range<Tick>>,
 }
+
+/// Each input's path and the tick of its first row, unless one is a pipe.
+#[derive(Clone, Default)]
+pub(crate) struct Origins(pub(super) Option<Vec<(PathBuf, Option<Tick>)>>);
 
 pub(crate) struct Reader {
     request: Arc<Request>,
@@ -107,9 +113,15 @@ fn idle_since(absences: &Absences) -> Option<Instant> {
 impl Reader {
     /// Starts the inputs, without waiting for live ones.
     pub(crate) fn start(lineup: Lineup) -> Result<Self, Failure> {
+        let mut reader = Self::assemble(lineup)?;
+        reader.start_inputs()?;
+        Ok(reader)
+    }
+
+    fn assemble(lineup: Lineup) -> Result<Self, Failure> {
         let Lineup { request, roster, inputs, sites, saved, process } = lineup;
         let options = &request.options;
-        let mut reader = Self {
+        Ok(Self {
             inputs,
             sites: sites.into(),
             tally: Tally::open(&request, &saved.tally)?,
@@ -126,12 +138,14 @@ impl Reader {
             roster,
             process,
             request,
-        };
-        for input in &mut reader.inputs {
-            input.source.start(&mut reader.tally)?;
+        })
+    }
+
+    fn start_inputs(&mut self) -> Result<(), Failure> {
+        for input in &mut self.inputs {
+            input.source.start(&mut self.tally)?;
         }
-        reader.check_names()?;
-        Ok(reader)
+        self.check_names()
     }
 
     /// Refuses a name that no row of any file has, before any answer rests on it.
@@ -213,6 +227,9 @@ impl Reader {
                 Step::Skip(input, absence) => {
                     absences.resize(self.inputs.len(), None);
                     absences[input] = Some(absence);
+                }
+                Step::Wait(_) if self.stopper.was_nudged() => {
+                    return Ok(Some(Advance { rows, frontier, assumed_from: None }));
                 }
                 Step::Wait(at_most) => {
                     let pause = lock(&self.roster.shared.watch).pause();
@@ -378,6 +395,11 @@ impl Reader {
     /// The name and the latest tick of each input that has had a row.
     pub(crate) fn latest_ticks(&self) -> impl Iterator<Item = (&str, Tick)> {
         self.inputs.iter().filter_map(|input| Some((input.name.as_str(), input.source.status().latest?)))
+    }
+
+    pub(crate) fn origins(&self) -> Origins {
+        let origin = |input: &Input| input.source.can_reread().then(|| (input.path.clone(), input.first_tick));
+        Origins(self.inputs.iter().map(origin).collect())
     }
 
     /// Whether any input is a pipe or is followed.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use geomon::{Batch, Column, Kind, Labels, Table, Texts, Tick};
 
 use super::lineup::InputSite;
-use super::reader::Reader;
+use super::reader::{Chunk, Reader};
 use crate::failure::Failure;
 
 /// Where rows get their sites.
@@ -16,6 +16,8 @@ pub(crate) enum Siting {
     /// Each process deals its rows to this many sites of its own.
     InTurn(u64),
     Inputs,
+    /// All rows are at the site of this name.
+    One(String),
 }
 
 /// Where rows get their sites and keys.
@@ -58,7 +60,7 @@ impl Labelling {
     /// How many sites a process is known to have before it has read any row.
     pub(crate) fn known_sites(&self, reader: &Reader) -> usize {
         match self.siting {
-            Siting::Column(_) => 1,
+            Siting::Column(_) | Siting::One(_) => 1,
             Siting::InTurn(count) => count as usize,
             Siting::Inputs => reader.sites().len(),
         }
@@ -66,9 +68,20 @@ impl Labelling {
 
     /// The next rows of a reader of [`Self::columns`].
     pub(crate) fn next(&self, reader: &mut Reader, process: usize) -> Result<Option<SitedRows>, Failure> {
-        let Some(mut chunk) = reader.next()? else { return Ok(None) };
+        Ok(reader.next()?.map(|chunk| self.label(chunk, reader, process)))
+    }
+
+    /// No rows, in the columns of such a reader.
+    pub(crate) fn no_rows(&self, reader: &Reader) -> SitedRows {
+        self.label(reader.no_rows(), reader, 0)
+    }
+
+    fn label(&self, mut chunk: Chunk, reader: &Reader, process: usize) -> SitedRows {
         let keys = self.by.is_some().then(|| pop_texts(&mut chunk.table));
         let sites = match self.siting {
+            Siting::One(ref name) => {
+                Sites::Inputs(vec![0; chunk.ticks.len()], [InputSite::beside(&[], name, 0)].into())
+            }
             Siting::Column(_) => Sites::Names(pop_texts(&mut chunk.table)),
             Siting::InTurn(count) => {
                 let own = process as u64 * count..(process as u64 + 1) * count;
@@ -77,7 +90,7 @@ impl Labelling {
             }
             Siting::Inputs => Sites::Inputs(chunk.inputs, reader.sites().clone()),
         };
-        Ok(Some(SitedRows { ticks: chunk.ticks, sites, keys, table: chunk.table, assumed: chunk.assumed }))
+        SitedRows { ticks: chunk.ticks, sites, keys, table: chunk.table, assumed: chunk.assumed }
     }
 }
 
@@ -86,6 +99,14 @@ fn pop_texts(table: &mut Table) -> Texts {
 }
 
 impl SitedRows {
+    pub(crate) fn len(&self) -> usize {
+        self.ticks.len()
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.ticks.is_empty()
+    }
+
     /// Whether it has a row at `tick` or later, or assumes anything of such a tick.
     pub(crate) fn reaches(&self, tick: Tick) -> bool {
         self.ticks.last().is_some_and(|&last| last >= tick) || self.assumed.as_ref().is_some_and(|span| span.end > tick)

@@ -31,6 +31,7 @@ impl Bell {
 pub(crate) struct Stopper {
     stopped: Arc<AtomicBool>,
     reopens: Arc<AtomicBool>,
+    nudged: Arc<AtomicBool>,
     pub(super) bell: Arc<Bell>,
 }
 
@@ -50,6 +51,17 @@ impl Stopper {
     /// Whether that was asked since the last call.
     pub(super) fn must_reopen(&self) -> bool {
         self.reopens.swap(false, Ordering::SeqCst)
+    }
+
+    /// Makes `Reader::next` give a chunk without rows in place of its next wait.
+    pub(crate) fn nudge(&self) {
+        self.nudged.store(true, Ordering::SeqCst);
+        self.bell.ring();
+    }
+
+    /// Whether that was asked since the last call.
+    pub(super) fn was_nudged(&self) -> bool {
+        self.nudged.swap(false, Ordering::SeqCst)
     }
 
     pub(super) fn is_stopped(&self) -> bool {

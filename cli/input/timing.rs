@@ -1,10 +1,10 @@
 //! Where rows get their ticks.
 
-use super::clock::{TimeUnit, parse_duration, scaled};
+use super::clock::{Clock, TimeUnit, parse_duration, scaled};
 use super::names::quoted;
 use crate::failure::Failure;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Timing {
     /// The columns that make up a row's time. With none, its tick is its number.
     pub columns: Vec<String>,
@@ -24,6 +24,15 @@ impl Timing {
 
     pub(crate) fn unit_nanos(&self) -> u64 {
         self.unit.unwrap_or(TimeUnit::S).nanos()
+    }
+
+    /// How to spell ticks when no row has shown it.
+    pub(crate) fn presumed_clock(&self) -> Clock {
+        match self.unit {
+            _ if !self.is_timed() => Clock::Rows,
+            Some(unit) => Clock::Number { unit_nanos: unit.nanos() },
+            None => Clock::DateTime,
+        }
     }
 
     /// Reads the value of `flag` as a length in ticks. A bare number counts rows, or with `--time` its unit.

@@ -39,7 +39,7 @@ pub(crate) struct Synopsis {
 }
 
 impl Ask {
-    pub(crate) fn command(&self) -> &'static str {
+    pub(super) fn command(&self) -> &'static str {
         match self {
             Self::Watch(_) => "watch",
             Self::Track(_) => "track",
@@ -66,7 +66,7 @@ impl Ask {
 
     /// All but the alerts.
     pub(super) fn settings(&self) -> Settings {
-        let mut settings = vec![setting("the command", Some(self.command()))];
+        let mut settings = Settings::new();
         match self {
             Self::Watch(_) => {}
             Self::Track(Tracked { value, tolerance }) => {

@@ -9,8 +9,9 @@ use geomon::{Reference, Strategy};
 use super::ask::{Alert, Ask};
 use super::placement::Placement;
 use super::query::Query;
-use super::settings::{NOT_SET, Settings, setting};
+use super::settings::{COMMAND, NOT_SET, Settings, setting};
 use crate::checkpoint::stored::Identity;
+use crate::failure::Failure;
 use crate::input::InputOptions;
 use crate::output::OutputOptions;
 
@@ -28,6 +29,26 @@ pub(crate) struct Job {
     pub placement: Placement,
     /// On live input, how long a process may gather ticks before it checks in.
     pub max_delay: Duration,
+    /// Just for the hub of a fleet, whose `input` has no files.
+    pub hosting: Option<Hosting>,
+}
+
+/// How a hub keeps its fleet.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Hosting {
+    pub listen: String,
+    /// How many must join before the first answer. The job then ends with their inputs.
+    pub agents: Option<usize>,
+    pub peer_timeout: Duration,
+    pub forget_after: Duration,
+    pub max_agents: Option<usize>,
+}
+
+/// The file of `--job`, for a job that can take it up again while it runs.
+pub(crate) struct JobFile {
+    pub path: PathBuf,
+    /// Gives the job that the command line means with the file as it is now.
+    pub read: Box<dyn Fn() -> Result<Job, Failure> + Send + Sync>,
 }
 
 /// Where the answers go.
@@ -43,11 +64,19 @@ pub(crate) struct Destinations {
     pub quiet: bool,
 }
 
+impl Destinations {
+    /// Each flag that may name a file to write.
+    pub(crate) fn files(&self) -> [(&'static str, &Option<PathBuf>); 3] {
+        [("--output", &self.output.path), ("--stats", &self.stats), ("--report", &self.report)]
+    }
+}
+
 /// Where and when checkpoints are saved.
 #[derive(Clone)]
 pub(crate) struct Saving {
     pub folder: PathBuf,
-    pub pace: Pace,
+    /// `None` for a hub, which saves before each line.
+    pub pace: Option<Pace>,
     pub allows_changes: bool,
 }
 
@@ -87,9 +116,19 @@ impl Job {
         self.saving.as_ref().is_some_and(|saving| saving.allows_changes)
     }
 
+    /// It tells apart the jobs whose checkpoints can never stand for each other.
+    pub(crate) fn command(&self) -> &'static str {
+        match (&self.hosting, &self.ask) {
+            (None, ask) => ask.command(),
+            (Some(_), Ask::Track(_)) => "serve --value",
+            (Some(_), _) => "serve",
+        }
+    }
+
     /// What the answers mean, but for the alerts.
     pub(crate) fn settings(&self) -> Settings {
-        let mut settings = self.ask.settings();
+        let mut settings = vec![setting(COMMAND, Some(self.command()))];
+        settings.extend(self.ask.settings());
         settings.push(setting("--strategy", self.strategy));
         settings.push(setting("--verify", self.verify.then_some("set")));
         settings.push(setting("grouping by --having", self.query.is_grouped.then_some("set")));
@@ -101,7 +140,7 @@ impl Job {
     pub(crate) fn shared_settings(&self) -> Settings {
         let mut settings = self.settings();
         settings.extend(Alert::settings(self.ask.alerts(), self.query.condition_flag()));
-        settings.push(setting("--checkpoint-every", self.saving.as_ref().map(|saving| saving.pace)));
+        settings.push(setting("--checkpoint-every", self.saving.as_ref().and_then(|saving| saving.pace)));
         settings
     }
 

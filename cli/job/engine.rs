@@ -81,7 +81,7 @@ fn builder_without_rules(job: &Job) -> MonitorBuilder {
     if job.destinations.report.is_some() || job.destinations.metrics.is_some() {
         builder = builder.traced();
     }
-    match job.saving.as_ref().map(|saving| saving.pace) {
+    match job.saving.as_ref().and_then(|saving| saving.pace) {
         Some(Pace::Rows(rows)) => builder.snapshot_at_start().snapshot_every(rows),
         Some(Pace::Time(time)) => builder.snapshot_at_start().snapshot_interval(time),
         None => builder,

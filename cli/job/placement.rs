@@ -32,7 +32,19 @@ pub(crate) struct Placement {
     pub peer_timeout: Duration,
 }
 
+/// What `GEOMON_SECRET` holds, which is empty if it is not set.
+pub(crate) fn secret() -> Result<String, Failure> {
+    let secret = std::env::var_os("GEOMON_SECRET").unwrap_or_default().into_string();
+    secret.map_err(|_| Failure::Invalid("GEOMON_SECRET is not UTF-8".into()))
+}
+
 impl Placement {
+    /// One worker, with no peer to wait for.
+    pub(crate) fn alone() -> Self {
+        let seat = Seat { process: 0, processes: 1, workers: 1 };
+        Self { seat, hosts: Vec::new(), connect_timeout: Duration::ZERO, peer_timeout: Duration::ZERO }
+    }
+
     /// The peers must have the same `settings`.
     pub(crate) fn launcher(&self, settings: &Settings) -> Result<Cluster, Failure> {
         let mut cluster =
@@ -40,9 +52,7 @@ impl Placement {
         if self.hosts.is_empty() {
             return Ok(cluster);
         }
-        let secret = std::env::var_os("GEOMON_SECRET").unwrap_or_default().into_string();
-        cluster = cluster.secret(secret.map_err(|_| Failure::Invalid("GEOMON_SECRET is not UTF-8".into()))?);
-        cluster = cluster.hosts(self.hosts.clone(), self.seat.process);
+        cluster = cluster.secret(secret()?).hosts(self.hosts.clone(), self.seat.process);
         for (name, value) in settings {
             cluster = cluster.setting(name, value);
         }

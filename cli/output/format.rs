@@ -107,7 +107,7 @@ fn usual_width(column: &str, is_numeric: bool) -> usize {
         "rule" => 24,
         "state" => "undefined".len(),
         "strategy" => "ellipsoid-internal".len(),
-        "partial" => 0,
+        "member" | "partial" => 0,
         _ => 12,
     }
 }

@@ -90,6 +90,13 @@ impl Output {
         }
     }
 
+    /// Goes on with other columns, under a new header.
+    pub(crate) fn change_columns(&mut self, columns: &[&str]) {
+        self.columns = columns.iter().map(|&name| name.to_owned()).collect();
+        self.table = Table::new(columns.len(), self.file.is_none());
+        self.write_header();
+    }
+
     /// Keeps the answers and the bar from garbling each other.
     pub(crate) fn share_terminal_with(&mut self, bar: &Bar) {
         self.bar = self.on_terminal.then(|| bar.clone());

@@ -1,4 +1,4 @@
-//! `--report`: one HTML page of plots, which needs no other file and runs no script.
+//! `--report`, and a hub's status: one HTML page of plots, which needs no other file and runs no script.
 
 pub(crate) mod compare;
 pub(crate) mod diffuse;
@@ -11,6 +11,7 @@ pub(crate) mod recorder;
 mod run;
 mod scale;
 mod section;
+pub(crate) mod status;
 #[cfg(test)]
 mod tests;
 mod timeline;

@@ -14,6 +14,15 @@ pub(super) struct Page(String);
 
 impl Page {
     pub(super) fn new(title: &str, facts: &Facts) -> Self {
+        Self::with_head("", title, facts)
+    }
+
+    /// A page that the browser fetches again every so many seconds.
+    pub(super) fn refreshing(seconds: u32, title: &str, facts: &Facts) -> Self {
+        Self::with_head(&format!("<meta http-equiv=\"refresh\" content=\"{seconds}\">\n"), title, facts)
+    }
+
+    fn with_head(markup: &str, title: &str, facts: &Facts) -> Self {
         let title = escape(title);
         let style = include_str!("style.css");
         let facts = facts.iter().map(|(name, value)| format!("<div>{}{}</div>", tag("dt", name), tag("dd", value)));
@@ -21,7 +30,7 @@ impl Page {
             "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n\
              <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
              <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
-             <title>{title}</title>\n<style>\n{style}</style>\n<h1>{title}</h1>\n<dl>{}</dl>\n",
+             {markup}<title>{title}</title>\n<style>\n{style}</style>\n<h1>{title}</h1>\n<dl>{}</dl>\n",
             facts.collect::<String>()
         ))
     }
@@ -52,6 +61,11 @@ impl Page {
 
     pub(super) fn note(&mut self, text: &str) {
         self.0 += &tag("p", text);
+    }
+
+    /// A note that must not be missed.
+    pub(super) fn alarm(&mut self, text: &str) {
+        self.0 += &format!("<p class=\"alarm\">{}</p>\n", escape(text));
     }
 
     pub(super) fn figure(&mut self, svg: Svg) {

@@ -135,6 +135,19 @@ impl Recorder {
         self.rules.push(Rule { outline, keys: Keys::default(), percentile: None });
     }
 
+    /// Goes on with other rules. Each keeps the history of the one whose place `predecessors` gives.
+    pub(crate) fn revise(&mut self, outlines: Vec<Outline>, predecessors: &[Option<usize>]) {
+        let mut before = std::mem::take(&mut self.rules);
+        for (outline, was) in outlines.into_iter().zip(predecessors) {
+            let keys = was.map(|was| std::mem::take(&mut before[was].keys)).unwrap_or_default();
+            self.rules.push(Rule { outline, keys, percentile: None });
+        }
+        for change in std::mem::take(&mut self.changes) {
+            let successor = predecessors.iter().position(|was| *was == Some(change.rule));
+            self.changes.extend(successor.map(|rule| Change { rule, ..change }));
+        }
+    }
+
     /// Has a rule that tests a percentile plot that. It is tracked to within `error` of itself.
     pub(crate) fn expect_percentile(&mut self, rule: usize, error: f64) {
         let Rule { outline, percentile, .. } = &mut self.rules[rule];

@@ -1,7 +1,9 @@
 //! The page of `watch` and `track`.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
+use geomon::Tick;
 use plotters::prelude::*;
 
 use super::Facts;
@@ -42,10 +44,7 @@ impl Recorder {
         if self.rules.len() > 1 {
             self.show_overview(&bill.rules, bill.shared, &mut page);
         }
-        let timeline = Timeline { scale: Scale::time(&ticks, self.setting.is_date_time, &self.label), ticks };
-        for (number, rule) in self.rules.iter().enumerate() {
-            Section::new(self, rule, &timeline).show(number, &mut page);
-        }
+        let timeline = self.show_rules(ticks, &mut page);
         if self.traffic.total > 0 {
             self.show_messages_by_time(&timeline, &mut page);
             self.show_messages_by_site(&mut page);
@@ -54,6 +53,15 @@ impl Recorder {
             self.show_changes(&mut page);
         }
         page.finish()
+    }
+
+    /// A numbered section for each. Gives the axis that they share.
+    pub(super) fn show_rules(&self, ticks: Range<Tick>, page: &mut Page) -> Timeline {
+        let timeline = Timeline { scale: Scale::time(&ticks, self.setting.is_date_time, &self.label), ticks };
+        for (number, rule) in self.rules.iter().enumerate() {
+            Section::new(self, rule, &timeline).show(number, page);
+        }
+        timeline
     }
 
     fn show_messages_by_time(&self, timeline: &Timeline, page: &mut Page) {
@@ -114,7 +122,7 @@ impl Recorder {
         }));
     }
 
-    fn show_changes(&self, page: &mut Page) {
+    pub(super) fn show_changes(&self, page: &mut Page) {
         page.section("Changes");
         if self.unlisted_changes > 0 {
             let between = grouped(self.unlisted_changes);

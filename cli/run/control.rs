@@ -19,7 +19,8 @@ pub(super) struct Control {
     cluster: ClusterControl,
     /// The first thing to go wrong here.
     failure: OnceLock<Failure>,
-    stopper: OnceLock<Stopper>,
+    /// That of the latest reader.
+    stopper: Mutex<Option<Stopper>>,
     /// Empty until the processes have agreed on where to start.
     workers: Mutex<Vec<Thread>>,
     halting: AtomicBool,
@@ -31,7 +32,7 @@ impl Control {
         Self {
             cluster,
             failure: OnceLock::new(),
-            stopper: OnceLock::new(),
+            stopper: Mutex::default(),
             workers: Mutex::default(),
             halting: AtomicBool::new(false),
             reopens: AtomicBool::new(false),
@@ -63,7 +64,7 @@ impl Control {
 
     fn ask_to_reopen(&self) {
         self.reopens.store(true, Ordering::SeqCst);
-        if let Some(stopper) = self.stopper.get() {
+        if let Some(stopper) = &*lock(&self.stopper) {
             stopper.ask_to_reopen();
         }
         self.wake_workers();
@@ -80,7 +81,7 @@ impl Control {
     }
 
     pub(super) fn enlist_reader(&self, stopper: Stopper) {
-        self.stopper.get_or_init(|| stopper);
+        *lock(&self.stopper) = Some(stopper);
         if self.is_halting() {
             self.stop_reading();
         }
@@ -93,7 +94,7 @@ impl Control {
     }
 
     pub(super) fn stop_reading(&self) {
-        if let Some(stopper) = self.stopper.get() {
+        if let Some(stopper) = &*lock(&self.stopper) {
             stopper.stop();
         }
     }

@@ -2,15 +2,13 @@
 
 use std::sync::Arc;
 
-use geomon::RuleCost;
-
 use super::notes::Totals;
 use super::process::Process;
 use super::summary::{tell_of_job, tell_of_process};
 use super::worker::{self, Results};
 use crate::failure::Failure;
 use crate::job::{Ask, Engine, Job, needs_reference};
-use crate::sink::{RuleStats, Stats};
+use crate::sink::Stats;
 
 pub(crate) fn launch(job: Job) -> Result<(), Failure> {
     // Which reference a job has depends on its checkpoint, so a job that needs one is compiled once that is chosen.
@@ -43,33 +41,20 @@ pub(crate) fn launch(job: Job) -> Result<(), Failure> {
     let is_closed = results.sinks.is_closed();
     results.sinks.finish(&stats)?;
     if !is_closed {
-        tell_of_job(&process, &stats);
+        tell_of_job(&process.job, &process.gauges.read(), &stats);
     }
     Ok(())
 }
 
 fn stats(process: &Process, Results { cost, rule_costs, totals, .. }: &Results) -> Stats {
     let sum = |field: fn(&Totals) -> u64| totals.iter().map(field).sum::<u64>();
-    let ask = &process.job.ask;
-    let part = |(rule, part): (String, &RuleCost)| RuleStats {
-        rule,
-        messages: part.messages,
-        payload_bytes: part.payload_bytes,
-    };
     Stats {
         rows: sum(|totals| totals.rows),
         rejected_rows: sum(|totals| totals.rejected_rows),
-        sites: cost.sites,
-        messages: cost.messages,
-        payload_bytes: cost.payload_bytes,
-        shipping_bytes: (!matches!(ask, Ask::Sketch(_))).then_some(cost.shipping_bytes),
-        uncompared_bytes: cost.uncompared_bytes,
         // Both ends count each byte. Only this process can count the goodbyes that follow the totals.
         socket_bytes: process.control.socket_bytes().max(sum(|totals| totals.socket_bytes) / 2),
-        windowed_rows: cost.rows,
-        has_step: process.job.query.step.is_some(),
         null_values: process.gauges.read().nulls,
         interrupted: totals.iter().any(|totals| totals.halted),
-        rules: ask.labels().into_iter().zip(rule_costs.iter()).map(part).collect(),
+        ..Stats::of_cost(&process.job, cost, rule_costs)
     }
 }

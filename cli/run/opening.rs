@@ -27,7 +27,11 @@ impl Opening {
         store: Option<&Store>,
         held: &[Vec<Held>],
     ) -> Result<Self, Failure> {
-        let reference = if needs_reference { choose_reference(job, store, held)? } else { None };
+        let mut reference = None;
+        if needs_reference {
+            let kept = store.map(|store| resume::kept_reference(job, store, held)).transpose()?.flatten();
+            reference = choose_reference(job, kept, job.allows_changes())?;
+        }
         Ok(Self { reference: reference.map(|it| it.to_bytes()), has_report: job.destinations.report.is_some() })
     }
 
@@ -37,9 +41,12 @@ impl Opening {
     }
 }
 
-/// The checkpoint's, unless there is none, or the job may change and can read its file.
-fn choose_reference(job: &Job, store: Option<&Store>, held: &[Vec<Held>]) -> Result<Option<Reference>, Failure> {
-    let kept = store.map(|store| resume::kept_reference(job, store, held)).transpose()?.flatten();
+/// The one that the job has `kept`, unless there is none, or the job may change and can read its file.
+pub(super) fn choose_reference(
+    job: &Job,
+    kept: Option<Reference>,
+    may_change: bool,
+) -> Result<Option<Reference>, Failure> {
     let from_file = summarize_reference(&Engine::builder(job)?, &job.input);
     let adopt = |(reference, read): (Reference, Summary)| {
         if !job.destinations.quiet {
@@ -48,14 +55,15 @@ fn choose_reference(job: &Job, store: Option<&Store>, held: &[Vec<Held>]) -> Res
         reference
     };
     let Some(kept) = kept else { return Ok(from_file?.map(adopt)) };
+    let keeper = if job.saving.is_some() { "its checkpoint has" } else { "it has" };
     match from_file {
-        Ok(Some(found)) if job.allows_changes() => return Ok(Some(adopt(found))),
+        Ok(Some(found)) if may_change => return Ok(Some(adopt(found))),
         Ok(Some((reference, _))) if reference != kept => warn(
             "the file of --reference has changed since the checkpoint, and the job keeps the earlier reference\n\
              --allow-changes takes the new one.",
         ),
         Ok(_) => {}
-        Err(failure) => warn(&format!("{failure}\nThe job keeps the reference that its checkpoint has.")),
+        Err(failure) => warn(&format!("{failure}\nThe job keeps the reference that {keeper}.")),
     }
     Ok(Some(kept))
 }

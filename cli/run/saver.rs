@@ -130,6 +130,7 @@ impl Saver {
             reading: read.position,
             sinks: parts.sinks,
             reference: self.reference.clone(),
+            briefing: None,
         }
     }
 

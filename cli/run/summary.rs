@@ -4,17 +4,21 @@ use geomon::Strategy;
 
 use super::process::Process;
 use super::reading::{rejected, tell_of_reading};
+use crate::input::Summary;
+use crate::job::Job;
 use crate::output::tell;
 use crate::output::text::{counted, plain_line};
 use crate::sink::Stats;
 
+pub(super) const SINCE_THE_CHECKPOINT: &str = "Changed since the checkpoint";
+
 /// Told at the start, since a live job's end may be months away.
-pub(super) fn tell_of_changes(process: &Process, changes: &[String]) {
-    if changes.is_empty() || process.job.destinations.quiet {
+pub(super) fn tell_of_changes(job: &Job, heading: &str, changes: &[String]) {
+    if changes.is_empty() || job.destinations.quiet {
         return;
     }
     let lines: Vec<String> = changes.iter().map(|change| format!("  {}", plain_line(change))).collect();
-    tell(&format!("Changed since the checkpoint:\n{}", lines.join("\n")));
+    tell(&format!("{heading}:\n{}", lines.join("\n")));
 }
 
 /// For a process that does not coordinate.
@@ -29,14 +33,13 @@ pub(super) fn tell_of_process(process: &Process) {
     tell_of_reading(&read);
 }
 
-pub(super) fn tell_of_job(process: &Process, stats: &Stats) {
-    let job = &process.job;
+pub(super) fn tell_of_job(job: &Job, read: &Summary, stats: &Stats) {
     if job.destinations.quiet {
         return;
     }
     let rows = counted(stats.rows, "row");
     tell(&format!("Read {rows} at {}{}.", counted(stats.sites, "site"), rejected(stats.rejected_rows)));
-    tell_of_reading(&process.gauges.read());
+    tell_of_reading(read);
     for line in stats.verdict(job.strategy == Some(Strategy::Central)).into_iter().chain(stats.dearest_rules()) {
         tell(&line);
     }

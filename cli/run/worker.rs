@@ -19,7 +19,7 @@ use super::opening::Opening;
 use super::portion::Portion;
 use super::process::{Process, Started};
 use super::resume::{self, Held};
-use super::summary::tell_of_changes;
+use super::summary::{SINCE_THE_CHECKPOINT, tell_of_changes};
 use crate::failure::Failure;
 use crate::input::Clock;
 use crate::output::text::cell;
@@ -75,7 +75,7 @@ impl<'a> Worker<'a> {
         let started = process.start(&held, &opening)?;
         let results = (timely.index() == 0).then(|| open_results(process, started)).transpose()?;
         if local == 0 {
-            tell_of_changes(process, &started.changes);
+            tell_of_changes(&process.job, SINCE_THE_CHECKPOINT, &started.changes);
         }
         let mut worker = Self {
             process,
@@ -310,7 +310,7 @@ fn open_results(process: &Process, started: &Started) -> Result<Results, Failure
 }
 
 /// Adds the tick, as the user would write it, to an error that has one.
-fn explain(error: MonitorError, clock: Clock) -> Failure {
+pub(super) fn explain(error: MonitorError, clock: Clock) -> Failure {
     let (MonitorError::BadRow { tick, .. } | MonitorError::Disproved { tick, .. }) = error else {
         return error.into();
     };

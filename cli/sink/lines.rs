@@ -16,6 +16,7 @@ pub(super) struct Layout {
     watches: bool,
     has_bounds: bool,
     may_be_partial: bool,
+    has_agents: bool,
 }
 
 impl Layout {
@@ -27,7 +28,8 @@ impl Layout {
             is_keyed: job.query.is_keyed(),
             watches: matches!(job.ask, Ask::Watch(_)),
             has_bounds: matches!(engine, Engine::Sketch(sketch) if !sketch.gives_lists()),
-            may_be_partial: job.input.idle_timeout.is_some(),
+            may_be_partial: job.input.idle_timeout.is_some() || job.hosting.is_some(),
+            has_agents: job.hosting.is_some(),
         }
     }
 
@@ -35,6 +37,8 @@ impl Layout {
     pub(super) fn columns(&self) -> Vec<&'static str> {
         let all = [
             ("at", true),
+            ("agent", self.has_agents),
+            ("member", self.has_agents),
             ("rule", self.names_rules),
             ("key", self.is_keyed),
             ("state", self.watches),
@@ -43,15 +47,21 @@ impl Layout {
             ("high", self.has_bounds),
             ("sites", self.watches),
             ("partial", self.may_be_partial),
+            ("missing", self.has_agents),
         ];
         all.into_iter().filter_map(|(name, is_shown)| is_shown.then_some(name)).collect()
     }
 
-    /// `None` for an event that is not an answer.
+    /// `None` for an event that is neither an answer nor a change of members.
     pub(super) fn line(&self, event: &Event, clock: Clock) -> Option<Line> {
         match event {
             Event::Answer(answer) => Some(self.of_monitor(answer, clock)),
             Event::Sketch(answer) => Some(of_sketch(answer, clock)),
+            Event::Membership { tick, agent, is_member, .. } => Some(present([
+                ("at", Some(clock.show(*tick))),
+                ("agent", Some(json!(agent))),
+                ("member", Some(json!(is_member))),
+            ])),
             _ => None,
         }
     }
@@ -65,6 +75,7 @@ impl Layout {
             ("value", Some(json!(answer.value))),
             ("sites", self.watches.then(|| json!(answer.sites))),
             ("partial", answer.partial.then_some(json!(true))),
+            ("missing", (!answer.missing.is_empty()).then(|| json!(answer.missing))),
         ])
     }
 }

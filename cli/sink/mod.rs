@@ -1,5 +1,7 @@
 //! Where answers go. A new destination implements [`Sink`](news::Sink) in a file here, and gets a line in [`Sinks::open`].
 
+mod board;
+mod chronicle;
 mod http;
 mod lines;
 mod metrics;
@@ -14,4 +16,4 @@ mod webhook;
 
 pub(crate) use metrics::Metrics;
 pub(crate) use set::{Sinks, Surroundings};
-pub(crate) use stats::{RuleStats, Stats};
+pub(crate) use stats::Stats;

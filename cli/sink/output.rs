@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::lines::Layout;
-use super::news::{News, Sink};
+use super::news::{News, Revision, Sink};
 use crate::checkpoint::stored;
 use crate::failure::Failure;
 use crate::output::{Bar, Format, Output, OutputOptions, tail_of, warn};
@@ -22,10 +22,7 @@ impl OutputSink {
         follows: bool,
     ) -> Result<Self, Failure> {
         let gains_column = saved.length > 0 && layout.names_rules && !saved.names_rules;
-        if let Some(path) = options.file().filter(|path| path.is_file())
-            && gains_column
-            && options.format == Some(Format::Csv)
-        {
+        if let Some(path) = file_of_fixed_columns(options).filter(|_| gains_column) {
             return Err(Failure::Invalid(format!(
                 "cannot resume: the changed rules need a column \"rule\", which the header of {} lacks\n\
                  With --allow-changes, --output can name a new file.",
@@ -44,6 +41,11 @@ impl OutputSink {
     }
 }
 
+/// The file, if it is one whose header holds for all its lines.
+pub(super) fn file_of_fixed_columns(options: &OutputOptions) -> Option<&Path> {
+    options.file().filter(|path| path.is_file() && options.format == Some(Format::Csv))
+}
+
 /// A file that has taken the output's name since the checkpoint is added to, and never cut.
 fn length_to_keep(path: &Path, saved: &stored::Output, follows: bool) -> u64 {
     let found = path.metadata().map_or(0, |file| file.len());
@@ -60,6 +62,13 @@ fn length_to_keep(path: &Path, saved: &stored::Output, follows: bool) -> u64 {
 impl Sink for OutputSink {
     fn take(&mut self, news: &News) -> Result<(), Failure> {
         news.line.map_or(Ok(()), |line| self.output.write(line))
+    }
+
+    fn revise(&mut self, Revision { layout, .. }: &Revision) {
+        if layout.names_rules != self.names_rules {
+            self.output.change_columns(&layout.columns());
+            self.names_rules = layout.names_rules;
+        }
     }
 
     fn flush(&mut self) -> Result<(), Failure> {

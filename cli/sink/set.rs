@@ -1,11 +1,13 @@
 //! All of a job's sinks, as one.
 
-use geomon::Event;
+use geomon::{Event, Monitor};
 
+use super::board::BoardSink;
+use super::chronicle::Chronicle;
 use super::lines::Layout;
 use super::metrics::{Metrics, MetricsSink};
-use super::news::{News, Sink};
-use super::output::OutputSink;
+use super::news::{News, Revision, Sink};
+use super::output::{OutputSink, file_of_fixed_columns};
 use super::report::ReportSink;
 use super::stats::Stats;
 use super::stats_file::StatsFile;
@@ -50,16 +52,30 @@ impl Sinks {
             sinks.push(Box::new(StatsFile(path.clone())));
         }
         if let (Some(path), Engine::Monitor(monitor)) = (&destinations.report, engine) {
-            sinks.push(Box::new(ReportSink::new(path.clone(), job, monitor, percentiles, resumes)));
+            sinks.push(Box::new(ReportSink {
+                path: path.clone(),
+                chronicle: Chronicle::new(job, monitor, percentiles, resumes),
+            }));
         }
+        if let (Some(board), Engine::Monitor(monitor)) = (metrics.and_then(Metrics::board), engine) {
+            sinks.push(Box::new(BoardSink::new(board, Chronicle::new(job, monitor, None, resumes))));
+        }
+        let follows = job.input.follow || job.hosting.is_some();
         // Last, since it cuts its file short, which a job that is refused must not do.
-        sinks.push(Box::new(OutputSink::open(&destinations.output, &layout, &saved.output, bar, job.input.follow)?));
+        sinks.push(Box::new(OutputSink::open(&destinations.output, &layout, &saved.output, bar, follows)?));
         Ok(Self { layout, sinks, is_closed: false })
     }
 
     /// Whether an event has a tick to show, and so must wait until some process has said how ticks are spelled.
     pub(crate) fn needs_clock(event: &Event) -> bool {
-        matches!(event, Event::Answer(_) | Event::Sketch(_) | Event::Estimate { .. } | Event::Message { .. })
+        matches!(
+            event,
+            Event::Answer(_)
+                | Event::Sketch(_)
+                | Event::Estimate { .. }
+                | Event::Message { .. }
+                | Event::Membership { .. }
+        )
     }
 
     pub(crate) fn take(&mut self, event: &Event, clock: Option<Clock>) -> Result<(), Failure> {
@@ -72,6 +88,21 @@ impl Sinks {
     pub(crate) fn take_from_tracker(&mut self, event: &Event, clock: Option<Clock>) {
         for sink in &mut self.sinks {
             sink.take_from_tracker(&News { event, line: None, clock });
+        }
+    }
+
+    /// Why the running job cannot go on as `job`.
+    pub(crate) fn objection(&self, job: &Job) -> Option<String> {
+        let gains_column = job.ask.names_rules() && !self.layout.names_rules;
+        let path = file_of_fixed_columns(&job.destinations.output).filter(|_| gains_column)?;
+        Some(format!("the changed rules need a column \"rule\", which the header of {} lacks", path.display()))
+    }
+
+    /// Goes on with other rules. Each has the place that it had before, if its answers so far still stand.
+    pub(crate) fn revise(&mut self, job: &Job, monitor: &Monitor, predecessors: &[Option<usize>]) {
+        self.layout = Layout::new(job, &Engine::Monitor(monitor.clone()), self.layout.names_rules);
+        for sink in &mut self.sinks {
+            sink.revise(&Revision { job, monitor, layout: &self.layout, predecessors });
         }
     }
 

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use geomon::{Cost, RuleCost};
 use serde::Serialize;
+
+use crate::job::{Ask, Job};
 
 /// Over all processes, and since the job's first start.
 #[derive(Default, Serialize)]
@@ -28,6 +31,28 @@ pub(crate) struct Stats {
     pub interrupted: bool,
     /// One for each rule, in order. They add up to no more than the whole.
     pub rules: Vec<RuleStats>,
+}
+
+impl Stats {
+    /// With all that the operator counts, and nothing of the reading or the sockets.
+    pub(crate) fn of_cost(job: &Job, cost: &Cost, rule_costs: &[RuleCost]) -> Self {
+        let part = |(rule, part): (String, &RuleCost)| RuleStats {
+            rule,
+            messages: part.messages,
+            payload_bytes: part.payload_bytes,
+        };
+        Self {
+            sites: cost.sites,
+            messages: cost.messages,
+            payload_bytes: cost.payload_bytes,
+            shipping_bytes: (!matches!(job.ask, Ask::Sketch(_))).then_some(cost.shipping_bytes),
+            uncompared_bytes: cost.uncompared_bytes,
+            windowed_rows: cost.rows,
+            has_step: job.query.step.is_some(),
+            rules: job.ask.labels().into_iter().zip(rule_costs).map(part).collect(),
+            ..Self::default()
+        }
+    }
 }
 
 /// One rule's part of the cost.

@@ -73,6 +73,7 @@ impl Version1 {
             backlog: saved.backlog.into_iter().map(|batch| rows(batch, columns)).collect(),
             sinks: stored::Sinks { output, metrics: saved.metrics.into_iter().map(metric).collect() },
             reference: None,
+            briefing: None,
         })
     }
 }

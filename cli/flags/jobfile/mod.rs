@@ -6,12 +6,13 @@ mod typed;
 
 use std::ffi::{OsStr, OsString};
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use clap::{Arg, ArgAction, Command, ValueHint};
 use toml::Spanned;
 use toml::de::{DeString, DeTable, DeValue};
 
+use super::misplaced;
 use crate::failure::Failure;
 use typed::Typed;
 
@@ -33,28 +34,54 @@ const NOT_SETTINGS: [&str; 3] = ["help", "version", "job"];
 
 /// Replaces `--job FILE` among a program's arguments by the flags that the file stands for.
 /// What was typed wins over the file, and relative paths in the file start from its folder.
-pub(crate) fn expand(args: Vec<OsString>, command: &Command) -> Result<Vec<OsString>, Failure> {
-    let mut command = command.clone();
-    command.build();
-    let mut names = args.iter().enumerate().skip(1);
-    let Some((at, command)) = names.find_map(|(at, name)| Some((at, command.find_subcommand(name)?))) else {
-        return Ok(args);
-    };
+pub(crate) fn expand(args: Vec<OsString>, program: &Command) -> Result<Vec<OsString>, Failure> {
+    let mut program = program.clone();
+    program.build();
+    let Some((at, command)) = subcommand(&args, &program) else { return Ok(args) };
     let typed = Typed::scan(&args[at + 1..], command)?;
+    refuse_misplaced(&typed, &program, command)?;
     let Some(path) = &typed.job else { return Ok(args) };
     let bytes = std::fs::read(path)
         .map_err(|error| Failure::Invalid(format!("cannot read the job file {}: {error}", path.display())))?;
     let text = String::from_utf8(bytes)
         .map_err(|_| Failure::Invalid(format!("the job file {} is not UTF-8 text", path.display())))?;
-    let (flags, files) = JobFile { path, text: &text, command, typed: &typed }.arguments()?;
+    let (flags, files) = JobFile { path, text: &text, program: &program, command, typed: &typed }.arguments()?;
 
     let separator = (!files.is_empty() && !typed.has_double_dash).then(|| "--".into());
     Ok(args[..=at].iter().cloned().chain(flags).chain(typed.arguments).chain(separator).chain(files).collect())
 }
 
+/// The file that [`expand`] reads for these arguments.
+pub(crate) fn path_in(args: &[OsString], program: &Command) -> Option<PathBuf> {
+    let mut program = program.clone();
+    program.build();
+    let (at, command) = subcommand(args, &program)?;
+    Typed::scan(&args[at + 1..], command).ok()?.job
+}
+
+/// With the place of its name among the arguments.
+fn subcommand<'a>(args: &[OsString], program: &'a Command) -> Option<(usize, &'a Command)> {
+    args.iter().enumerate().skip(1).find_map(|(at, name)| Some((at, program.find_subcommand(name)?)))
+}
+
+fn refuse_misplaced(typed: &Typed, program: &Command, command: &Command) -> Result<(), Failure> {
+    for long in &typed.unknown {
+        if let Some(advice) = misplaced::advice(program, command, long) {
+            return Err(Failure::Invalid(format!("--{long} {advice}")));
+        }
+    }
+    // The value of an unknown flag looks like a file.
+    let names_files = typed.has_files && typed.unknown.is_empty();
+    match misplaced::advice(program, command, "files").filter(|_| names_files) {
+        Some(advice) => Err(Failure::Invalid(format!("an input file {advice}"))),
+        None => Ok(()),
+    }
+}
+
 struct JobFile<'a> {
     path: &'a Path,
     text: &'a str,
+    program: &'a Command,
     command: &'a Command,
     typed: &'a Typed<'a>,
 }
@@ -111,6 +138,8 @@ impl JobFile<'_> {
         let name: &str = key.get_ref();
         let advice = if self.keys().contains(&name) {
             "it belongs above the first [[rule]]".to_owned()
+        } else if let Some(advice) = misplaced::advice(self.program, self.command, name) {
+            format!("it {advice}")
         } else {
             let likeness = |candidate: &str| strsim::jaro_winkler(name, candidate);
             let nearest = known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));

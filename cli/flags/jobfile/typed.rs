@@ -14,6 +14,8 @@ pub(super) struct Typed<'a> {
     pub(super) arguments: Vec<OsString>,
     /// Each flag that was given, with its value.
     flags: Vec<(&'a Arg, Option<OsString>)>,
+    /// The long flags that the command lacks, without their hyphens.
+    pub(super) unknown: Vec<String>,
     pub(super) has_files: bool,
     pub(super) has_double_dash: bool,
 }
@@ -44,6 +46,8 @@ impl<'a> Typed<'a> {
                 let following = if follows { rest.next().cloned() } else { None };
                 typed.arguments.extend(following.clone());
                 typed.flags.push((flag, attached.map(OsString::from).or(following)));
+            } else {
+                typed.unknown.extend(name.strip_prefix("--").map(str::to_owned));
             }
         }
         Ok(typed)

@@ -18,6 +18,8 @@ pub(in crate::input) struct Buffer {
     bytes: Vec<u8>,
     start: usize,
     end: usize,
+    /// How many of the bytes before `start` must stay, so that they can be read again. At most `start`.
+    kept: usize,
     /// Nothing follows the pending bytes.
     pub at_end: bool,
     /// What went wrong after the pending bytes.
@@ -26,7 +28,7 @@ pub(in crate::input) struct Buffer {
 
 impl Buffer {
     pub(in crate::input) fn new(supply: Supply, block: usize) -> Self {
-        Self { supply, block, bytes: Vec::new(), start: 0, end: 0, at_end: false, error: None }
+        Self { supply, block, bytes: Vec::new(), start: 0, end: 0, kept: 0, at_end: false, error: None }
     }
 
     pub(in crate::input) fn pending(&self) -> &[u8] {
@@ -35,6 +37,19 @@ impl Buffer {
 
     pub(in crate::input) fn consume(&mut self, count: usize) {
         self.start += count;
+    }
+
+    /// Holds on to the last `count` bytes that were consumed. It must not have let go of any of them.
+    pub(in crate::input) fn keep(&mut self, count: usize) {
+        debug_assert!(count <= self.start);
+        self.kept = count;
+    }
+
+    /// Makes the last `count` of the kept bytes pending again.
+    pub(in crate::input) fn rewind(&mut self, count: usize) {
+        debug_assert!(count <= self.kept);
+        self.start -= count;
+        self.kept = 0;
     }
 
     pub(in crate::input) fn silent_since(&self) -> Option<Instant> {
@@ -49,12 +64,16 @@ impl Buffer {
         if let Some(error) = self.error.take() {
             return Err(error);
         }
-        self.bytes.copy_within(self.start..self.end, 0);
-        self.end -= self.start;
-        self.start = 0;
+        // Kept bytes are moved only when that frees as many, or each fill would cost as much as they are long.
+        let spent = self.start - self.kept;
+        if spent >= self.kept {
+            self.bytes.copy_within(spent..self.end, 0);
+            self.end -= spent;
+            self.start -= spent;
+        }
         // Doubling keeps the cost of a long record linear, although it is scanned again after every fill.
         let before = self.end;
-        let goal = self.block.max(2 * self.end);
+        let goal = self.start + self.block.max(2 * self.pending().len());
         while self.end < goal && !self.at_end && self.error.is_none() {
             let arrival = match &mut self.supply {
                 Supply::Direct(stream) => {

@@ -3,7 +3,6 @@
 use std::time::{Duration, Instant};
 
 use super::{Absence, Absences, Reader, Step};
-use crate::input::clock::Clock;
 use crate::input::order::idle::wall_tick;
 
 /// A live job says that it is waiting once an input has been silent for this long.
@@ -88,19 +87,15 @@ impl Reader {
         let Some(since) = idle_since else { return Step::Wait(None) };
         let options = &self.request.options;
         let silence = since.elapsed() + options.idle_timeout.unwrap_or_default();
-        let reached = match self.frontier {
-            0 => wall_tick(silence).saturating_sub(options.lateness),
-            frontier => frontier,
-        };
+        let by_wall_clock = wall_tick(silence).saturating_sub(options.lateness);
+        let takes_wall_clock = self.frontier == 0 || options.idles_by_own_clock;
+        let reached = if takes_wall_clock { by_wall_clock.max(self.frontier) } else { self.frontier };
         let (time, until_next) = self.idle_clock.read(since, reached, Instant::now());
         let from = self.idle_clock.base().max(self.frontier);
         if time <= from {
             return Step::Wait(Some(until_next));
         }
-        if self.clock.is_none() {
-            let in_unit = options.timing.unit.map(|_| Clock::Number { unit_nanos: options.timing.unit_nanos() });
-            self.clock = Some(in_unit.unwrap_or(Clock::DateTime));
-        }
+        self.clock.get_or_insert(options.timing.presumed_clock());
         Step::PassTime(from..time)
     }
 }

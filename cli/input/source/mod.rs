@@ -8,12 +8,14 @@ pub(super) mod shared;
 mod text;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Instant;
 
 use geomon::Tick;
 
 use super::clock::Clock;
 use super::order::rows::{RowKey, Rows};
+use super::request::Request;
 use super::tally::Tally;
 use crate::failure::Failure;
 
@@ -42,6 +44,16 @@ pub(super) trait Source: Send {
     fn position(&self) -> Vec<u8>;
 
     fn status(&self) -> Status;
+
+    /// Whether another source could go on from its position without losing a row.
+    fn can_reread(&self) -> bool {
+        true
+    }
+
+    /// For one that cannot be read again: goes back to its first undelivered row, and reads on as `request` asks.
+    fn retarget(&mut self, _request: &Arc<Request>) -> Result<(), Failure> {
+        Ok(())
+    }
 
     /// Since when a live input has had nothing to give.
     fn silent_since(&self) -> Option<Instant> {

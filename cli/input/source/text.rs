@@ -6,6 +6,7 @@ mod view;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::io;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
@@ -21,10 +22,12 @@ use crate::input::bytes::buffer::{Buffer, Supply};
 use crate::input::bytes::live::Feed;
 use crate::input::bytes::origin::{Opener, Origin, unreadable};
 use crate::input::bytes::trail::Trail;
+use crate::input::clock::SECOND;
 use crate::input::format::Format;
 use crate::input::format::split::Text;
 use crate::input::intake::{Flow, Intake, Mode, Obstacle};
 use crate::input::mark::Mark;
+use crate::input::order::idle::wall_tick;
 use crate::input::order::rows::{RowKey, Rows};
 use crate::input::request::Request;
 use crate::input::screen;
@@ -101,7 +104,9 @@ impl Source for TextSource {
     }
 
     fn start(&mut self, tally: &mut Tally) -> Result<(), Failure> {
-        self.open()?;
+        if !self.is_open {
+            self.open()?;
+        }
         if !self.is_live()
             && self.format.is_none()
             && let Some(before_header) = self.sniff_now()?
@@ -166,6 +171,14 @@ impl Source for TextSource {
             bytes_read: self.opener.bytes_read.load(Ordering::Relaxed),
             total_bytes: self.stored_bytes.filter(|_| !self.is_live()),
         }
+    }
+
+    fn can_reread(&self) -> bool {
+        self.origin.can_reread()
+    }
+
+    fn retarget(&mut self, request: &Arc<Request>) -> Result<(), Failure> {
+        self.replay_for(request)
     }
 
     fn silent_since(&self) -> Option<Instant> {
@@ -277,6 +290,7 @@ impl TextSource {
         let stretch = self.end_of_stretch(self.intake.mark.offset);
         self.intake.mode = if replays { Mode::Replay(stretch.offset) } else { Mode::Read };
         self.intake.frontier = if replays { 0 } else { frontier };
+        self.intake.horizon = self.horizon(replays);
         self.intake.begin(self.batch_rows.min(self.buffer.pending().len() / 2));
         if self.pass_rest_of_line(view) {
             return Ok(());
@@ -287,6 +301,20 @@ impl TextSource {
         match &mut self.format {
             Some(format) => screen::read(format, view.of(self.buffer.pending()), &mut self.intake),
             None => Ok(()),
+        }
+    }
+
+    /// The latest time that a row may have. A replay must refuse what was refused before, although
+    /// the clock has moved on.
+    fn horizon(&self, replays: bool) -> Tick {
+        let max_ahead = self.intake.request.options.max_ahead.filter(|_| self.is_live());
+        match (max_ahead, replays) {
+            (None, _) => Tick::MAX,
+            (Some(_), true) => self.read_to.latest.unwrap_or(0),
+            // The wall clock's tick is rounded down to a second.
+            (Some(ahead), false) => {
+                wall_tick(Duration::ZERO).saturating_add(ahead.as_nanos() as u64).saturating_add(SECOND)
+            }
         }
     }
 
@@ -324,6 +352,9 @@ impl TextSource {
             rows = rows.sorted(&request.kinds);
         }
         self.note_undelivered(before, &rows);
+        if self.intake.request.options.may_change_columns && !self.origin.can_reread() {
+            self.buffer.keep(self.undelivered_bytes());
+        }
         Ok(rows)
     }
 

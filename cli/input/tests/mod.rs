@@ -5,6 +5,7 @@ mod formats;
 mod live;
 mod logs;
 mod order;
+mod reopening;
 mod rotation;
 mod splitting;
 mod times;
@@ -21,7 +22,7 @@ use super::request::Request;
 use super::{Clock, InputOptions, Lineup, Reader, RowCheck, Summary};
 use crate::checkpoint::stored::Reading;
 use crate::failure::Failure;
-use crate::flags::InputArgs;
+use crate::flags::{InputArgs, InputFlags};
 
 #[derive(Parser)]
 struct Command {

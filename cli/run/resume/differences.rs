@@ -9,6 +9,7 @@ use crate::checkpoint::stored::Identity;
 use crate::input::InputChange;
 use crate::job::{Alert, Ask, Job, NOT_SET};
 
+pub(in crate::run) const NEW_REFERENCE: &str = "the reference was read anew";
 const ADVICE: &str = "--allow-changes resumes with the change, and keeps the windows and alarms.";
 
 /// A setting with another value.
@@ -40,7 +41,32 @@ pub(super) fn objection(saved: &Identity, job: &Job) -> Option<String> {
     Some(format!("belongs to another job: {first}\n{ADVICE}"))
 }
 
-/// The same, for the inputs.
+/// Why a job that is running cannot go on as `job`.
+pub(in crate::run) fn objection_while_running(running: &Identity, job: &Job) -> Option<String> {
+    let is_of_a_rule = |flag: &str| matches!(flag, "--value" | "--abs-error" | "--rel-error");
+    let difference = in_settings(running, job).into_iter().find(|difference| !is_of_a_rule(&difference.flag))?;
+    Some(format!("{difference}, but only the rules and the reference can change while the job runs"))
+}
+
+/// For each rule, the label that it had in `saved`, unless its answers start anew.
+pub(in crate::run) fn former_labels(saved: &Identity, job: &Job, amendments: &[Amendment]) -> Vec<Option<String>> {
+    let starts_anew = |rule: usize| {
+        amendments.iter().any(|amendment| match amendment {
+            Amendment::Added { rule: other, .. } | Amendment::Waits { rule: other, .. } => *other == rule,
+            _ => false,
+        })
+    };
+    let before: Vec<Alert> = saved.alerts.iter().cloned().map(Into::into).collect();
+    let former_label = |(rule, label): (usize, String)| {
+        let same_label = before.iter().find(|old| old.label() == label);
+        let same_condition = before.iter().find(|old| old.when == job.ask.alerts()[rule].when);
+        let former = same_label.or(same_condition).map_or(label.as_str(), Alert::label);
+        (!starts_anew(rule)).then(|| former.to_owned())
+    };
+    job.ask.labels().into_iter().enumerate().map(former_label).collect()
+}
+
+/// The same as [`objection`], for the inputs.
 pub(super) fn objection_to_inputs(changes: &[InputChange], job: &Job) -> Option<String> {
     if changes.is_empty() || job.allows_changes() {
         return None;
@@ -84,7 +110,12 @@ fn in_alerts(saved: &Identity, job: &Job) -> Vec<Difference> {
 }
 
 /// A sentence for each change, for the summary.
-pub(super) fn describe(saved: &Identity, job: &Job, amendments: &[Amendment], inputs: &[InputChange]) -> Vec<String> {
+pub(in crate::run) fn describe(
+    saved: &Identity,
+    job: &Job,
+    amendments: &[Amendment],
+    inputs: &[InputChange],
+) -> Vec<String> {
     let mut changes: Vec<String> = in_settings(saved, job).iter().map(Difference::to_string).collect();
     let of_rules: Vec<String> = amendments.iter().filter_map(|change| amendment(change, job)).collect();
     if of_rules.is_empty() {
@@ -119,7 +150,7 @@ fn amendment(amendment: &Amendment, job: &Job) -> Option<String> {
     })
 }
 
-fn input_change(change: &InputChange) -> String {
+pub(in crate::run) fn input_change(change: &InputChange) -> String {
     match change {
         InputChange::Added(name) => format!("the input {name} was added"),
         InputChange::Removed(name) => format!("the input {name} was removed"),

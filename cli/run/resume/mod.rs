@@ -7,4 +7,5 @@ mod load;
 mod outset;
 
 pub(super) use choice::{Held, held};
-pub(super) use outset::{Outset, kept_reference, outset};
+pub(super) use differences::{NEW_REFERENCE, describe, former_labels, input_change, objection_while_running};
+pub(super) use outset::{Outset, hub_outset, kept_reference, outset};

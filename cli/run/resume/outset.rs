@@ -5,13 +5,13 @@ use std::collections::{BTreeSet, HashMap};
 use geomon::{Amendment, Reference, Resume, Snapshot, Tick};
 
 use super::choice::{Held, held, latest_common};
-use super::differences::{describe, has_new_output, objection_to_inputs};
+use super::differences::{NEW_REFERENCE, describe, former_labels, has_new_output, objection_to_inputs};
 use super::load::load;
 use crate::checkpoint::store::Store;
 use crate::checkpoint::stored::{self, Checkpoint, Identity};
 use crate::failure::Failure;
-use crate::input::{InputOptions, Lineup, SitedRows, backlog, quoted};
-use crate::job::{Alert, Engine, Job};
+use crate::input::{Clock, InputChange, InputOptions, Lineup, SitedRows, backlog, quoted};
+use crate::job::{Engine, Job};
 
 /// What a run starts with.
 pub(in crate::run) struct Outset {
@@ -30,10 +30,12 @@ pub(in crate::run) struct Outset {
 impl Outset {
     /// With the inputs at their starts.
     pub(in crate::run) fn afresh(job: &Job, engine: &Engine) -> Result<(Self, Lineup), Failure> {
+        Ok((Self::blank(engine), open_inputs(job, engine)?))
+    }
+
+    pub(in crate::run) fn blank(engine: &Engine) -> Self {
         let sinks = stored::Sinks::default();
-        let outset =
-            Self { sequence: None, tick: 0, engine: engine.clone(), backlog: Vec::new(), sinks, changes: Vec::new() };
-        Ok((outset, open_inputs(job, engine)?))
+        Self { sequence: None, tick: 0, engine: engine.clone(), backlog: Vec::new(), sinks, changes: Vec::new() }
     }
 }
 
@@ -61,6 +63,23 @@ pub(in crate::run) fn outset(
     }
 }
 
+/// The same for a hub, which has no inputs. With how its agents had spelled their ticks.
+pub(in crate::run) fn hub_outset(
+    job: &Job,
+    engine: &Engine,
+    store: &Store,
+) -> Result<(Outset, Option<Clock>), Failure> {
+    let sequence = match latest_common(store, &[held(store)?])? {
+        Some(Held { sequence, is_blank: false }) => sequence,
+        blank => return Ok((Outset { sequence: blank.map(|held| held.sequence), ..Outset::blank(engine) }, None)),
+    };
+    let checkpoint = load(store, sequence, job)?;
+    let clock = checkpoint.reading.clock.map(Clock::from);
+    let snapshots = snapshots_in(&checkpoint, store, sequence)?;
+    let saved = Saved { checkpoint, snapshots, store, sequence };
+    Ok((saved.take_up(job, engine, &[])?, clock))
+}
+
 /// The reference in the checkpoint that [`outset`] will take up, if there is one.
 pub(in crate::run) fn kept_reference(
     job: &Job,
@@ -82,39 +101,59 @@ fn open_inputs(job: &Job, engine: &Engine) -> Result<Lineup, Failure> {
     open(&options, &job.query.labelling.columns(engine.columns()), job.placement.seat.process)
 }
 
+fn snapshots_in(checkpoint: &Checkpoint, store: &Store, sequence: u64) -> Result<Vec<Snapshot>, Failure> {
+    let snapshots = checkpoint.snapshots.iter().map(|bytes| Snapshot::from_bytes(bytes));
+    snapshots.collect::<Result<_, _>>().map_err(|error| store.unusable(sequence, &error))
+}
+
 fn restore(job: &Job, typed: &Engine, store: &Store, sequence: u64) -> Result<(Outset, Lineup), Failure> {
-    let checkpoint = load(store, sequence, job)?;
-    let kept = reference_in(&checkpoint, store, sequence)?;
-    let has_new_reference = kept.zip(job.query.reference.as_ref()).is_some_and(|(kept, now)| kept != *now);
-    let Checkpoint { identity, tick, snapshots, reading, backlog, mut sinks, .. } = checkpoint;
-    let unusable = |problem: &dyn std::fmt::Display| store.refusal(sequence, &format!("cannot be resumed: {problem}"));
-    let snapshots = snapshots.iter().map(|bytes| Snapshot::from_bytes(bytes)).collect::<Result<Vec<_>, _>>();
-    let snapshots = snapshots.map_err(|error| unusable(&error))?;
+    let mut checkpoint = load(store, sequence, job)?;
+    let snapshots = snapshots_in(&checkpoint, store, sequence)?;
 
     // New rows must be read as those in the windows were, or one category could count as two.
     let is_typed_by_cells = snapshots.iter().any(Snapshot::is_typed_by_cells);
     let engine = &if is_typed_by_cells { typed.clone() } else { Engine::compile(&job.typed_by_rules())? };
     let mut lineup = open_inputs(job, engine)?;
-    let input_changes = lineup.resume(reading, tick)?;
+    let input_changes = lineup.resume(std::mem::take(&mut checkpoint.reading), checkpoint.tick)?;
     if let Some(objection) = objection_to_inputs(&input_changes, job) {
         return Err(store.refusal(sequence, &objection));
     }
-    let backlog = backlog::restore(backlog, engine.columns());
+    let mut outset = Saved { checkpoint, snapshots, store, sequence }.take_up(job, engine, &input_changes)?;
+    outset.changes.extend(remark_on_types(typed, &outset.engine));
+    Ok((outset, lineup))
+}
 
-    // Process 0 takes a new reference only if it may, and the others' commands need not have changed for that.
-    let may_change = job.allows_changes() || has_new_reference;
-    let resumed = resume_engine(job, engine, snapshots, backlog.lacking_through, may_change);
-    let engine = resumed.map_err(|error| unusable(&error))?;
-    let amendments = if let Engine::Monitor(monitor) = &engine { monitor.amendments() } else { &[] };
+/// A checkpoint that the job may resume from, with its snapshots decoded.
+struct Saved<'a> {
+    checkpoint: Checkpoint,
+    snapshots: Vec<Snapshot>,
+    store: &'a Store,
+    sequence: u64,
+}
 
-    if has_new_output(&identity, job) {
-        sinks.output = stored::Output::default();
+impl Saved<'_> {
+    /// All but the place in the input.
+    fn take_up(self, job: &Job, engine: &Engine, input_changes: &[InputChange]) -> Result<Outset, Failure> {
+        let Self { checkpoint, snapshots, store, sequence } = self;
+        let kept = reference_in(&checkpoint, store, sequence)?;
+        let has_new_reference = kept.zip(job.query.reference.as_ref()).is_some_and(|(kept, now)| kept != *now);
+        let Checkpoint { identity, tick, backlog, mut sinks, .. } = checkpoint;
+        let backlog = backlog::restore(backlog, engine.columns());
+
+        // Process 0 takes a new reference only if it may, and the others' commands need not have changed for that.
+        let may_change = job.allows_changes() || has_new_reference;
+        let resumed = resume_engine(job, engine, snapshots, backlog.lacking_through, may_change);
+        let engine = resumed.map_err(|error| store.unusable(sequence, &error))?;
+        let amendments = if let Engine::Monitor(monitor) = &engine { monitor.amendments() } else { &[] };
+
+        if has_new_output(&identity, job) {
+            sinks.output = stored::Output::default();
+        }
+        sinks.metrics = carry_metrics(sinks.metrics, &identity, job, amendments);
+        let mut changes = describe(&identity, job, amendments, input_changes);
+        changes.extend(has_new_reference.then(|| NEW_REFERENCE.to_owned()));
+        Ok(Outset { sequence: Some(sequence), tick, engine, backlog: backlog.rows, sinks, changes })
     }
-    sinks.metrics = carry_metrics(sinks.metrics, &identity, job, amendments);
-    let mut changes = describe(&identity, job, amendments, &input_changes);
-    changes.extend(has_new_reference.then(|| "the reference was read anew".to_owned()));
-    changes.extend(remark_on_types(typed, &engine));
-    Ok((Outset { sequence: Some(sequence), tick, engine, backlog: backlog.rows, sinks, changes }, lineup))
 }
 
 /// Names the columns that a job started afresh would read otherwise.
@@ -157,20 +196,8 @@ fn carry_metrics(
     job: &Job,
     amendments: &[Amendment],
 ) -> Vec<stored::Metric> {
-    let starts_anew = |rule: usize| {
-        amendments.iter().any(|amendment| match amendment {
-            Amendment::Added { rule: other, .. } | Amendment::Waits { rule: other, .. } => *other == rule,
-            _ => false,
-        })
-    };
-    let before: Vec<Alert> = saved.alerts.iter().cloned().map(Into::into).collect();
-    let mut successors = HashMap::new();
-    for (rule, label) in job.ask.labels().into_iter().enumerate().filter(|(rule, _)| !starts_anew(*rule)) {
-        let same_label = before.iter().find(|old| old.label() == label);
-        let same_condition = before.iter().find(|old| old.when == job.ask.alerts()[rule].when);
-        let predecessor = same_label.or(same_condition).map_or(label.as_str(), Alert::label);
-        successors.insert(predecessor.to_owned(), label);
-    }
+    let pairs = former_labels(saved, job, amendments).into_iter().zip(job.ask.labels());
+    let successors: HashMap<String, String> = pairs.filter_map(|(former, label)| Some((former?, label))).collect();
     let carry = |metric: stored::Metric| Some(stored::Metric { rule: successors.get(&metric.rule)?.clone(), ..metric });
     metrics.into_iter().filter_map(carry).collect()
 }

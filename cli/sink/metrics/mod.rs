@@ -1,9 +1,10 @@
-//! `--metrics`: the job's state in Prometheus's text format.
+//! `--metrics`: the job's state in Prometheus's text format, and a hub's status page.
 
 mod page;
 mod readings;
 mod server;
 mod sink;
+mod status;
 #[cfg(test)]
 mod tests;
 

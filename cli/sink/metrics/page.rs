@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Display, Write};
 use std::time::SystemTime;
 
-use super::readings::{FIRING, Outline, Readings, STATES};
+use super::readings::{FIRING, Fleet, Outline, Readings, STATES};
+use crate::input::Clock;
+use crate::output::text::plain_line;
 
 pub(super) struct Page {
     pub readings: Readings,
@@ -18,7 +20,10 @@ impl Display for Page {
         if let Some(outline) = &self.readings.outline {
             self.write_rules(outline, out)?;
         }
-        self.write_inputs(out)
+        match &self.readings.fleet {
+            Some(fleet) => write_fleet(fleet, out),
+            None => self.write_inputs(out),
+        }
     }
 }
 
@@ -73,6 +78,35 @@ impl Page {
         let silences = inputs.map(|(labels, input)| (labels, input.heard_at.elapsed().as_secs_f64()));
         gauge(out, "input_silence_seconds", "How long ago an input last gave a row.", silences)
     }
+}
+
+fn write_fleet(fleet: &Fleet, out: &mut impl Write) -> fmt::Result {
+    describe(out, "last_answered_tick", "gauge", "The last tick answered: seconds since 1970, or a row's number.")?;
+    if let Some(tick) = fleet.last_answered() {
+        writeln!(out, "geomon_last_answered_tick {}", fleet.clock.unix_seconds(tick).unwrap_or(tick as f64))?;
+    }
+    let agents = &fleet.status.agents;
+    describe(out, "members", "gauge", "How many agents count in the answers.")?;
+    writeln!(out, "geomon_members {}", agents.iter().filter(|agent| agent.is_member).count())?;
+
+    // A name comes from a peer. Doubling its backslashes first keeps two names from becoming one.
+    let labels: Vec<String> =
+        agents.iter().map(|it| label("agent", &plain_line(&it.name.replace('\\', "\\\\")))).collect();
+    let labelled = || labels.iter().cloned().zip(agents);
+    let members = labelled().map(|(labels, agent)| (labels, f64::from(agent.is_member)));
+    gauge(out, "agent_member", "1 while an agent's rows count.", members)?;
+    let connections = labelled().map(|(labels, agent)| (labels, f64::from(agent.is_connected)));
+    gauge(out, "agent_connected", "1 while an agent has a connection.", connections)?;
+    let lags = labelled().filter_map(|(labels, agent)| Some((labels, fleet.lag_of(agent)?)));
+    let lag = if fleet.clock == Clock::Rows { "agent_lag_rows" } else { "agent_lag_seconds" };
+    gauge(out, lag, "How far an agent was behind the foremost when it last said.", lags)?;
+    let silences = labelled().map(|(labels, agent)| (labels, agent.silent_for.as_secs_f64()));
+    gauge(out, "agent_silence_seconds", "How long ago an agent was last heard.", silences)?;
+    describe(out, "agent_bytes_total", "counter", "Bytes sent to and received from an agent.")?;
+    for (labels, agent) in labelled() {
+        writeln!(out, "geomon_agent_bytes_total{{{labels}}} {}", agent.bytes)?;
+    }
+    Ok(())
 }
 
 fn describe(out: &mut impl Write, name: &str, kind: &str, help: &str) -> fmt::Result {

@@ -2,9 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use geomon::{Cost, RuleCost};
+use geomon::fleet::{AgentStatus, HubStatus};
+use geomon::{Cost, RuleCost, Tick};
+
+use crate::input::Clock;
 
 pub(super) const FIRING: &str = "firing";
 pub(super) const STATES: [&str; 3] = [FIRING, "ok", "undefined"];
@@ -22,6 +25,26 @@ pub(super) struct Readings {
     pub outline: Option<Arc<Outline>>,
     /// In the order of the outline's rules.
     pub rule_costs: Arc<[RuleCost]>,
+    /// Just for a hub.
+    pub fleet: Option<Arc<Fleet>>,
+}
+
+pub(super) struct Fleet {
+    pub status: HubStatus,
+    pub clock: Clock,
+}
+
+impl Fleet {
+    pub(super) fn last_answered(&self) -> Option<Tick> {
+        self.status.answered_until.checked_sub(1)
+    }
+
+    /// A lag in seconds, or in rows for a job without times.
+    pub(super) fn lag_of(&self, agent: &AgentStatus) -> Option<f64> {
+        let in_unit =
+            |ticks| if self.clock == Clock::Rows { ticks as f64 } else { Duration::from_nanos(ticks).as_secs_f64() };
+        agent.lag.map(in_unit)
+    }
 }
 
 /// What decides which series a job has.

@@ -4,13 +4,21 @@ use std::net::{SocketAddr, TcpListener};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
+use geomon::fleet::HubStatus;
 use geomon::{Cost, RuleCost};
 
 use super::page::Page;
-use super::readings::{Answer, FIRING, Input, Readings, STATES};
+use super::readings::{Answer, FIRING, Fleet, Input, Readings, STATES};
+use super::status;
 use crate::failure::Failure;
-use crate::sink::http;
+use crate::input::Clock;
+use crate::sink::board::Board;
+use crate::sink::http::{self, Body};
 use crate::sync::lock;
+
+const MOST_CLIENTS: usize = 32;
+/// Each has a thread, and a hub keeps to fewer than 32 in all.
+const MOST_CLIENTS_OF_A_HUB: usize = 16;
 
 /// Every process serves its own, but only the one with the sinks has answers to show. The setters take a short lock.
 /// The text is made only when it is asked for.
@@ -18,6 +26,8 @@ use crate::sync::lock;
 pub(crate) struct Metrics {
     readings: Arc<Mutex<Readings>>,
     address: SocketAddr,
+    /// Just for a hub, which has a status page.
+    board: Option<Board>,
 }
 
 impl Metrics {
@@ -26,6 +36,20 @@ impl Metrics {
         address: &str,
         socket_bytes: impl Fn() -> u64 + Send + Sync + 'static,
     ) -> Result<Self, Failure> {
+        Self::listen(address, None, move |_| socket_bytes())
+    }
+
+    /// The same for a hub, with its status page at `/`.
+    pub(crate) fn serve_fleet(address: &str) -> Result<Self, Failure> {
+        let socket_bytes = |readings: &Readings| readings.fleet.as_ref().map_or(0, |fleet| fleet.status.socket_bytes);
+        Self::listen(address, Some(Board::default()), socket_bytes)
+    }
+
+    fn listen(
+        address: &str,
+        board: Option<Board>,
+        socket_bytes: impl Fn(&Readings) -> u64 + Send + Sync + 'static,
+    ) -> Result<Self, Failure> {
         let failed = |error: std::io::Error| match error.kind() {
             std::io::ErrorKind::InvalidInput => {
                 Failure::Invalid(format!("--metrics takes host:port, such as 127.0.0.1:9464, not {address:?}"))
@@ -33,14 +57,27 @@ impl Metrics {
             _ => Failure::Io(format!("cannot serve --metrics on {address}: {error}")),
         };
         let listener = TcpListener::bind(address).map_err(failed)?;
-        let metrics = Self { readings: Arc::default(), address: listener.local_addr().map_err(failed)? };
+        let most_clients = if board.is_some() { MOST_CLIENTS_OF_A_HUB } else { MOST_CLIENTS };
+        let metrics = Self { board, readings: Arc::default(), address: listener.local_addr().map_err(failed)? };
         let served = metrics.clone();
-        let page = move || {
-            let snapshot = served.readings().clone();
-            Page { readings: snapshot, socket_bytes: socket_bytes() }.to_string()
+        let page = move |path: &str| {
+            let readings = matches!(path, "/" | "/metrics").then(|| served.readings().clone())?;
+            Some(match served.board.as_ref().filter(|_| path == "/") {
+                Some(board) => Body::Html(status::page(&readings, board)),
+                None => Body::Metrics(Page { socket_bytes: socket_bytes(&readings), readings }.to_string()),
+            })
         };
-        http::serve(listener, page).map_err(failed)?;
+        http::serve(listener, most_clients, page).map_err(failed)?;
         Ok(metrics)
+    }
+
+    pub(in crate::sink) fn board(&self) -> Option<Board> {
+        self.board.clone()
+    }
+
+    pub(crate) fn set_fleet(&self, status: HubStatus, clock: Clock) {
+        self.set_rows(status.rows, status.rejected_rows);
+        self.readings().fleet = Some(Arc::new(Fleet { status, clock }));
     }
 
     /// With the port that the system chose, if it was given as 0.

@@ -1,5 +1,6 @@
 //! From a job's events to its readings.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use geomon::Event;
@@ -9,7 +10,7 @@ use super::server::Metrics;
 use crate::checkpoint::stored;
 use crate::failure::Failure;
 use crate::job::{Ask, Job};
-use crate::sink::news::{News, Sink};
+use crate::sink::news::{News, Revision, Sink};
 
 /// Shows the answers among the metrics.
 pub(in crate::sink) struct MetricsSink {
@@ -20,12 +21,7 @@ pub(in crate::sink) struct MetricsSink {
 
 impl MetricsSink {
     pub(in crate::sink) fn new(metrics: Metrics, job: &Job, saved: &[stored::Metric]) -> Self {
-        let outline = Arc::new(Outline {
-            labels: job.ask.labels(),
-            watches: matches!(job.ask, Ask::Watch(_)),
-            is_keyed: job.query.is_keyed(),
-            counts_shipping: !matches!(job.ask, Ask::Sketch(_)),
-        });
+        let outline = outline_of(job);
         metrics.readings().outline = Some(outline.clone());
         for metric in saved {
             metrics.set_answer(&metric.rule, metric.key.as_deref(), metric.state.as_deref(), metric.estimate);
@@ -40,6 +36,15 @@ impl MetricsSink {
             None => !self.outline.watches,
         }
     }
+}
+
+fn outline_of(job: &Job) -> Arc<Outline> {
+    Arc::new(Outline {
+        labels: job.ask.labels(),
+        watches: matches!(job.ask, Ask::Watch(_)),
+        is_keyed: job.query.is_keyed(),
+        counts_shipping: !matches!(job.ask, Ask::Sketch(_)),
+    })
 }
 
 impl Sink for MetricsSink {
@@ -64,6 +69,22 @@ impl Sink for MetricsSink {
             _ => {}
         }
         Ok(())
+    }
+
+    fn revise(&mut self, Revision { job, predecessors, .. }: &Revision) {
+        let before = std::mem::replace(&mut self.outline, outline_of(job));
+        let labels = self.outline.labels.iter().zip(*predecessors);
+        let successors: HashMap<_, _> = labels.filter_map(|(now, was)| Some((&before.labels[(*was)?], now))).collect();
+        let mut readings = self.metrics.readings();
+        for ((rule, key), answer) in std::mem::take(&mut readings.answers) {
+            if let Some(&successor) = successors.get(&rule) {
+                readings.answers.insert((successor.clone(), key), answer);
+            }
+        }
+        let cost_of =
+            |was: &Option<usize>| was.and_then(|was| readings.rule_costs.get(was).copied()).unwrap_or_default();
+        readings.rule_costs = predecessors.iter().map(cost_of).collect();
+        readings.outline = Some(self.outline.clone());
     }
 
     fn save(&mut self, state: &mut stored::Sinks) -> Result<(), Failure> {

@@ -1,6 +1,7 @@
 //! A text source's place: saving it, finding it again, and going on from another file's.
 
 use std::io;
+use std::sync::Arc;
 
 use super::{Delivered, TextSource};
 use crate::checkpoint::text_position::TextPosition;
@@ -8,7 +9,11 @@ use crate::failure::Failure;
 use crate::input::bytes::buffer::{Buffer, Supply};
 use crate::input::bytes::origin::Origin;
 use crate::input::bytes::trail::Trail;
+use crate::input::format::Format;
+use crate::input::format::split::Text;
+use crate::input::intake::Intake;
 use crate::input::mark::Mark;
+use crate::input::request::Request;
 
 impl TextSource {
     pub(in crate::input::source) fn saved(&self) -> TextPosition {
@@ -59,6 +64,30 @@ impl TextSource {
         self.handovers = position.handovers.iter().cloned().map(Into::into).collect();
         self.has_rows = position.has_rows();
         Ok(true)
+    }
+
+    /// How much text a replay would cover.
+    pub(super) fn undelivered_bytes(&self) -> usize {
+        (self.intake.mark.offset - self.replay_from().offset) as usize
+    }
+
+    /// Replays the text that a pipe's buffer has kept, for other columns. A failure changes nothing.
+    pub(super) fn replay_for(&mut self, request: &Arc<Request>) -> Result<(), Failure> {
+        let from = self.replay_from();
+        let mut intake = Intake::new(request.clone(), self.intake.name.clone(), Self::first_mark(request));
+        let mut format = None;
+        if let Some(start) = self.start_text() {
+            intake.begin(0);
+            let sniffed = Format::sniff(Text { bytes: start, at_end: true }, &mut intake);
+            format = sniffed.map_err(|obstacle| obstacle.failure)?;
+        }
+        self.buffer.rewind(self.undelivered_bytes());
+        self.undelivered.clear();
+        // A replay from the very start meets the header again.
+        self.format = format.filter(|_| from.offset > 0);
+        intake.mark = from;
+        self.intake = intake;
+        Ok(())
     }
 
     fn trail_of(&self, origin: &Origin, offset: u64) -> io::Result<Trail> {
