@@ -45,6 +45,15 @@ pub fn changes(lines: &[Value]) -> Vec<String> {
     lines.iter().map(words).map(|words: Vec<_>| words.join(" ")).collect()
 }
 
+/// A loopback address at which nothing listens.
+pub fn free_address() -> String {
+    // Ports that the system hands out could go to another test's connection before a process binds them.
+    static NEXT: AtomicU16 = AtomicU16::new(0);
+    let first = 10_000 + (std::process::id() % 100) as u16 * 200;
+    let mut candidates = (0..200).map(|_| format!("127.0.0.1:{}", first + NEXT.fetch_add(1, Ordering::Relaxed) % 200));
+    candidates.find(|host| TcpListener::bind(host).is_ok()).expect("some port is free")
+}
+
 pub struct Scratch {
     folder: tempfile::TempDir,
     runs: AtomicUsize,
@@ -92,12 +101,7 @@ impl Scratch {
 
     /// Writes a hostfile of free loopback ports, and returns the flags that each process needs.
     pub fn cluster<const N: usize>(&self) -> [String; N] {
-        // Ports that the system hands out could go to another test's connection before a process binds them.
-        static NEXT: AtomicU16 = AtomicU16::new(0);
-        let first = 10_000 + (std::process::id() % 100) as u16 * 200;
-        let candidates = (0..200).map(|_| format!("127.0.0.1:{}", first + NEXT.fetch_add(1, Ordering::Relaxed) % 200));
-        let hosts: Vec<_> = candidates.filter(|host| TcpListener::bind(host).is_ok()).take(N).collect();
-        self.write("hosts.txt", hosts.join("\n"));
+        self.write("hosts.txt", [(); N].map(|()| free_address()).join("\n"));
         std::array::from_fn(|index| format!("--processes {N} --process {index} --hostfile hosts.txt"))
     }
 
@@ -165,6 +169,17 @@ impl Running {
 
     pub fn said(&self) -> String {
         fs::read_to_string(&self.stderr).unwrap()
+    }
+
+    /// Waits until standard error has a phrase.
+    #[track_caller]
+    pub fn await_saying(&mut self, phrase: &str) {
+        eventually(&format!("{phrase:?} from {}", self.script), || {
+            let has_ended = self.has_ended();
+            let said = self.said();
+            assert!(said.contains(phrase) || !has_ended, "{} ended early: {said}", self.script);
+            said.contains(phrase).then_some(())
+        })
     }
 
     /// Waits until it has printed at least so many lines.

@@ -9,6 +9,7 @@ mod costs;
 mod docs;
 mod errors;
 mod fixture;
+mod fleet;
 mod following;
 mod groups;
 mod harness;

@@ -9,23 +9,30 @@ use crate::harness::{DEADLINE, Running, Scratch, changes, eventually};
 
 const JOB: &str = "watch - --window 1 --when 'avg(x) > 5' --name high";
 
-/// Scrapes a job until its page has all of these lines, and returns that page.
-#[track_caller]
-fn await_metrics(job: &Running, wanted: &[&str]) -> String {
+/// The response from a job's `--metrics` address.
+pub fn get(job: &Running, path: &str) -> String {
     let address =
         eventually("the address", || Some(job.said().split_once("http://")?.1.split_once("/metrics")?.0.to_owned()));
+    let mut server = TcpStream::connect(&address).unwrap();
+    server.set_read_timeout(Some(DEADLINE)).unwrap();
+    server.write_all(format!("GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n").as_bytes()).unwrap();
+    let mut response = String::new();
+    server.read_to_string(&mut response).unwrap();
+    response
+}
+
+/// Scrapes a job until its page has all of these lines, and returns that page.
+#[track_caller]
+pub fn await_metrics(job: &Running, wanted: &[&str]) -> String {
     eventually(&format!("the metrics {wanted:?}"), || {
-        let (mut server, mut page) = (TcpStream::connect(&address).unwrap(), String::new());
-        server.set_read_timeout(Some(DEADLINE)).unwrap();
-        server.write_all(b"GET /metrics HTTP/1.1\r\nHost: localhost\r\n\r\n").unwrap();
-        server.read_to_string(&mut page).unwrap();
+        let page = get(job, "/metrics");
         std::thread::sleep(std::time::Duration::from_millis(50));
         wanted.iter().all(|wanted| page.lines().any(|line| line == *wanted)).then_some(page)
     })
 }
 
 /// Answers one request with a status, and returns its body.
-fn serve_one(listener: &TcpListener, status: &str) -> Value {
+pub fn serve_one(listener: &TcpListener, status: &str) -> Value {
     listener.set_nonblocking(true).unwrap();
     let (mut client, _) = eventually("a post", || listener.accept().ok());
     client.set_nonblocking(false).and_then(|()| client.set_read_timeout(Some(DEADLINE))).unwrap();
