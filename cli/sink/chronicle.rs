@@ -41,6 +41,7 @@ impl Chronicle {
         let tracked_alerts = percentiles.map(|percentiles| percentiles.alerts.clone()).unwrap_or_default();
         let mut settings = job.settings();
         settings.retain(|(name, value)| SHOWN_SETTINGS.contains(&name.as_str()) && value != NOT_SET);
+        settings.retain(|(name, _)| name != "--strategy" || job.hosting.is_none());
         Self {
             title: format!("geomon {}", job.command()),
             settings,

@@ -25,6 +25,9 @@ pub(crate) struct Stats {
     /// If so, `central` ships sums in place of rows: `shipping_bytes` is of those, and its messages are not counted.
     #[serde(skip)]
     pub has_step: bool,
+    /// Just for a hub that was stopped: its agents may have read and spoken of rows that they had yet to count.
+    #[serde(skip)]
+    pub lacks_last_rows: bool,
     /// By column, in process 0's input.
     pub null_values: BTreeMap<String, u64>,
     /// Whether a signal to any process ended the job before its input did.

@@ -62,6 +62,11 @@ impl Stats {
     /// the baseline, and cannot lose to it.
     pub(crate) fn verdict(&self, ships_rows: bool) -> Vec<String> {
         let Some(shipping_bytes) = self.shipping_bytes else { return vec![self.of_synopses()] };
+        if self.lacks_last_rows {
+            let sent =
+                format!("Sent {} and {}.", counted(self.messages, "message"), counted(self.payload_bytes, "byte"));
+            return vec![sent, "Agents count their rows only now and then, so the last ones are left out.".to_owned()];
+        }
         let messages =
             Comparison { unit: "message", sent: self.messages, shipping: self.windowed_rows, scheme: SHIPPING_ROWS };
         let scheme = if self.has_step { SHIPPING_STEPS } else { SHIPPING_ROWS };

@@ -237,6 +237,7 @@ impl<'a> Run<'a> {
             rejected_rows: status.rejected_rows,
             socket_bytes: status.socket_bytes,
             interrupted: self.is_halted,
+            lacks_last_rows: self.is_halted,
             ..Stats::of_cost(&self.job, &self.cost, &self.rule_costs)
         };
         let is_closed = self.sinks.is_closed();

@@ -31,8 +31,10 @@ pub(super) fn page(readings: &Readings, board: &Board) -> String {
 fn figures(fleet: &Fleet) -> Vec<(String, String)> {
     let status = &fleet.status;
     let members = status.agents.iter().filter(|agent| agent.is_member).count();
+    // The last tick answered is a nanosecond before a round time, and reads badly.
+    let answered = fleet.last_answered().map_or_else(|| "-".to_owned(), |_| fleet.clock.text(status.answered_until));
     let figures = [
-        ("Last tick answered", fleet.last_answered().map_or_else(|| "none".to_owned(), |tick| fleet.clock.text(tick))),
+        ("Answered until", answered),
         ("Members", format!("{} of {}", grouped(members), grouped(status.agents.len()))),
         ("Rows", grouped(status.rows)),
         ("Rejected rows", grouped(status.rejected_rows)),

@@ -1,5 +1,7 @@
 //! Each end goes on from its checkpoint.
 
+use std::time::SystemTime;
+
 use super::{Fleet, LEVEL};
 use crate::harness::{changes, eventually};
 
@@ -30,7 +32,7 @@ fn a_hub_takes_changed_rules_only_when_it_is_allowed() {
     let _agent = fleet.agent("a", "");
     fleet.bring_about("ok", &[("a", 10)]);
     hub.signal("TERM");
-    hub.wait().says(0, &["Saved a checkpoint"]);
+    hub.wait().says(0, &["Saved a checkpoint", "the last ones are left out"]);
 
     let serve = format!("serve --listen {} --output out", fleet.address);
     fleet.scratch.run(&format!("{serve} {}", job(5))).says(2, &["--allow-changes"]);
@@ -66,6 +68,7 @@ fn an_agent_keeps_the_window_of_rows_that_it_cannot_read_again() {
 #[test]
 fn an_agent_that_was_away_while_the_job_gained_a_column_counts_again() {
     let fleet = Fleet::new();
+    fleet.time.set(SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() - 86_400);
     let hub = fleet.hub("--time t --window 1w --when 'avg(x) > 50'");
     let mut agent = fleet.agent("a", "");
     fleet.bring_about("ok", &[("a", 10)]);
