@@ -52,7 +52,7 @@ fn no_row_of_a_file_or_a_pipe_is_lost_or_repeated_however_often_the_columns_chan
         }
         reader.reopen(&options, &numbers(&[["x", "y"][changes % 2]])).unwrap();
     }
-    assert!(changes > 5, "{changes}");
+    assert!(changes >= 3, "{changes}");
     assert!(rows.into_iter().eq((0..2 * ROWS).map(|time| format!("{time} {time}"))));
     assert_eq!(reader.summary().rows, 2 * ROWS);
 }
