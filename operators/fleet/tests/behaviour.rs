@@ -153,6 +153,24 @@ fn strangers_and_twins_are_turned_away() {
     assert_eq!(world.lines.len(), 4);
 }
 
+/// If this fails for a change in the format, an agent of the last release would misread this hub: take a new version,
+/// and keep the old one served. If only the hub's choice of zones has changed, take the new digest.
+#[test]
+fn a_conversation_has_the_bytes_of_its_version() {
+    let plain = job(&["avg(x) > 50", "entropy(p) + corr(x, y) < 0"]);
+    let grouped = Monitor::builder().rule(Rule::parse("sum(x) > 2 * overall(count(*))").unwrap()).grouped();
+    let digests = [plain, grouped.window(Window::Span(60)).build().unwrap()].map(|monitor| {
+        let mut world = World::new(seeded(1).next().unwrap(), monitor, |hub| hub.agents(2));
+        world.last_tick = 400;
+        world.add_host("a", rows(|tick| if tick < 300 { 1.0 } else { 500.0 }), None);
+        world.add_host("b", rows(|_| 1.0), None);
+        world.run_for(402);
+        assert!(world.is_finished && last_state(&world).1 == State::Firing);
+        world.transcript.digest() as u32
+    });
+    assert_eq!((VERSION, digests), (1, [0, 0]));
+}
+
 /// An agent's end of a link, which says whatever a test has it say.
 struct Puppet(Wire);
 

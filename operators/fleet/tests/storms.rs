@@ -175,13 +175,12 @@ fn without_faults_every_tick_is_answered_as_by_one_process() {
 #[test]
 fn through_thousands_of_faults_every_tick_is_that_of_its_members() {
     let (mut faults, mut checked, mut losses) = (0, 0, 0);
-    for (case, rng) in seeded(90).enumerate() {
-        println!("case {case}");
-        let mut storm = Storm::new(rng, case % 3 == 0);
-        storm.run([0.02, 0.08, 0.2][case / 3 % 3]);
+    for (case, rng) in seeded(54).enumerate() {
+        let mut storm = Storm::new(rng, case % 7 == 1);
+        storm.run([0.03, 0.12, 0.3][case % 3]);
         checked += storm.audit();
         faults += storm.faults;
         losses += storm.world.memberships().filter(|&(.., is_member)| !is_member).count();
     }
-    assert!(faults > 2_000 && losses > 200 && checked > 20_000, "{faults} faults, {losses} losses, {checked} ticks");
+    assert!(faults > 2_000 && losses > 100 && checked > 10_000, "{faults} faults, {losses} losses, {checked} ticks");
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rand::RngExt;
+use xxhash_rust::xxh3::Xxh3;
 
 use crate::fleet::{Agent, AgentEvent, AgentOutput, FleetError, Hub, HubBuilder, HubEvent, HubOutput, Link, Rows};
 use crate::testing::{Reading, Rng, Stream};
@@ -70,6 +71,8 @@ pub(super) struct World {
     pub(super) notices: Vec<String>,
     pub(super) progress: (Tick, Cost),
     pub(super) is_finished: bool,
+    /// All that has been sent, in either direction.
+    pub(super) transcript: Xxh3,
 }
 
 impl World {
@@ -94,6 +97,7 @@ impl World {
             notices: Vec::new(),
             progress: (0, Cost::default()),
             is_finished: false,
+            transcript: Xxh3::new(),
         };
         world.start_hub();
         world
@@ -244,6 +248,7 @@ impl World {
                     host.agent.connect(now);
                 }
                 (AgentOutput::Send(bytes), _) => {
+                    self.transcript.update(&bytes);
                     host.bytes += bytes.len();
                     if let Some(cable) = &mut host.cable {
                         Self::post(&mut cable.up, bytes, now, self.longest_delay, &mut self.rng);
@@ -285,6 +290,7 @@ impl World {
     }
 
     fn send_down(&mut self, link: Link, bytes: Vec<u8>) {
+        self.transcript.update(&bytes);
         if let Some(cable) = self.hosts.iter_mut().filter_map(|host| host.cable.as_mut()).find(|it| it.link == link) {
             Self::post(&mut cable.down, bytes, self.now, self.longest_delay, &mut self.rng);
         }
