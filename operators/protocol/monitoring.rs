@@ -71,12 +71,15 @@ impl Relayed for MonitorJob {
     }
 
     /// The letters stay queued, as the hub drops those beyond its first broadcast.
-    fn reply(task: &Task, until: Tick, queues: &mut Queues) -> Reply {
-        let of_topic = |directive: &Directive| queues.before(lines_of(directive.topic), directive.horizon(until));
-        Reply::Scans(match task {
-            Task::Open { .. } => scans_of(queues.before(.., until)),
-            Task::Continue(directives) => scans_of(directives.iter().flat_map(of_topic)),
-        })
+    fn reply(_hub: &mut MonitorHub, task: &Task, reached: Tick, queues: &mut Queues) -> Reply {
+        let Task::Continue(directives) = task else { return Reply::Scans(scans_of(queues.before(.., reached))) };
+        let mut scans = Vec::new();
+        for directive in directives {
+            let stopped = directive.horizon(reached).max(directive.commit);
+            scans.extend(scans_of(queues.before(lines_of(directive.topic), stopped)));
+            scans.push(Scan { topic: directive.topic, stopped: Some(stopped), key: None, reports: Vec::new() });
+        }
+        Reply::Scans(scans)
     }
 }
 

@@ -138,8 +138,10 @@ impl Hub {
         }
         let has_waited =
             self.clock.now - *self.clock.quorate_since.get_or_insert(self.clock.now) >= self.setup.peer_timeout;
-        let is_settled = |it: &&Session| {
-            matches!(it.readiness, Readiness::Ready { .. }) && (it.began.is_some() || it.ended.is_some())
+        // One that has forgotten rows must not put the start off to a tick that its input may never reach.
+        let is_settled = |session: &&Session| {
+            let has_begun = session.began.is_some() || session.ended.is_some();
+            has_begun && matches!(session.readiness, Readiness::Ready { floor } if floor <= session.frontier)
         };
         if self.setup.awaited_agents.is_some() && !has_waited && !sessions.iter().all(is_settled) {
             return;

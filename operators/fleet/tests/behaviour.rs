@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use rand::RngExt;
+
 use super::world::{TIMEOUT, World};
 use crate::fleet::message::{At, Packet, Up, VERSION, Word};
 use crate::fleet::wire::Wire;
@@ -131,6 +133,38 @@ fn an_agent_that_read_on_without_a_new_column_stays_out_until_it_is_whole() {
     assert!(world.hosts[2].events.iter().any(|event| matches!(event, AgentEvent::Forgot { .. })));
     assert_eq!(world.members_at(450).len(), 3);
     assert!(world.answers().all(|answer| answer.state == State::Ok));
+}
+
+#[test]
+fn a_new_hub_does_not_start_from_where_a_forgetful_agent_would_be_whole() {
+    let mut old = fleet(job(&["avg(x) > 50"]), |_| 10.0, |hub| hub);
+    let longer = Monitor::builder().rule(Rule::parse("avg(x) > 5").unwrap()).window(Window::Span(1_000_000));
+    let mut world = World::new(seeded(1).next().unwrap(), longer.build().unwrap(), |hub| hub.secret("shared"));
+    old.restart_host(0, true);
+    world.now = old.now;
+    world.hosts.push(old.hosts.remove(0));
+    world.last_tick = 2_000;
+    world.run_for(1);
+    assert!(world.hosts[0].events.iter().any(|event| matches!(event, AgentEvent::Forgot { .. })));
+    assert!(world.lines.is_empty());
+    world.restart_host(0, false);
+    world.run_for(5);
+    assert_eq!(last_state(&world), (100, State::Firing));
+}
+
+#[test]
+fn a_replay_sends_few_letters_that_do_not_stand() {
+    let rule = Rule::parse("count(*) / overall(count(*)) > 0.3").unwrap();
+    let monitor = Monitor::builder().rule(rule).window(Window::Span(400)).starting_at(500).grouped();
+    let mut world = World::new(seeded(1).next().unwrap(), monitor.build().unwrap(), |hub| hub.agents(4));
+    (world.last_tick, world.now) = (1_200, Duration::from_secs(1_201));
+    for (name, mut rng) in ["a", "b", "c", "d"].into_iter().zip(seeded(4)) {
+        let keyed = |row| Reading { key: 300f64.powf(rng.random::<f64>().powf(1.7)) as u64, ..row };
+        world.add_host(name, rows(|_| 0.0).into_iter().map(keyed).collect(), None);
+    }
+    world.run_for(20);
+    let (cost, bytes) = (world.progress.1, world.hosts.iter().map(|host| host.bytes as u64).sum::<u64>());
+    assert!(world.is_finished && bytes < 5_000 + 60 * cost.messages, "{bytes} bytes for {cost:?}");
 }
 
 #[test]

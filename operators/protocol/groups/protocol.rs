@@ -81,10 +81,10 @@ impl Relayed for GroupJob {
     }
 
     /// The hub has queues of its own, so each letter is handed over once.
-    fn reply(task: &Task, _until: Tick, queues: &mut Queues) -> Reply {
-        let reply =
-            queues.before(.., task.horizon).map(|letter| (letter.line.site, letter.body.clone().into())).collect();
-        queues.drop_before(.., task.horizon);
+    fn reply(hub: &mut GroupHub, _task: &Task, reached: Tick, queues: &mut Queues) -> Reply {
+        hub.end_round_at(reached);
+        let reply = queues.before(.., reached).map(|letter| (letter.line.site, letter.body.clone().into())).collect();
+        queues.drop_before(.., reached);
         reply
     }
 }

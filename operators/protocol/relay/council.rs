@@ -14,10 +14,11 @@ pub(in crate::protocol) trait Relayed: Protocol {
     /// The commands of a task. It drops the letters that the task lets stand.
     fn commands(task: &Self::Task, queues: &mut Queues) -> Vec<Letter>;
 
-    /// The tick before which the task needs every letter, in an epoch that ends at `until`.
+    /// The tick before which the task asks for every letter, in an epoch that ends at `until`.
     fn horizon(task: &Self::Task, until: Tick) -> Tick;
 
-    fn reply(task: &Self::Task, until: Tick, queues: &mut Queues) -> Self::Reply;
+    /// The letters before `reached`. That is after every command, but may be short of the horizon.
+    fn reply(hub: &mut Self::Hub, task: &Self::Task, reached: Tick, queues: &mut Queues) -> Self::Reply;
 }
 
 /// What a council goes on from.
@@ -86,8 +87,17 @@ pub(in crate::protocol) struct Session<P: Relayed> {
     hub: P::Hub,
     ledger: Ledger,
     queues: Queues,
-    /// The end of the epoch that is under way, and the task of its present round.
-    round: Option<(Tick, P::Task)>,
+    /// That of the epoch which is under way.
+    round: Option<Round<P::Task>>,
+}
+
+struct Round<Task> {
+    task: Task,
+    /// The end of its epoch.
+    until: Tick,
+    /// It gets somewhere once the letters before this tick have come. To wait for all that the task asks for would have
+    /// far more sent, which the next command may waste.
+    needs: Tick,
 }
 
 impl<P: Relayed> Session<P> {
@@ -126,14 +136,16 @@ impl<P: Relayed> Session<P> {
         let end = scanned.min(limit);
         if self.round.is_none() && end > self.ledger.now() {
             self.hub.open(&self.ledger, end);
-            self.round = Some((end, self.hub.task(&self.ledger, 0)));
+            self.round = Some(Round { task: self.hub.task(&self.ledger, 0), until: end, needs: end });
         }
-        while let Some((until, task)) = &mut self.round {
+        while let Some(Round { task, until, needs }) = &mut self.round {
             let horizon = P::horizon(task, *until);
-            if scanned < horizon {
-                return Ok(Step::Waits(horizon));
+            if scanned < horizon.min(*needs) {
+                return Ok(Step::Waits(horizon.min(*needs)));
             }
-            self.hub.hear(&mut self.ledger, P::reply(task, *until, &mut self.queues))?;
+            let reached = horizon.min(scanned);
+            let reply = P::reply(&mut self.hub, task, reached, &mut self.queues);
+            self.hub.hear(&mut self.ledger, reply)?;
             if let Some(ended) = self.hub.conclude(&mut self.ledger)? {
                 self.round = None;
                 self.queues.drop_before(.., ended);
@@ -142,6 +154,7 @@ impl<P: Relayed> Session<P> {
             }
             *task = self.hub.task(&self.ledger, 0);
             let commands = P::commands(task, &mut self.queues);
+            *needs = commands.iter().map(|command| command.tick).max().unwrap_or(reached).saturating_add(1);
             if !commands.is_empty() {
                 return Ok(Step::Commands(commands));
             }

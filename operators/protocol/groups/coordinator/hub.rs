@@ -51,6 +51,11 @@ impl GroupHub {
         Ok(hub)
     }
 
+    /// Notes that the sites have scanned less than the round's task asked.
+    pub(in crate::protocol::groups) fn end_round_at(&mut self, reached: Tick) {
+        self.task.horizon = self.task.horizon.min(reached);
+    }
+
     fn line(&mut self, site: u64) -> &mut Line {
         self.lines.entry(site).or_insert_with(|| Line::new(&self.run))
     }
