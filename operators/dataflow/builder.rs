@@ -169,7 +169,7 @@ impl MonitorBuilder {
     /// Lets the cells settle a column's type wherever the expression leaves it open, so that no rule changes what
     /// another reads, 1 equals 1.0, and times and 64-bit integers compare exactly. Texts are to be in Unicode's form NFC.
     ///
-    /// [`Monitor::columns`] may then ask for [`Any`](crate::Kind::Any), [`Exact`](crate::Kind::Exact) and
+    /// [The columns](crate::Monitor::columns) may then be [`Any`](crate::Kind::Any), [`Exact`](crate::Kind::Exact) and
     /// [`Time`](crate::Kind::Time). Without it, such a column is read as text, or as a number if some rule reads it so.
     ///
     /// ```

@@ -195,14 +195,14 @@ fn a_conversation_has_the_bytes_of_its_version() {
     let grouped = Monitor::builder().rule(Rule::parse("sum(x) > 2 * overall(count(*))").unwrap()).grouped();
     let digests = [plain, grouped.window(Window::Span(60)).build().unwrap()].map(|monitor| {
         let mut world = World::new(seeded(1).next().unwrap(), monitor, |hub| hub.agents(2));
-        world.last_tick = 400;
+        world.last_tick = 1_199;
         world.add_host("a", rows(|tick| if tick < 300 { 1.0 } else { 500.0 }), None);
         world.add_host("b", rows(|_| 1.0), None);
-        world.run_for(402);
+        world.run_for(1_201);
         assert!(world.is_finished && last_state(&world).1 == State::Firing);
         world.transcript.digest() as u32
     });
-    assert_eq!((VERSION, digests), (1, [0, 0]));
+    assert_eq!((VERSION, digests), (1, [1_495_514_471, 3_692_013_004]));
 }
 
 /// An agent's end of a link, which says whatever a test has it say.
