@@ -2,6 +2,8 @@
 //!
 //! The monitor's own items are at the crate's root.
 
+#[cfg(feature = "arrow")]
+pub mod arrow;
 mod build;
 pub(crate) mod builder;
 pub(crate) mod check;

@@ -37,6 +37,9 @@ pub struct Batch {
     pub(crate) weights: Vec<i64>,
     pub(crate) assumed: Option<(Tick, Tick)>,
     pub(crate) halts: bool,
+    /// Why the caller's records could not be made into rows. Such a batch has none, and stops the job that takes it.
+    #[serde(default)]
+    refusal: Option<Box<MonitorError>>,
 }
 
 /// One row, ready for a window.
@@ -53,7 +56,14 @@ pub(crate) struct ReadyRow<'a> {
 impl Batch {
     /// Rows with these ticks, sites and columns.
     pub fn new(ticks: Vec<Tick>, sites: impl Into<Labels>, table: Table) -> Self {
-        Self { ticks, sites: sites.into(), keys: None, table, weights: Vec::new(), assumed: None, halts: false }
+        let sites = sites.into();
+        Self { ticks, sites, keys: None, table, weights: Vec::new(), assumed: None, halts: false, refusal: None }
+    }
+
+    /// Carries an error to the monitor, which is the only operator that can report one.
+    #[cfg(feature = "arrow")]
+    pub(crate) fn refused(error: MonitorError) -> Self {
+        Self { refusal: Some(Box::new(error)), ..Self::new(Vec::new(), Vec::new(), Vec::new()) }
     }
 
     /// Gives each row a key, as a [`keyed`](crate::MonitorBuilder::keyed) monitor needs. To a
@@ -110,6 +120,7 @@ impl Batch {
             keys,
             table: self.table.iter().map(|column| column.pick(rows)).collect(),
             weights: if self.weights.is_empty() { Vec::new() } else { pick(&self.weights, rows) },
+            refusal: self.refusal.clone(),
             ..*self
         }
     }
@@ -122,6 +133,9 @@ impl Batch {
 
     /// Fails unless its rows have just these columns.
     pub(crate) fn check_columns(&self, columns: &[(String, Kind)]) -> Result<(), MonitorError> {
+        if let Some(error) = &self.refusal {
+            return Err(MonitorError::clone(error));
+        }
         let kinds_match = self.table.iter().zip(columns).all(|(column, &(_, kind))| column.holds(kind));
         let fits = self.table.len() == columns.len() && kinds_match && self.is_even();
         if fits || self.ticks.is_empty() {
@@ -196,6 +210,7 @@ impl Batch {
             keys: Some(Labels::sets(keys)),
             table: self.table[..program.job_columns].to_vec(),
             weights: self.weights.clone(),
+            refusal: None,
             ..*self
         })
     }

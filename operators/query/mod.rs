@@ -21,6 +21,8 @@ mod kernel;
 mod keys;
 mod lookback;
 mod names;
+#[cfg(feature = "arrow")]
+mod namesakes;
 mod plan;
 mod reference;
 mod rows;
@@ -41,6 +43,8 @@ pub(crate) use feed::{Feed, NO_ITEM, Sketching};
 pub(crate) use formula::Formula;
 pub(crate) use keys::{KeyProgram, KeySyntax};
 pub(crate) use lookback::{Framing, Horizon, Length, Lookback, Steps};
+#[cfg(feature = "arrow")]
+pub(crate) use namesakes::places_of;
 pub(crate) use plan::{Counter, ItemGroup, LARGEST, Plan, Prepared, RowFault, are_small_integers};
 pub(crate) use reference::{Facts, Survey};
 pub use rule::Rule;

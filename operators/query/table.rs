@@ -24,6 +24,21 @@ pub enum Kind {
     Time,
 }
 
+impl Kind {
+    /// What its cells are called in a message.
+    #[cfg(feature = "arrow")]
+    pub(crate) fn plural(self) -> &'static str {
+        match self {
+            Self::Number | Self::Exact => "numbers",
+            Self::Flag => "truth values or numbers",
+            Self::Text => "texts",
+            Self::List => "lists",
+            Self::Any => "numbers, times or texts",
+            Self::Time => "times",
+        }
+    }
+}
+
 /// A column of strings in one allocation. The empty string is NULL.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Texts {
