@@ -1,6 +1,7 @@
 //! What a checkpoint is on disk. Nothing here knows what runs: `run` saves and restores, and the types that run convert
 //! themselves to and from these.
 
+pub(crate) mod record_position;
 pub(crate) mod store;
 pub(crate) mod stored;
 mod stored_rows;

@@ -1,6 +1,6 @@
 //! The position of a text source, under the rules of [`stored`](super::stored).
 //!
-//! Any other source keeps such a type to itself. This one is here because the reader of version 1 has to write it.
+//! The reader of version 1 writes it too.
 
 use geomon::Tick;
 use minicbor::bytes::ByteVec;

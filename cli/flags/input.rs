@@ -6,6 +6,7 @@ use std::time::Duration;
 use encoding_rs::Encoding;
 
 use super::choices::one_of;
+use super::kafka::KafkaArgs;
 use super::time::TimeArgs;
 use crate::failure::Failure;
 use crate::input::{Decimal, InputFormat, InputOptions, OnBadRow, TimeReader, Timing, parse_duration, quoted};
@@ -29,7 +30,8 @@ pub(crate) trait InputFlags: clap::Args + Clone {
 
 #[derive(clap::Args, Clone, Debug, Default)]
 pub(crate) struct InputArgs {
-    /// Delimited text, JSON Lines or logs, plain, gzip or zstd; a folder or a quoted pattern; - is standard input
+    /// Delimited text, JSON Lines or logs, plain, gzip or zstd; Parquet or Arrow; a folder or a quoted pattern;
+    /// kafka://HOST:PORT/TOPIC; - is standard input
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
 
@@ -100,6 +102,9 @@ pub(crate) struct InputArgs {
     /// The limit on the length of a row [default: 16777216]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1 << 30), help_heading = "Reading")]
     max_line_bytes: Option<u32>,
+
+    #[command(flatten)]
+    kafka: KafkaArgs,
 }
 
 fn parse_delimiter(text: &str) -> Result<u8, String> {
@@ -184,6 +189,7 @@ impl InputArgs {
             pattern: self.pattern,
             log_format: self.log_format,
             null_words: self.null,
+            kafka_settings: self.kafka.settings()?,
             may_change_columns: false,
             row_check: None,
             hint: None,

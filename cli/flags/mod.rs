@@ -9,6 +9,7 @@ mod cluster;
 mod hub;
 mod input;
 pub(crate) mod jobfile;
+mod kafka;
 mod misplaced;
 mod monitored;
 mod output;

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
-use geomon::Tick;
+use geomon::{Table, Tick};
 
-use super::clock::Clock;
+use super::clock::{Clock, SECOND};
 use super::mark::{Jump, Mark};
 use super::names::quoted;
 use super::options::OnBadRow;
+use super::order::idle::wall_tick;
 use super::order::rows::Rows;
 use super::request::{MAX_ROWS, Request};
 use super::tally::{Passed, Reject};
@@ -51,7 +53,7 @@ pub(super) struct Harvest {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Mode {
+enum Mode {
     Read,
     /// Over rows that an earlier run has accounted for, up to this offset.
     Replay(u64),
@@ -59,16 +61,46 @@ pub(super) enum Mode {
     Survey,
 }
 
+/// How a message says which record it is about.
+#[derive(Clone, Copy)]
+pub(super) enum Numbering {
+    Lines,
+    Rows,
+    #[cfg(feature = "kafka")]
+    Offsets,
+}
+
+impl Numbering {
+    pub(super) fn noun(self) -> &'static str {
+        match self {
+            Self::Lines => "line",
+            Self::Rows => "row",
+            #[cfg(feature = "kafka")]
+            Self::Offsets => "offset",
+        }
+    }
+
+    /// Of the record after a mark.
+    fn number(self, mark: &Mark) -> u64 {
+        match self {
+            Self::Lines | Self::Rows => mark.lines + 1,
+            #[cfg(feature = "kafka")]
+            Self::Offsets => mark.offset,
+        }
+    }
+}
+
 #[derive(Clone)]
 pub(super) struct Intake {
     pub request: Arc<Request>,
     pub name: String,
+    pub numbering: Numbering,
     pub mark: Mark,
-    pub mode: Mode,
+    mode: Mode,
     /// No row may be earlier, since the reader has promised so.
     pub frontier: Tick,
     /// No row may be later, by `--max-ahead`.
-    pub horizon: Tick,
+    horizon: Tick,
     pub converter: Converter,
     /// For each name in the request, whether this input has had it.
     pub seen: Vec<bool>,
@@ -88,6 +120,7 @@ impl Intake {
         let seen = vec![false; request.names.len()];
         Self {
             name,
+            numbering: Numbering::Lines,
             mark,
             mode: Mode::Read,
             frontier: 0,
@@ -121,6 +154,24 @@ impl Intake {
     pub(super) fn judge_by(&mut self, verdicts: Option<Verdicts>) {
         self.unexamined_bytes = if verdicts.is_some() { 0 } else { self.request.options.line_limit };
         self.verdicts = verdicts;
+    }
+
+    /// The next records are new, and those before `frontier` are late.
+    pub(super) fn read_from(&mut self, frontier: Tick, is_live: bool) {
+        // The wall clock's tick is rounded down to a second.
+        let limit =
+            |ahead: Duration| wall_tick(Duration::ZERO).saturating_add(ahead.as_nanos() as u64).saturating_add(SECOND);
+        self.mode = Mode::Read;
+        self.frontier = frontier;
+        self.horizon = self.request.options.max_ahead.filter(|_| is_live).map_or(Tick::MAX, limit);
+    }
+
+    /// The records up to `offset` have been read before, and had no tick after `latest`. What was refused then must be
+    /// refused again, although the clock has moved on.
+    pub(super) fn replay_to(&mut self, offset: u64, latest: Option<Tick>, is_live: bool) {
+        self.mode = Mode::Replay(offset);
+        self.frontier = 0;
+        self.horizon = self.request.options.max_ahead.filter(|_| is_live).map_or(Tick::MAX, |_| latest.unwrap_or(0));
     }
 
     /// Starts on a new stretch of bytes, with room for `rows`.
@@ -173,6 +224,48 @@ impl Intake {
         self.harvest.rows.numbers.push(self.mark.rows);
         self.advance(raw);
         Ok(())
+    }
+
+    /// A short cut for a whole stretch whose cells are in `table` already, and whose records each count as one offset
+    /// and one line. It takes all of them, or none and returns false, which leaves them to [`Self::accept`].
+    pub(super) fn accept_all<R: Record>(
+        &mut self,
+        records: impl ExactSizeIterator<Item = R>,
+        table: impl FnOnce() -> Table,
+    ) -> bool {
+        let count = records.len() as u64;
+        if self.mode != Mode::Read || self.verdicts.is_some() || self.used() > 0 || count == 0 {
+            return false;
+        }
+        let before = self.mark;
+        let Some(ticks) = self.ticks_in_order(records) else {
+            self.mark = before;
+            return false;
+        };
+        let numbers = (before.rows + 1..=before.rows + count).collect();
+        self.harvest.rows = Rows { ticks, inputs: Vec::new(), numbers, table: table() };
+        self.mark.offset += count;
+        self.mark.lines += count;
+        true
+    }
+
+    /// Counts the records as rows, unless one has no time or is out of order.
+    fn ticks_in_order<R: Record>(&mut self, records: impl ExactSizeIterator<Item = R>) -> Option<Vec<Tick>> {
+        if !self.request.options.timing.is_timed() {
+            let first = self.mark.rows + 1;
+            self.mark.rows += records.len() as u64;
+            self.mark.latest = self.mark.latest.max(Some(self.mark.rows));
+            return (first >= self.frontier).then(|| (first..self.mark.rows + 1).collect());
+        }
+        let mut ticks = Vec::with_capacity(records.len());
+        for record in records {
+            let tick = self.converter.time(&self.request, &record, &mut self.mark).ok();
+            let tick = tick.filter(|&tick| self.is_in_order(tick))?;
+            self.mark.rows += 1;
+            self.mark.latest = self.mark.latest.max(Some(tick));
+            ticks.push(tick);
+        }
+        Some(ticks)
     }
 
     /// What is wrong with the row whose cells are the table's last, if anything.
@@ -264,7 +357,8 @@ impl Intake {
             return Err(Box::new(Obstacle { doubt: fault.doubt, ..*self.obstacle(&lines.join("\n")) }));
         }
         let text = String::from_utf8_lossy(raw.bytes).trim_end_matches(['\r', '\n']).to_owned();
-        self.harvest.rejects.push(Reject { file: self.name.clone(), line: self.mark.lines + 1, reason, text });
+        let line = self.numbering.number(&self.mark);
+        self.harvest.rejects.push(Reject { file: self.name.clone(), line, reason, text });
         if let Some(run) = self.mark.jump.as_mut().filter(|run| run.next_row == self.mark.rows) {
             run.next_row += 1;
         }
@@ -273,9 +367,10 @@ impl Intake {
         Ok(())
     }
 
-    /// A failure at the current line.
+    /// A failure at the current record.
     pub(super) fn obstacle(&self, reason: &str) -> Box<Obstacle> {
-        let failure = Failure::Invalid(format!("{}, line {}: {reason}", self.name, self.mark.lines + 1));
+        let number = self.numbering.number(&self.mark);
+        let failure = Failure::Invalid(format!("{}, {} {number}: {reason}", self.name, self.numbering.noun()));
         Box::new(Obstacle { failure, doubt: None })
     }
 

@@ -142,22 +142,23 @@ impl Lineup {
         Ok(changes)
     }
 
-    /// Has followed patterns stand for the files that they had found. Any others are found as new ones are.
+    /// Has followed patterns and topics stand for the inputs that they had found. Any others are found as new ones are.
     fn recall_found(&mut self, entries: &[stored::Input]) -> Result<(), Failure> {
-        if self.roster.awaited().is_none() {
+        if !self.roster.has_finders() {
             return Ok(());
         }
         let path_of = |entry: &stored::Input| match &entry.found_at {
             Some(path) => PathBuf::from(OsStr::from_bytes(path)),
             None => PathBuf::from(entry.name.clone().unwrap_or_default()),
         };
-        let paths: Vec<PathBuf> = entries.iter().filter(|entry| !entry.is_removed).map(path_of).collect();
-        self.inputs.retain(|input| input.pattern.is_none());
-        for path in &paths {
-            let pattern = self.roster.pattern_of(path);
-            if pattern.is_some() && self.inputs.iter().all(|input| input.path != *path) {
-                self.inputs.push(self.roster.input(path, pattern, &paths)?);
+        let mut paths: Vec<PathBuf> = entries.iter().filter(|entry| !entry.is_removed).map(path_of).collect();
+        self.inputs.retain(|input| input.finder.is_none());
+        for place in 0..paths.len() {
+            let Some((finder, path)) = self.roster.recall(&paths[place]) else { continue };
+            if self.inputs.iter().all(|input| input.path != path) {
+                self.inputs.push(self.roster.input(&path, Some(finder), &paths)?);
             }
+            paths[place] = path;
         }
         self.inputs.sort_by_cached_key(|input| paths.iter().position(|path| *path == input.path).unwrap_or(usize::MAX));
         Ok(())

@@ -1,20 +1,28 @@
-//! Places in a text input.
+//! Places in an input.
 
 use geomon::Tick;
 
+use super::options::InputOptions;
 use super::values::habits::Habits;
 use crate::checkpoint::text_mark as stored;
 
 /// A place between two records, with all that is needed to read on from it.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Mark {
-    /// In the text, after unpacking and transcoding.
+    /// In the text, after unpacking and transcoding; or else the number of the next record.
     pub offset: u64,
     pub lines: u64,
     pub rows: u64,
     pub latest: Option<Tick>,
     pub habits: Habits,
     pub jump: Option<Jump>,
+}
+
+impl Mark {
+    /// Before any record.
+    pub(super) fn first(options: &InputOptions) -> Self {
+        Self { habits: Habits { decimal: options.decimal, ..Habits::default() }, ..Self::default() }
+    }
 }
 
 /// The rows in a run that are beyond `--max-jump` and agree on a time.

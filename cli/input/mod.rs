@@ -9,6 +9,7 @@
 pub(crate) mod backlog;
 mod bytes;
 mod clock;
+mod finder;
 mod format;
 mod intake;
 mod lineup;
@@ -42,6 +43,7 @@ pub(crate) use probe::{Search, has_column};
 pub(crate) use reader::{Origins, Reader};
 pub(crate) use reference::read_reference;
 pub(crate) use sited::{Labelling, SitedRows, Siting};
+pub(crate) use source::kafka::is_kafka;
 pub(crate) use stopper::Stopper;
 pub(crate) use tally::Summary;
 pub(crate) use timing::Timing;

@@ -54,6 +54,9 @@ pub(crate) struct InputOptions {
     pub log_format: Option<String>,
     /// Words that are NULL in every column.
     pub null_words: Vec<String>,
+    /// For librdkafka, in order. They may hold secrets.
+    #[cfg_attr(not(feature = "kafka"), expect(dead_code))]
+    pub kafka_settings: Vec<(String, String)>,
     /// Whether the reader may be asked for other columns while it runs.
     pub may_change_columns: bool,
     /// `None` if the job can compute from every row that can be read.

@@ -14,7 +14,7 @@ pub(crate) struct FilePattern(glob::Pattern);
 impl FilePattern {
     /// `None` for the name of one input. A file's own name is never a pattern, whatever characters it has.
     pub(crate) fn of(path: &Path) -> Option<Self> {
-        let text = path.to_str().filter(|text| *text != "-")?;
+        let text = path.to_str().filter(|text| *text != "-" && !text.contains("://"))?;
         let pattern = if path.is_dir() || text.ends_with('/') {
             format!("{}/*", glob::Pattern::escape(text.trim_end_matches('/')))
         } else if !path.exists() && text.contains(['*', '?', '[']) {

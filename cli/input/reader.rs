@@ -65,8 +65,9 @@ pub(crate) struct Reader {
     frontier: Tick,
     clock: Option<Clock>,
     has_warned: bool,
-    started: Instant,
-    /// Of patterns that match no file.
+    /// When it last delivered a row, or else when it started.
+    heard: Instant,
+    /// Of patterns and topics that have no open input.
     unmatched: Reminder,
     stopper: Stopper,
 }
@@ -132,7 +133,7 @@ impl Reader {
             frontier: saved.frontier,
             clock: if options.timing.is_timed() { saved.clock.map(Clock::from) } else { Some(Clock::Rows) },
             has_warned: false,
-            started: Instant::now(),
+            heard: Instant::now(),
             unmatched: Reminder::default(),
             stopper: roster.shared.stopper.clone(),
             roster,
@@ -212,8 +213,8 @@ impl Reader {
                 Some((_, slowest)) => self.read_more(slowest, frontier, has_news, &mut absences)?,
                 None if skips_idle => self.follow_wall_clock(idle_since(&absences)),
                 None if !rows.is_empty() => Step::Deliver,
-                None if self.inputs.is_empty() => self.wait_for_files(),
-                None if self.roster.awaited().is_some() || !absences.is_empty() => self.wait_for_newest(),
+                None if !absences.is_empty() => self.wait_for_newest(),
+                None if self.roster.awaits_more() => self.wait_for_inputs(),
                 None => Step::End,
             };
             match step {
@@ -244,7 +245,7 @@ impl Reader {
         Ok(None)
     }
 
-    /// Takes up the files that have appeared, and reopens `--rejects` if that was asked.
+    /// Takes up the inputs that have appeared, and reopens `--rejects` if that was asked.
     fn keep_house(&mut self) -> Result<(), Failure> {
         if self.stopper.must_reopen() {
             self.tally = Tally::open(&self.request, &self.tally.stored(&self.request))?;
@@ -287,9 +288,15 @@ impl Reader {
 
     /// An input's next rows, less those from before it joined the job.
     fn poll(&mut self, index: usize, frontier: Tick) -> Result<Polled, Failure> {
-        let Input { source, counts_from, has_ended, .. } = &mut self.inputs[index];
-        let is_catching_up = frontier <= *counts_from;
-        let mut polled = source.poll(if is_catching_up { 0 } else { frontier }, &mut self.tally)?;
+        let input = &mut self.inputs[index];
+        let is_catching_up = frontier <= input.counts_from;
+        let late_before = if is_catching_up { 0 } else { frontier };
+        let mut polled = input.source.poll(late_before, &mut self.tally);
+        if input.reconsider(&self.roster.shared, &mut self.tally)? {
+            polled = input.source.poll(late_before, &mut self.tally);
+        }
+        let mut polled = polled?;
+        let Input { counts_from, has_ended, .. } = input;
         *has_ended = matches!(polled, Polled::Ended);
         if let Polled::Rows(rows) = &mut polled {
             if *counts_from > 0 && rows.ticks.iter().any(|tick| tick < counts_from) {
@@ -320,6 +327,7 @@ impl Reader {
     }
 
     fn next_sorted(&mut self) -> Result<Option<Advance>, Failure> {
+        self.keep_house()?;
         while let Some(input) = self.inputs.iter().position(|input| !input.has_ended) {
             if self.stopper.is_stopped() {
                 return Ok(None);
@@ -341,6 +349,9 @@ impl Reader {
         let assumed = assumed_from.map(|from| from..frontier);
         self.frontier = frontier;
         self.tally.deliver(&rows);
+        if !rows.is_empty() {
+            self.heard = Instant::now();
+        }
         let last_rows = rows.last_of_each(self.inputs.len());
         for (input, last_row) in self.inputs.iter_mut().zip(last_rows) {
             input.source.note_delivered(last_row, frontier);
@@ -361,7 +372,7 @@ impl Reader {
             position: input.source.position(),
             counts_from: input.counts_from,
             is_removed: false,
-            found_at: input.pattern.map(|_| input.path.as_os_str().as_bytes().to_vec().into()),
+            found_at: input.finder.map(|_| input.path.as_os_str().as_bytes().to_vec().into()),
             first_tick: input.first_tick,
         };
         let present = self.inputs.iter().zip(self.sites.iter()).map(entry);
@@ -404,7 +415,7 @@ impl Reader {
 
     /// Whether any input is a pipe or is followed.
     pub(crate) fn is_live(&self) -> bool {
-        self.roster.awaited().is_some() || self.statuses().any(|status| status.is_live)
+        self.roster.awaits_more() || self.statuses().any(|status| status.is_live)
     }
 
     /// Out of [`Self::total_bytes`].

@@ -46,11 +46,13 @@ pub(super) enum Passed {
     Total,
     /// A row of an input that joined the job after the row's tick was answered.
     Early,
+    /// A record that its broker had deleted before it was read.
+    Expired,
 }
 
 impl Passed {
     /// The names under which checkpoints hold the counts.
-    const STORED: [(Self, &str); 8] = [
+    const STORED: [(Self, &str); 9] = [
         (Self::Title, "title"),
         (Self::Blank, "blank"),
         (Self::Comment, "comment"),
@@ -59,6 +61,7 @@ impl Passed {
         (Self::Summary, "summary"),
         (Self::Total, "total"),
         (Self::Early, "early"),
+        (Self::Expired, "expired"),
     ];
 }
 
@@ -114,7 +117,11 @@ impl Tally {
         }
     }
 
-    pub(super) fn reject(&mut self, rejects: &[Reject]) -> Result<(), Failure> {
+    /// Enters what a stretch of input had besides rows.
+    pub(super) fn enter(&mut self, rejects: &[Reject], passed: BTreeMap<Passed, u64>) -> Result<(), Failure> {
+        for (what, count) in passed {
+            self.pass(what, count);
+        }
         self.rejected_rows += rejects.len() as u64;
         let Some((path, file)) = &mut self.rejects else { return Ok(()) };
         let mut lines = Vec::new();
@@ -192,6 +199,7 @@ fn note(what: Passed, count: u64) -> String {
         Passed::Summary => ("summary line", ""),
         Passed::Total => ("closing row", " of totals"),
         Passed::Early => ("row", " of added inputs, from before the checkpoint"),
+        Passed::Expired => ("expired offset", ""),
     };
     format!("passed over {count} {noun}{}{rest}", if count == 1 { "" } else { "s" })
 }

@@ -108,3 +108,9 @@ fn the_rows_before_a_bad_one_are_answered() {
         assert_eq!(lines.lines().count(), 4, "{lines}");
     }
 }
+
+#[cfg(not(feature = "kafka"))]
+#[test]
+fn a_build_without_kafka_says_how_to_get_it() {
+    Scratch::new().run("watch kafka://127.0.0.1:1/loads --when 'count(*) > 0'").says(2, &["--features kafka"]);
+}

@@ -13,6 +13,8 @@ mod fleet;
 mod following;
 mod groups;
 mod harness;
+#[cfg(feature = "kafka")]
+mod kafka;
 mod keys;
 mod live;
 mod logs;

@@ -14,6 +14,7 @@ use toml::de::{DeString, DeTable, DeValue};
 
 use super::misplaced;
 use crate::failure::Failure;
+use crate::input::is_kafka;
 use typed::Typed;
 
 type Key<'a> = Spanned<DeString<'a>>;
@@ -247,7 +248,7 @@ impl JobFile<'_> {
     }
 
     fn resolve(&self, path: &str) -> OsString {
-        let folder = self.path.parent().filter(|_| !matches!(path, "-" | ""));
+        let folder = self.path.parent().filter(|_| !matches!(path, "-" | "") && !is_kafka(Path::new(path)));
         folder.map_or_else(|| path.into(), |folder| folder.join(path).into())
     }
 

@@ -33,7 +33,7 @@ pub(super) fn check_layout(first: &[u8], intake: &Intake) -> Flow {
     }
 }
 
-pub(super) fn read(fields: &mut Fields, raw: Raw, intake: &mut Intake) -> Flow {
+pub(in crate::input) fn read(fields: &mut Fields, raw: Raw, intake: &mut Intake) -> Flow {
     let line = match text::decode(content(raw), &intake.request, &mut intake.mark.habits) {
         Ok(line) => line,
         Err(fault) => return intake.reject(fault, raw),

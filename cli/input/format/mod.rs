@@ -1,12 +1,12 @@
 //! Telling what format an input is in, and finding its records.
 
 mod access_log;
-mod columns;
+pub(super) mod columns;
 mod delimited;
 mod escapes;
 mod header;
 pub(super) mod index;
-mod json;
+pub(super) mod json;
 mod likeness;
 mod log_format;
 mod logfmt;
@@ -25,6 +25,8 @@ use self::split::{BYTE_ORDER_MARK, CODE_FENCE, Text, content};
 use super::intake::{Flow, Intake, Raw};
 use super::options::InputFormat;
 use super::tally::Passed;
+
+const NAME_THE_FILE: &str = "it is read only from a file of its own, not through a pipe or from a compressed file";
 
 #[derive(Clone)]
 pub(super) enum Format {
@@ -142,7 +144,8 @@ fn refuse_binary(start: &[u8], intake: &Intake) -> Flow {
     let (what, remedy) = match start {
         [b'P', b'K', 3, 4, ..] => ("a zip archive or a spreadsheet", "unpack it, or save it as CSV"),
         [0xd0, 0xcf, 0x11, 0xe0, ..] => ("a spreadsheet", "save it as CSV"),
-        [b'P', b'A', b'R', b'1', 0x15, ..] => ("Parquet", "export it as CSV or JSON Lines"),
+        [b'P', b'A', b'R', b'1', 0x15, ..] => ("Parquet", NAME_THE_FILE),
+        [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] | [0xff, 0xff, 0xff, 0xff, ..] => ("Arrow", NAME_THE_FILE),
         [b'B', b'Z', b'h', _, b'1', b'A', b'Y', ..] => ("compressed with bzip2", "pipe it through bzcat"),
         [0xfd, b'7', b'z', b'X', b'Z', ..] => ("compressed with xz", "pipe it through xzcat"),
         _ => return Ok(()),

@@ -30,7 +30,7 @@ impl Reader {
         let input = &self.inputs[index];
         let is_superseded = input.is_rotated || self.inputs.iter().any(|later| input.is_succeeded_by(later, is_timed));
         // The files of a pattern share the row numbers, and so need not wait for each other.
-        let shares_numbers = !is_timed && input.pattern.is_some();
+        let shares_numbers = !is_timed && input.series().is_some();
         let is_finished = |other: usize| matches!(absences.get(other), Some(Some(Absence::Finished)));
         let is_last = self.slowest_of(|other| other != index && !is_finished(other)).is_none();
         if is_superseded {
@@ -72,12 +72,11 @@ impl Reader {
         Step::Wait(None)
     }
 
-    /// For when the patterns have matched nothing yet.
-    pub(super) fn wait_for_files(&mut self) -> Step {
-        let idle_since = self.request.options.idle_timeout.and_then(|timeout| self.started.checked_add(timeout));
-        if let Some(pattern) = self.roster.awaited().filter(|_| self.started.elapsed() >= STALL) {
-            let remedy = "With --idle-timeout, time passes without one.";
-            self.unmatched.warn(|| format!("waiting for a file in {pattern}. {remedy}"));
+    /// For when no input is open: none has been found yet, or all are files of columns that have been read.
+    pub(super) fn wait_for_inputs(&mut self) -> Step {
+        let idle_since = self.request.options.idle_timeout.and_then(|timeout| self.heard.checked_add(timeout));
+        if let Some(awaited) = self.roster.awaited().filter(|_| self.heard.elapsed() >= STALL) {
+            self.unmatched.warn(|| format!("waiting for {awaited}. With --idle-timeout, time passes without one."));
         }
         self.follow_wall_clock(idle_since.filter(|&since| since <= Instant::now()))
     }

@@ -1,9 +1,15 @@
 //! Where one input's rows come from. A new kind of input implements [`Source`] in a file here, and `open` picks it.
+//! One whose records have numbers, as in `columnar` and `kafka`, needs only to be a `records::Store`.
 //!
 //! Merging, `--sort`, `--idle-timeout`, sites, keys and checkpoints are the reader's, so every source has them.
 
+mod columnar;
+mod handout;
+pub(super) mod kafka;
 mod log;
 pub(super) mod open;
+mod records;
+mod rejecting;
 pub(super) mod shared;
 mod text;
 

@@ -4,7 +4,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::Source;
+use super::columnar::{ColumnarFile, Content, content_of};
 use super::log::Log;
+use super::records::RecordSource;
 use super::shared::Shared;
 use super::text::TextSource;
 use crate::failure::Failure;
@@ -29,8 +31,30 @@ pub(in crate::input) fn is_rotation_of_any<'a>(path: &Path, others: impl IntoIte
     others.into_iter().any(|other| is_rotation(path, other))
 }
 
-/// A source that has not started. `is_rotation` says that rotation gives its name to another input's files.
-pub(in crate::input) fn one(path: &Path, is_rotation: bool, shared: &Shared) -> Result<Box<dyn Source>, Failure> {
+/// What a file's content has shown.
+pub(in crate::input) enum Sniffed {
+    /// With a source that has not started.
+    Columns(Box<dyn Source>),
+    Text,
+    /// Nothing so far.
+    Unknown,
+}
+
+pub(in crate::input) fn sniff(path: &Path, shared: &Shared) -> Sniffed {
+    match content_of(path) {
+        _ if path.as_os_str() == "-" => Sniffed::Text,
+        Content::Text => Sniffed::Text,
+        Content::Unknown => Sniffed::Unknown,
+        Content::Columns(container) => {
+            let name = name_of(path);
+            let file = ColumnarFile::new(&name, path, container, shared);
+            Sniffed::Columns(Box::new(RecordSource::new(&name, file, shared)))
+        }
+    }
+}
+
+/// A source of text that has not started. `is_rotation` says that rotation gives its name to another input's files.
+pub(in crate::input) fn text(path: &Path, is_rotation: bool, shared: &Shared) -> Result<Box<dyn Source>, Failure> {
     let name = name_of(path);
     let request = &shared.request;
     let log = || Box::new(Log::new(&name, path, is_rotation, shared));

@@ -4,7 +4,7 @@ mod edges;
 mod place;
 mod view;
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::BTreeSet;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -13,6 +13,8 @@ use std::time::{Duration, Instant};
 use geomon::Tick;
 
 use self::view::View;
+use super::handout::Handout;
+use super::rejecting::Rejecting;
 use super::shared::Shared;
 use super::{Polled, Proof, Source, Status};
 use crate::checkpoint::stored;
@@ -22,20 +24,16 @@ use crate::input::bytes::buffer::{Buffer, Supply};
 use crate::input::bytes::live::Feed;
 use crate::input::bytes::origin::{Opener, Origin, unreadable};
 use crate::input::bytes::trail::Trail;
-use crate::input::clock::SECOND;
 use crate::input::format::Format;
 use crate::input::format::split::Text;
-use crate::input::intake::{Flow, Intake, Mode, Obstacle};
+use crate::input::intake::{Flow, Intake, Obstacle};
 use crate::input::mark::Mark;
-use crate::input::order::idle::wall_tick;
 use crate::input::order::rows::{RowKey, Rows};
 use crate::input::request::Request;
 use crate::input::screen;
 use crate::input::stopper::Stopper;
-use crate::input::tally::{Reject, Tally};
+use crate::input::tally::Tally;
 use crate::input::values::habits::Habits;
-use crate::output::Reminder;
-use crate::output::text::counted;
 
 /// How long, and how far, a pipe is read ahead for a row that settles an ambiguity.
 const PIPE_PATIENCE: Duration = Duration::from_secs(1);
@@ -64,33 +62,17 @@ pub(super) struct TextSource {
     /// In order, the places before `read_to` at which the mark was taken over from another file.
     handovers: Vec<Mark>,
     has_rows: bool,
-    rejected_rows: u64,
-    rejecting: Reminder,
+    rejecting: Rejecting,
     intake: Intake,
     /// After every row that the tally knows of.
     read_to: Mark,
     trail: Trail,
     fingerprint: u64,
-    /// The start and the last row of each batch that is not wholly delivered.
-    undelivered: VecDeque<(Mark, RowKey)>,
-    delivered: Delivered,
+    handout: Handout,
     batch_rows: usize,
     /// Raised once the rows before it have been handed out.
     failure: Option<Failure>,
     has_ended: bool,
-}
-
-/// What a replay must not deliver again.
-#[derive(Clone, Copy, Default)]
-struct Delivered {
-    last_row: Option<RowKey>,
-    frontier: Tick,
-}
-
-impl Delivered {
-    fn covers(self, row: RowKey) -> bool {
-        Some(row) <= self.last_row || row.0 < self.frontier
-    }
 }
 
 impl Source for TextSource {
@@ -154,9 +136,7 @@ impl Source for TextSource {
     }
 
     fn note_delivered(&mut self, last_row: Option<RowKey>, frontier: Tick) {
-        self.delivered.last_row = self.delivered.last_row.max(last_row);
-        self.delivered.frontier = self.delivered.frontier.max(frontier);
-        while self.undelivered.pop_front_if(|batch| self.delivered.covers(batch.1)).is_some() {}
+        self.handout.note_delivered(last_row, frontier);
     }
 
     fn position(&self) -> Vec<u8> {
@@ -213,7 +193,7 @@ impl TextSource {
     /// `stored_bytes` is the size before unpacking, if there is one.
     pub(super) fn new(name: &str, origin: Origin, stored_bytes: Option<u64>, shared: &Shared) -> Self {
         let options = &shared.request.options;
-        let mark = Self::first_mark(&shared.request);
+        let mark = Mark::first(&shared.request.options);
         Self {
             origin,
             stored_bytes,
@@ -228,22 +208,16 @@ impl TextSource {
             closes_at: None,
             handovers: Vec::new(),
             has_rows: false,
-            rejected_rows: 0,
-            rejecting: Reminder::default(),
+            rejecting: Rejecting::default(),
             intake: Intake::new(shared.request.clone(), name.to_owned(), mark),
             read_to: mark,
             trail: Trail::default(),
             fingerprint: Trail::default().fingerprint(),
-            undelivered: VecDeque::new(),
-            delivered: Delivered::default(),
+            handout: Handout::default(),
             batch_rows: 0,
             failure: None,
             has_ended: false,
         }
-    }
-
-    pub(super) fn first_mark(request: &Request) -> Mark {
-        Mark { habits: Habits { decimal: request.options.decimal, ..Habits::default() }, ..Mark::default() }
     }
 
     /// Starts on the bytes from the present mark. Returns false if a followed file has too few to tell what it is.
@@ -285,12 +259,13 @@ impl TextSource {
 
     /// Gives `intake` the complete records in the buffer, up to a batch of them.
     fn read_pending(&mut self, frontier: Tick) -> Flow {
-        let replays = self.is_replaying();
         let view = self.view();
-        let stretch = self.end_of_stretch(self.intake.mark.offset);
-        self.intake.mode = if replays { Mode::Replay(stretch.offset) } else { Mode::Read };
-        self.intake.frontier = if replays { 0 } else { frontier };
-        self.intake.horizon = self.horizon(replays);
+        if self.is_replaying() {
+            let stretch = self.end_of_stretch(self.intake.mark.offset);
+            self.intake.replay_to(stretch.offset, self.read_to.latest, self.is_live());
+        } else {
+            self.intake.read_from(frontier, self.is_live());
+        }
         self.intake.begin(self.batch_rows.min(self.buffer.pending().len() / 2));
         if self.pass_rest_of_line(view) {
             return Ok(());
@@ -299,22 +274,11 @@ impl TextSource {
             self.sniff(view)?;
         }
         match &mut self.format {
-            Some(format) => screen::read(format, view.of(self.buffer.pending()), &mut self.intake),
-            None => Ok(()),
-        }
-    }
-
-    /// The latest time that a row may have. A replay must refuse what was refused before, although
-    /// the clock has moved on.
-    fn horizon(&self, replays: bool) -> Tick {
-        let max_ahead = self.intake.request.options.max_ahead.filter(|_| self.is_live());
-        match (max_ahead, replays) {
-            (None, _) => Tick::MAX,
-            (Some(_), true) => self.read_to.latest.unwrap_or(0),
-            // The wall clock's tick is rounded down to a second.
-            (Some(ahead), false) => {
-                wall_tick(Duration::ZERO).saturating_add(ahead.as_nanos() as u64).saturating_add(SECOND)
+            Some(format) => {
+                let text = view.of(self.buffer.pending());
+                screen::read(format, &mut self.intake, |format, intake| format.read(text, intake))
             }
+            None => Ok(()),
         }
     }
 
@@ -333,37 +297,24 @@ impl TextSource {
         self.batch_rows = rows.len() + rows.len() / 16;
         tally.see(&self.intake.seen);
         if before.offset < self.read_to.offset {
-            rows = rows.filter(&self.intake.request.kinds, |row| !self.delivered.covers(row));
+            rows = self.handout.remaining(&rows, &self.intake.request);
             let end = self.end_of_stretch(before.offset);
             if self.intake.mark.offset >= end.offset {
                 self.intake.mark = Mark { offset: self.intake.mark.offset, ..end };
             }
         } else {
             self.has_rows |= self.intake.mark.rows > before.rows;
-            tally.reject(&harvest.rejects)?;
-            self.warn_of_rejects(&harvest.rejects);
-            for (what, count) in harvest.passed {
-                tally.pass(what, count);
+            tally.enter(&harvest.rejects, harvest.passed)?;
+            if self.is_live() {
+                self.rejecting.warn_of(&harvest.rejects, self.intake.numbering);
             }
         }
         self.consume(before);
-        let request = &self.intake.request;
-        if request.options.lateness > 0 && !request.options.sort {
-            rows = rows.sorted(&request.kinds);
-        }
-        self.note_undelivered(before, &rows);
+        let rows = self.handout.offer(before, rows, &self.intake.request);
         if self.intake.request.options.may_change_columns && !self.origin.can_reread() {
             self.buffer.keep(self.undelivered_bytes());
         }
         Ok(rows)
-    }
-
-    /// A live job's summary may be months away.
-    fn warn_of_rejects(&mut self, rejects: &[Reject]) {
-        let Some(Reject { file, line, reason, .. }) = rejects.last().filter(|_| self.is_live()) else { return };
-        self.rejected_rows += rejects.len() as u64;
-        let rows = counted(self.rejected_rows, "row");
-        self.rejecting.warn(|| format!("{file}: rejected {rows} so far; the latest, on line {line}: {reason}"));
     }
 
     /// Drops the bytes read since `before`, and adds those that no replay has had to the fingerprint.
@@ -376,15 +327,6 @@ impl TextSource {
             self.fingerprint = self.trail.fingerprint();
         }
         self.buffer.consume(used);
-    }
-
-    fn note_undelivered(&mut self, start: Mark, rows: &Rows) {
-        let is_unsorted = self.intake.request.options.sort;
-        let last = if is_unsorted { (0..rows.len()).map(|row| rows.key(row)).max() } else { rows.last_key() };
-        // A batch that ends before an earlier one is delivered before it too, so its start is never needed.
-        if let Some(last) = last.filter(|&last| self.undelivered.back().is_none_or(|earlier| earlier.1 < last)) {
-            self.undelivered.push_back((start, last));
-        }
     }
 
     /// Gets past an obstacle if later rows settle its doubt.

@@ -1,5 +1,6 @@
 //! The reader as a whole, on files that the tests write.
 
+mod columnar;
 mod computed;
 mod formats;
 mod live;

@@ -11,7 +11,7 @@ use super::number::{self, Points};
 use super::sample::Sample;
 use super::shown::{ColumnKey, Shown};
 use super::text;
-use super::time::TimeReader;
+use super::time::{self, TimeReader};
 use crate::input::clock::nanos_of;
 use crate::input::mark::Mark;
 use crate::input::names::alike;
@@ -21,6 +21,13 @@ use crate::input::request::Request;
 pub(in crate::input) trait Record {
     /// The cell without its quotes or padding; empty if it has no value.
     fn cell(&self, wanted: usize) -> Cow<'_, [u8]>;
+
+    /// In a format with types of its own: the cell's column and row, if the column is of the requested kind already.
+    /// For a time, that is [`Kind::Time`].
+    #[inline]
+    fn typed(&self, _wanted: usize) -> Option<(&Column, usize)> {
+        None
+    }
 
     /// A short cut for the commonest kind of number.
     #[inline]
@@ -110,6 +117,10 @@ impl Converter {
             if request.options.timing.is_timed() { self.time(request, record, mark).map(Some) } else { Ok(None) };
         // Every cell is read even after a fault, since one may show what another left in doubt.
         for (wanted, column) in table.iter_mut().enumerate() {
+            if let Some((cells, row)) = record.typed(wanted) {
+                column.push_from(cells, row);
+                continue;
+            }
             if let Column::Number(numbers) = column
                 && let Some(integer) = record.short_integer(wanted)
             {
@@ -254,9 +265,12 @@ impl Converter {
         read.map(Datum::Time)
     }
 
-    fn time(&mut self, request: &Request, record: &impl Record, mark: &mut Mark) -> Parsed<Tick> {
+    #[inline]
+    pub(in crate::input) fn time(&mut self, request: &Request, record: &impl Record, mark: &mut Mark) -> Parsed<Tick> {
         let first = request.kinds.len();
-        let tick = if request.options.timing.columns.len() == 1 {
+        let tick = if let Some((Column::Datums(times), row)) = record.typed(first) {
+            time::of_datum(times.get(row), mark)
+        } else if request.options.timing.columns.len() == 1 {
             self.times.read(&record.cell(first), self.points, mark)
         } else {
             self.join(record, first..request.names.len()).and_then(|()| self.times.date_time(&self.joined, mark))

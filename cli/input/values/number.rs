@@ -8,7 +8,7 @@ use super::habits::{Decimal, Habits};
 use super::nulls::is_null_among_values;
 
 /// Squares of larger numbers, summed over a long stream, would overflow.
-const LARGEST: f64 = 1e140;
+pub(in crate::input) const LARGEST: f64 = 1e140;
 /// A double holds every whole number below this.
 pub(super) const FIRST_ROUNDED: f64 = (1u64 << 53) as f64;
 /// So many digits always make a number below `FIRST_ROUNDED`.

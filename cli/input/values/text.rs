@@ -27,7 +27,7 @@ pub(in crate::input) fn decode<'a>(bytes: &'a [u8], request: &Request, habits: &
 
 /// Accents stored apart from their letters are joined to them, so that texts which look equal are equal.
 #[inline]
-pub(super) fn composed(text: Cow<str>) -> Cow<str> {
+pub(in crate::input) fn composed(text: Cow<str>) -> Cow<str> {
     if text.is_ascii() || is_nfc_quick(text.chars()) == IsNormalized::Yes { text } else { text.nfc().collect() }
 }
 

@@ -1,6 +1,6 @@
 //! The time of a row, and those in its other cells: numbers, RFC 3339, or any other spelling.
 
-use geomon::Tick;
+use geomon::{Datum, Tick};
 use jiff::civil::Date;
 
 use super::calendar::{self, Local};
@@ -236,6 +236,14 @@ impl TimeReader {
         let clock = two_digits(h1, h2, 24)? * 3600 + two_digits(m1, m2, 60)? * 60 + two_digits(s1, s2, 60)?;
         tick_of(i128::from(self.day.1 + clock - offset) * i128::from(SECOND) + i128::from(nanos))
     }
+}
+
+/// The time of the row after `mark`, from a format that has a type for times.
+#[inline]
+pub(super) fn of_datum(datum: Datum, mark: &mut Mark) -> Parsed<Tick> {
+    let Datum::Time(nanos) = datum else { return Err(Fault::new("the time is missing".into())) };
+    mark.habits.clock = Some(Clock::DateTime);
+    tick_of(nanos).ok_or_else(|| Fault::new("the time is beyond the limit of the years 1678 to 2261".into()))
 }
 
 /// `--time-format` is not the remedy there, and the column's doubts are not those of the input's clock.

@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
-use super::{Delivered, TextSource};
+use super::TextSource;
 use crate::checkpoint::text_position::TextPosition;
 use crate::failure::Failure;
 use crate::input::bytes::buffer::{Buffer, Supply};
@@ -14,6 +14,7 @@ use crate::input::format::split::Text;
 use crate::input::intake::Intake;
 use crate::input::mark::Mark;
 use crate::input::request::Request;
+use crate::input::source::handout::Handout;
 
 impl TextSource {
     pub(in crate::input::source) fn saved(&self) -> TextPosition {
@@ -23,8 +24,8 @@ impl TextSource {
             replay_from: replay_from.into(),
             read_to: self.read_to.into(),
             fingerprint: self.fingerprint,
-            last_delivered: self.delivered.last_row,
-            frontier: self.delivered.frontier,
+            last_delivered: self.handout.last_row,
+            frontier: self.handout.frontier,
             handovers: handovers.map(|&mark| mark.into()).collect(),
             is_bare: !self.has_rows,
             borrowed_start: self.start.clone().filter(|_| self.is_borrowing).map(Into::into),
@@ -32,7 +33,7 @@ impl TextSource {
     }
 
     pub(super) fn replay_from(&self) -> Mark {
-        self.undelivered.front().map_or(self.intake.mark, |batch| batch.0)
+        self.handout.first_start().unwrap_or(self.intake.mark)
     }
 
     /// Goes back to a position, unless the text up to there is another.
@@ -60,7 +61,7 @@ impl TextSource {
         self.read_to = read_to;
         self.trail = trail;
         self.fingerprint = position.fingerprint;
-        self.delivered = Delivered { last_row: position.last_delivered, frontier: position.frontier };
+        self.handout = Handout::resumed(position.last_delivered, position.frontier);
         self.handovers = position.handovers.iter().cloned().map(Into::into).collect();
         self.has_rows = position.has_rows();
         Ok(true)
@@ -74,7 +75,7 @@ impl TextSource {
     /// Replays the text that a pipe's buffer has kept, for other columns. A failure changes nothing.
     pub(super) fn replay_for(&mut self, request: &Arc<Request>) -> Result<(), Failure> {
         let from = self.replay_from();
-        let mut intake = Intake::new(request.clone(), self.intake.name.clone(), Self::first_mark(request));
+        let mut intake = Intake::new(request.clone(), self.intake.name.clone(), Mark::first(&request.options));
         let mut format = None;
         if let Some(start) = self.start_text() {
             intake.begin(0);
@@ -82,7 +83,7 @@ impl TextSource {
             format = sniffed.map_err(|obstacle| obstacle.failure)?;
         }
         self.buffer.rewind(self.undelivered_bytes());
-        self.undelivered.clear();
+        self.handout.forget_batches();
         // A replay from the very start meets the header again.
         self.format = format.filter(|_| from.offset > 0);
         intake.mark = from;
@@ -141,7 +142,7 @@ impl TextSource {
     }
 
     pub(in crate::input::source) fn is_delivered(&self) -> bool {
-        self.undelivered.is_empty() && !self.is_replaying()
+        self.handout.first_start().is_none() && !self.is_replaying()
     }
 
     /// The first bytes that were read.
