@@ -17,7 +17,8 @@ use crate::input::format::json;
 use crate::input::intake::{Flow, Intake, Numbering, Raw};
 use crate::input::request::MAX_ROWS;
 use crate::input::screen;
-use crate::input::source::records::{Extent, Fetched, Store};
+use crate::input::source::Source;
+use crate::input::source::records::{Extent, Fetched, RecordSource, Store};
 use crate::input::source::shared::Shared;
 use crate::input::tally::Passed;
 use crate::input::values::Fault;
@@ -45,7 +46,7 @@ struct Record {
     payload: Vec<u8>,
 }
 
-pub(super) struct Partition {
+struct Partition {
     topic: Arc<Topic>,
     number: i32,
     shared: Shared,
@@ -147,8 +148,15 @@ impl Store for Partition {
     }
 }
 
+impl Topic {
+    /// A source of one of its partitions, which has not started.
+    pub(in crate::input) fn source(self: &Arc<Self>, name: &str, partition: i32, shared: &Shared) -> Box<dyn Source> {
+        Box::new(RecordSource::new(name, Partition::new(self.clone(), partition, shared), shared))
+    }
+}
+
 impl Partition {
-    pub(super) fn new(topic: Arc<Topic>, number: i32, shared: &Shared) -> Self {
+    fn new(topic: Arc<Topic>, number: i32, shared: &Shared) -> Self {
         Self {
             topic,
             number,

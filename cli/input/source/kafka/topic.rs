@@ -10,10 +10,7 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 
 use super::address::Address;
 use super::client::{self, Client};
-use super::partition::Partition;
 use crate::failure::Failure;
-use crate::input::source::Source;
-use crate::input::source::records::RecordSource;
 use crate::input::source::shared::Shared;
 use crate::input::stopper::Stopper;
 use crate::output::Reminder;
@@ -87,11 +84,6 @@ impl Topic {
     pub(in crate::input) fn has_news(&self) -> bool {
         let state = lock(&self.state);
         state.spans.len() > state.told || state.failure.is_some()
-    }
-
-    /// A source that has not started.
-    pub(in crate::input) fn source(self: &Arc<Self>, name: &str, partition: i32, shared: &Shared) -> Box<dyn Source> {
-        Box::new(RecordSource::new(name, Partition::new(self.clone(), partition, shared), shared))
     }
 
     /// Fails once the topic has been given up.
