@@ -2,8 +2,7 @@
 
 use geomon::Tick;
 
-use super::options::InputOptions;
-use super::values::habits::Habits;
+use super::values::habits::{Decimal, Habits};
 use crate::checkpoint::text_mark as stored;
 
 /// A place between two records, with all that is needed to read on from it.
@@ -19,9 +18,9 @@ pub(super) struct Mark {
 }
 
 impl Mark {
-    /// Before any record.
-    pub(super) fn first(options: &InputOptions) -> Self {
-        Self { habits: Habits { decimal: options.decimal, ..Habits::default() }, ..Self::default() }
+    /// Before any record, with the decimal mark if a flag gives it.
+    pub(super) fn first(decimal: Option<Decimal>) -> Self {
+        Self { habits: Habits { decimal, ..Habits::default() }, ..Self::default() }
     }
 }
 

@@ -160,7 +160,7 @@ impl<S: Store> Source for RecordSource<S> {
 
 impl<S: Store> RecordSource<S> {
     pub(super) fn new(name: &str, store: S, shared: &Shared) -> Self {
-        let mark = Mark::first(&shared.request.options);
+        let mark = Mark::first(shared.request.options.decimal);
         let mut intake = Intake::new(shared.request.clone(), name.to_owned(), mark);
         intake.numbering = S::NUMBERING;
         Self {

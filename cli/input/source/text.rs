@@ -193,7 +193,7 @@ impl TextSource {
     /// `stored_bytes` is the size before unpacking, if there is one.
     pub(super) fn new(name: &str, origin: Origin, stored_bytes: Option<u64>, shared: &Shared) -> Self {
         let options = &shared.request.options;
-        let mark = Mark::first(&shared.request.options);
+        let mark = Mark::first(shared.request.options.decimal);
         Self {
             origin,
             stored_bytes,

@@ -61,7 +61,7 @@ impl Log {
             opener: Opener { encoding: shared.request.options.encoding, ..Opener::default() },
             parts: Vec::new(),
             archive: Archive::until_now(),
-            latest: Mark::first(&shared.request.options),
+            latest: Mark::first(shared.request.options.decimal),
             start: None,
             is_rotation,
             is_superseded: false,

@@ -75,7 +75,7 @@ impl TextSource {
     /// Replays the text that a pipe's buffer has kept, for other columns. A failure changes nothing.
     pub(super) fn replay_for(&mut self, request: &Arc<Request>) -> Result<(), Failure> {
         let from = self.replay_from();
-        let mut intake = Intake::new(request.clone(), self.intake.name.clone(), Mark::first(&request.options));
+        let mut intake = Intake::new(request.clone(), self.intake.name.clone(), Mark::first(request.options.decimal));
         let mut format = None;
         if let Some(start) = self.start_text() {
             intake.begin(0);
