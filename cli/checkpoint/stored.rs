@@ -9,6 +9,7 @@ use geomon::Tick;
 use minicbor::bytes::ByteVec;
 use minicbor::{Decode, Encode};
 
+pub(crate) use super::stored_posts::{Content, Delivery, Evidence, Notice, Post};
 pub(crate) use super::stored_rows::{Cells, Column, Rows, Sites, StoredDatum, kind_name};
 
 #[derive(Debug, Encode, Decode)]
@@ -167,6 +168,8 @@ pub(crate) struct Sinks {
     /// A resumed job hears only of changes, so it needs the answers as they stood.
     #[n(1)]
     pub metrics: Vec<Metric>,
+    #[cbor(n(2), default)]
+    pub delivery: Delivery,
 }
 
 #[derive(Debug, Default, Encode, Decode)]
@@ -195,6 +198,8 @@ pub(crate) struct Metric {
     pub state: Option<String>,
     #[n(3)]
     pub estimate: Option<f64>,
+    #[n(4)]
+    pub range: Option<(f64, f64)>,
 }
 
 pub(crate) fn encode(value: &impl Encode<()>) -> Vec<u8> {

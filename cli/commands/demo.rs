@@ -26,7 +26,14 @@ pub(crate) fn run(DemoArgs { monitor, run }: DemoArgs) -> Result<(), Failure> {
     let query = flags
         .and_then(|flags| <QueryArgs>::from_arg_matches(&flags))
         .map_err(|error| Failure::Invalid(error.to_string()))?;
-    let alert = Alert { name: None, when: CONDITION.into(), hold: None, clear_when: None, window: None };
+    let alert = Alert {
+        name: None,
+        when: CONDITION.into(),
+        hold: None,
+        clear_when: None,
+        window: None,
+        labels: Default::default(),
+    };
     let mut job = run.job(Ask::Watch(vec![alert]), Some(monitor), query.check()?)?;
     job.input.embedded = Some(FLIGHTS);
     if !job.destinations.quiet {

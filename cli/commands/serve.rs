@@ -19,7 +19,7 @@ Examples:
 
 #[derive(clap::Args, Debug)]
 #[command(group = clap::ArgGroup::new("ask").args(["when", "having", "value"]).required(true))]
-#[command(group = clap::ArgGroup::new("alerting").args(["name", "hold", "clear_when", "rule_window"]).multiple(true).conflicts_with("value"))]
+#[command(group = clap::ArgGroup::new("alerting").args(["name", "hold", "clear_when", "rule_window", "rule_labels"]).multiple(true).conflicts_with("value"))]
 pub(crate) struct ServeArgs {
     #[command(flatten)]
     alerts: AlertArgs,

@@ -68,7 +68,7 @@ impl HubArgs {
             return Err(Failure::Invalid(format!("--agents {agents} is more than --max-agents {most}")));
         }
         let (query, input) = self.query.check()?;
-        let destinations = self.destinations.with_report(self.report);
+        let destinations = self.destinations.check(&ask, true, self.report)?;
         check_destinations(&input, &destinations.files())?;
         let hosting = Hosting {
             listen: self.listen,

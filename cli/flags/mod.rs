@@ -16,6 +16,7 @@ mod query;
 mod rules;
 mod run;
 mod time;
+mod webhook;
 
 pub(crate) use agent::AgentArgs;
 pub(crate) use choices::{strategy, strategy_parser};

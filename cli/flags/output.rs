@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::choices::one_of;
+use super::webhook::WebhookArgs;
 use crate::failure::Failure;
 use crate::input::{FilePattern, InputOptions};
-use crate::job::Destinations;
+use crate::job::{Ask, Destinations};
 use crate::output::{Format, OutputOptions, cannot_write, folder_of};
 
 pub(super) const OUTPUT: &str = "Output";
@@ -39,21 +40,23 @@ pub(super) struct DestinationArgs {
     /// Write what the job read and what it cost, as JSON
     #[arg(long, value_name = "FILE", help_heading = OUTPUT)]
     stats: Option<PathBuf>,
-    /// Serve states, estimates, traffic and lag for Prometheus
+    /// Serve states, estimates, traffic and lag for Prometheus, and /healthz
     #[arg(long, value_name = "ADDRESS", help_heading = OUTPUT)]
     metrics: Option<String>,
-    /// Post each line as JSON
-    #[arg(long, value_name = "URL", help_heading = OUTPUT)]
-    webhook: Option<String>,
     /// Print no summary and no progress bar
     #[arg(long, short, help_heading = OUTPUT)]
     quiet: bool,
+    #[command(flatten)]
+    webhook: WebhookArgs,
 }
 
 impl DestinationArgs {
-    pub(super) fn with_report(self, report: Option<PathBuf>) -> Destinations {
+    /// `has_agents` says that the job is a hub.
+    pub(super) fn check(self, ask: &Ask, has_agents: bool, report: Option<PathBuf>) -> Result<Destinations, Failure> {
         let Self { output, stats, metrics, webhook, quiet } = self;
-        Destinations { output: (&output).into(), stats, metrics, webhook, report, quiet }
+        let labels = webhook.labels();
+        let webhook = webhook.check(ask, has_agents)?;
+        Ok(Destinations { output: (&output).into(), stats, metrics, webhook, labels, report, quiet })
     }
 }
 

@@ -2,8 +2,9 @@
 
 use geomon::Tolerance;
 
+use super::webhook::{DELIVERY, parse_labels};
 use crate::failure::Failure;
-use crate::job::{Alert, Tracked};
+use crate::job::{Alert, Labels, Tracked};
 
 #[derive(clap::Args, Debug)]
 pub(crate) struct AlertArgs {
@@ -26,6 +27,9 @@ pub(crate) struct AlertArgs {
     /// A rule's own window, in place of --window: one for all rules, or one for each
     #[arg(long, value_name = "N|TIME")]
     rule_window: Vec<String>,
+    /// A rule's own label, or a JSON object of several: one for all rules, or one for each
+    #[arg(long, value_name = "NAME=VALUE", value_parser = parse_labels, help_heading = DELIVERY)]
+    rule_labels: Vec<Labels>,
 }
 
 impl AlertArgs {
@@ -42,7 +46,10 @@ impl AlertArgs {
         let (conditions, _) = self.conditions();
         let mut alerts = Vec::new();
         for (rule, when) in conditions.iter().enumerate() {
-            let value = |flag, values| self.for_rule(flag, values, rule);
+            // An empty value is as good as none.
+            let value = |flag, values: &[String]| {
+                self.for_rule(flag, values, rule).map(|value| value.filter(|value| !value.is_empty()))
+            };
             // An empty name still asks for the field `rule`, which then shows the condition.
             let is_lone_and_empty = conditions.len() == 1 && self.name == [""];
             alerts.push(Alert {
@@ -51,13 +58,14 @@ impl AlertArgs {
                 hold: value("--for", &self.hold)?,
                 clear_when: value("--clear-when", &self.clear_when)?,
                 window: value("--rule-window", &self.rule_window)?,
+                labels: self.for_rule("--rule-labels", &self.rule_labels, rule)?.unwrap_or_default(),
             });
         }
         Ok(alerts)
     }
 
-    /// The value of a repeated flag that belongs to one of the rules. An empty one is as good as none.
-    fn for_rule(&self, flag: &str, values: &[String], rule: usize) -> Result<Option<String>, Failure> {
+    /// The value of a repeated flag that belongs to one of the rules.
+    fn for_rule<T: Clone>(&self, flag: &str, values: &[T], rule: usize) -> Result<Option<T>, Failure> {
         let (conditions, condition_flag) = self.conditions();
         let rules = conditions.len();
         let value = match values {
@@ -71,7 +79,7 @@ impl AlertArgs {
                 )));
             }
         };
-        Ok(value.filter(|value| !value.is_empty()).cloned())
+        Ok(value.cloned())
     }
 }
 

@@ -79,7 +79,7 @@ impl RunArgs {
         });
         let placement = self.cluster.check()?;
         let strategy = monitor.as_ref().map(|monitor| monitor.strategy);
-        let destinations = self.destinations.with_report(monitor.and_then(|monitor| monitor.report));
+        let destinations = self.destinations.check(&ask, false, monitor.and_then(|monitor| monitor.report))?;
         let written = destinations.files();
         check_destinations(&input, if placement.seat.process == 0 { &written } else { &[] })?;
         let saving = self.checkpoint.map(|folder| Saving {

@@ -1,6 +1,7 @@
 //! All inputs as one sequence of chunks in tick order.
 
 mod reopening;
+mod showing;
 mod waiting;
 
 use std::collections::BTreeSet;
@@ -50,6 +51,9 @@ pub(crate) struct Chunk {
 #[derive(Clone, Default)]
 pub(crate) struct Origins(pub(super) Option<Vec<(PathBuf, Option<Tick>)>>);
 
+/// Called before each wait, with the name of the input that holds back the rows of others, if one does.
+type Onlooker = Arc<dyn Fn(&Reader, Option<&str>) + Send + Sync>;
+
 pub(crate) struct Reader {
     request: Arc<Request>,
     roster: Roster,
@@ -69,6 +73,7 @@ pub(crate) struct Reader {
     /// Of patterns that match no file.
     unmatched: Reminder,
     stopper: Stopper,
+    onlooker: Option<Onlooker>,
 }
 
 /// Rows ready to go out, and the frontier after them.
@@ -135,6 +140,7 @@ impl Reader {
             started: Instant::now(),
             unmatched: Reminder::default(),
             stopper: roster.shared.stopper.clone(),
+            onlooker: None,
             roster,
             process,
             request,
@@ -232,6 +238,7 @@ impl Reader {
                     return Ok(Some(Advance { rows, frontier, assumed_from: None }));
                 }
                 Step::Wait(at_most) => {
+                    self.show_wait(limit.map(|(_, slowest)| slowest), &mut absences);
                     let pause = lock(&self.roster.shared.watch).pause();
                     self.stopper
                         .bell
@@ -390,11 +397,6 @@ impl Reader {
     /// One for each input.
     pub(super) fn sites(&self) -> &Arc<[InputSite]> {
         &self.sites
-    }
-
-    /// The name and the latest tick of each input that has had a row.
-    pub(crate) fn latest_ticks(&self) -> impl Iterator<Item = (&str, Tick)> {
-        self.inputs.iter().filter_map(|input| Some((input.name.as_str(), input.source.status().latest?)))
     }
 
     pub(crate) fn origins(&self) -> Origins {

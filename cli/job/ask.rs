@@ -3,6 +3,7 @@
 use geomon::Tolerance;
 
 use super::settings::{Settings, setting};
+use super::webhook::Labels;
 use crate::checkpoint::stored;
 
 #[derive(Clone)]
@@ -22,6 +23,8 @@ pub(crate) struct Alert {
     pub clear_when: Option<String>,
     /// In place of the job's.
     pub window: Option<String>,
+    /// Besides the job's. They change no answer, so a checkpoint is not compared with them.
+    pub labels: Labels,
 }
 
 #[derive(Clone)]
@@ -108,13 +111,13 @@ impl Alert {
 }
 
 impl From<Alert> for stored::Alert {
-    fn from(Alert { name, when, hold, clear_when, window }: Alert) -> Self {
+    fn from(Alert { name, when, hold, clear_when, window, labels: _ }: Alert) -> Self {
         Self { name, when, hold, clear_when, window }
     }
 }
 
 impl From<stored::Alert> for Alert {
     fn from(stored::Alert { name, when, hold, clear_when, window }: stored::Alert) -> Self {
-        Self { name, when, hold, clear_when, window }
+        Self { name, when, hold, clear_when, window, labels: Labels::new() }
     }
 }

@@ -10,6 +10,7 @@ use super::ask::{Alert, Ask};
 use super::placement::Placement;
 use super::query::Query;
 use super::settings::{COMMAND, NOT_SET, Settings, setting};
+use super::webhook::{Labels, Webhook};
 use crate::checkpoint::stored::Identity;
 use crate::failure::Failure;
 use crate::input::InputOptions;
@@ -58,7 +59,9 @@ pub(crate) struct Destinations {
     pub stats: Option<PathBuf>,
     /// An address to listen on.
     pub metrics: Option<String>,
-    pub webhook: Option<String>,
+    pub webhook: Option<Webhook>,
+    /// Those of every alert.
+    pub labels: Labels,
     pub report: Option<PathBuf>,
     /// No summary and no progress bar.
     pub quiet: bool,

@@ -10,6 +10,7 @@ mod placement;
 mod query;
 mod reference;
 mod settings;
+mod webhook;
 mod window;
 
 pub(crate) use agency::Agency;
@@ -22,4 +23,5 @@ pub(crate) use placement::{Placement, Seat, secret};
 pub(crate) use query::{Query, parse_expr};
 pub(crate) use reference::{needs_reference, summarize_reference};
 pub(crate) use settings::{COMMAND, NOT_SET, Settings, setting};
+pub(crate) use webhook::{Labels, Webhook, WebhookFormat};
 pub(crate) use window::{Step, parse_window};

@@ -10,6 +10,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::failure::Failure;
 use crate::input::Stopper;
+use crate::sink::Haste;
 use crate::sync::lock;
 
 /// A signal sent to both a process and its group comes twice within this time, which is not yet impatience.
@@ -24,6 +25,8 @@ pub(super) struct Control {
     /// Empty until the processes have agreed on where to start.
     workers: Mutex<Vec<Thread>>,
     halting: AtomicBool,
+    /// The signals so far, as far as they ask for an end.
+    haste: Mutex<Haste>,
     reopens: AtomicBool,
 }
 
@@ -35,6 +38,7 @@ impl Control {
             stopper: Mutex::default(),
             workers: Mutex::default(),
             halting: AtomicBool::new(false),
+            haste: Mutex::new(Haste::None),
             reopens: AtomicBool::new(false),
         }
     }
@@ -53,6 +57,7 @@ impl Control {
                     continue;
                 }
                 let is_repeated = first.get_or_insert_with(Instant::now).elapsed() > ECHO;
+                *lock(&self.haste) = if is_repeated { Haste::AtOnce } else { Haste::Soon };
                 if is_repeated || lock(&self.workers).is_empty() {
                     self.fail(Failure::Io("interrupted".into()));
                 }
@@ -108,6 +113,10 @@ impl Control {
 
     pub(super) fn is_halting(&self) -> bool {
         self.halting.load(Ordering::SeqCst)
+    }
+
+    pub(super) fn haste(&self) -> Haste {
+        *lock(&self.haste)
     }
 
     /// Ends the whole job at once.

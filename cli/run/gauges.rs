@@ -1,10 +1,12 @@
 //! What the rest of the process, and the user, can see of the reading.
 
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
 
 use crate::input::{Clock, Reader, Summary};
 use crate::output::Bar;
-use crate::sink::Metrics;
+use crate::output::text::plain_line;
+use crate::sink::{Metrics, Stage, Wait};
 use crate::sync::lock;
 
 #[derive(Default)]
@@ -21,6 +23,13 @@ impl Gauges {
         Self { metrics, ..Self::default() }
     }
 
+    /// Keeps the metrics up to date while the reader waits, which is when they matter most.
+    pub(super) fn attend_to(&self, reader: &mut Reader) {
+        if let Some(metrics) = self.metrics.clone() {
+            reader.show_waits_to(Arc::new(move |reader, holder| show_inputs(&metrics, reader, holder)));
+        }
+    }
+
     pub(super) fn update(&self, reader: &Reader) {
         let summary = reader.summary();
         if let Some(clock) = reader.clock() {
@@ -31,9 +40,7 @@ impl Gauges {
         }
         if let Some(metrics) = &self.metrics {
             metrics.set_rows(summary.rows, summary.rejected_rows);
-            for (input, tick) in reader.latest_ticks() {
-                metrics.heard_from(input, reader.clock().and_then(|clock| clock.unix_seconds(tick)));
-            }
+            show_inputs(metrics, reader, None);
         }
         *lock(&self.read) = summary;
     }
@@ -41,4 +48,17 @@ impl Gauges {
     pub(super) fn read(&self) -> Summary {
         lock(&self.read).clone()
     }
+}
+
+/// `holder` is the input that holds back the rows of others.
+fn show_inputs(metrics: &Metrics, reader: &Reader, holder: Option<&str>) {
+    for pulse in reader.pulses() {
+        metrics.set_input(&pulse, reader.clock());
+    }
+    let wait = holder.map(|name| Wait {
+        progress: reader.frontier(),
+        usual: Duration::ZERO,
+        cause: format!("waiting for {}, which holds back the other inputs", plain_line(name)).into(),
+    });
+    metrics.set_wait(Stage::Reading, wait);
 }

@@ -91,6 +91,11 @@ impl Inlet {
         }
     }
 
+    /// Whether the input has advanced to ticks that the answers have not.
+    pub(super) fn awaits_answers(&self) -> bool {
+        !self.unanswered.is_empty()
+    }
+
     fn gather(&mut self, portion: Portion, rows: usize, frontier: Tick) {
         self.input.send_batch(&mut vec![portion]);
         self.activator.activate();

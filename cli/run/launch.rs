@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
+use geomon::dataflow::Cluster;
+
+use super::delivering::delivering;
 use super::notes::Totals;
 use super::process::Process;
 use super::summary::{tell_of_job, tell_of_process};
 use super::worker::{self, Results};
 use crate::failure::Failure;
 use crate::job::{Ask, Engine, Job, needs_reference};
-use crate::sink::Stats;
+use crate::sink::{Courier, Stats};
 
 pub(crate) fn launch(job: Job) -> Result<(), Failure> {
     // Which reference a job has depends on its checkpoint, so a job that needs one is compiled once that is chosen.
@@ -19,10 +22,13 @@ pub(crate) fn launch(job: Job) -> Result<(), Failure> {
     let has_files = job.destinations.output.file().is_some() || job.input.rejects.is_some();
     let process = Arc::new(Process::new(job, engine, cluster.control())?);
     process.control.clone().obey_signals(has_files)?;
+    delivering(&process.job, &process.control, |courier| execute(cluster, &process, courier.cloned()))
+}
 
+fn execute(cluster: Cluster, process: &Arc<Process>, courier: Option<Courier>) -> Result<(), Failure> {
     let shared = process.clone();
     let outcome = cluster.execute(move |timely| {
-        worker::run(&shared, timely).unwrap_or_else(|failure| {
+        worker::run(&shared, courier.as_ref(), timely).unwrap_or_else(|failure| {
             shared.control.fail(failure);
             None
         })
@@ -34,10 +40,10 @@ pub(crate) fn launch(job: Job) -> Result<(), Failure> {
         return Err(failure.clone());
     }
     let Some(results) = outcome?.into_iter().flatten().next() else {
-        tell_of_process(&process);
+        tell_of_process(process);
         return Ok(());
     };
-    let stats = stats(&process, &results);
+    let stats = stats(process, &results);
     let is_closed = results.sinks.is_closed();
     results.sinks.finish(&stats)?;
     if !is_closed {

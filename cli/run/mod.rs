@@ -5,6 +5,7 @@
 //! and hands its snapshots to the `saver`. The two ends of a `fleet` have loops of their own.
 
 mod control;
+mod delivering;
 mod feeder;
 mod fleet;
 mod gauges;

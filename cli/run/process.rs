@@ -2,6 +2,7 @@
 
 use std::sync::mpsc::Receiver;
 use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
 
 use geomon::dataflow::ClusterControl;
 
@@ -17,7 +18,7 @@ use crate::failure::Failure;
 use crate::input::Reader;
 use crate::job::{Engine, Job, Percentiles, Seat};
 use crate::output::{Bar, tell};
-use crate::sink::Metrics;
+use crate::sink::{Metrics, Stage, Wait};
 use crate::sync::lock;
 
 pub(super) struct Process {
@@ -41,6 +42,8 @@ pub(super) struct Started {
     pub resumes: bool,
     /// What the sinks go on from.
     pub sinks: stored::Sinks,
+    /// What each rule was called then, if its answers still stand.
+    pub former_labels: Vec<Option<String>>,
     /// A sentence for each way in which the job differs from its checkpoint.
     pub changes: Vec<String>,
     parcels: Mutex<Vec<Option<Receiver<Parcel>>>>,
@@ -92,7 +95,8 @@ impl Process {
             Engine::Monitor(monitor) if opening.has_report && !resumes => Percentiles::of(job, monitor),
             _ => None,
         };
-        let reader = Reader::start(lineup)?;
+        let mut reader = Reader::start(lineup)?;
+        self.gauges.attend_to(&mut reader);
         let saver = self.store.clone().map(|store| Saver::open(store, job, &outset, reader.position()));
         let saver = saver.transpose()?.map(Arc::new);
 
@@ -119,6 +123,7 @@ impl Process {
             is_live,
             resumes,
             sinks: outset.sinks,
+            former_labels: outset.former_labels,
             changes: outset.changes,
             parcels,
         })
@@ -128,6 +133,10 @@ impl Process {
 fn serve_metrics(job: &Job, control: Arc<Control>) -> Result<Option<Metrics>, Failure> {
     let Some(address) = &job.destinations.metrics else { return Ok(None) };
     let metrics = Metrics::serve(address, move || control.socket_bytes())?;
+    if job.placement.seat.processes > 1 {
+        let wait = Wait { progress: u64::MAX, usual: Duration::ZERO, cause: "waiting for the other processes".into() };
+        metrics.set_wait(Stage::Answering, Some(wait));
+    }
     if !job.destinations.quiet {
         tell(&format!("Serving metrics at http://{}/metrics", metrics.address()));
     }

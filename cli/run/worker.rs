@@ -23,7 +23,7 @@ use super::summary::{SINCE_THE_CHECKPOINT, tell_of_changes};
 use crate::failure::Failure;
 use crate::input::Clock;
 use crate::output::text::cell;
-use crate::sink::{Sinks, Surroundings};
+use crate::sink::{Courier, Sinks, Stage, Surroundings, Wait};
 
 /// What only worker 0 has.
 pub(super) struct Results {
@@ -58,8 +58,12 @@ struct Worker<'a> {
     is_finished: bool,
 }
 
-pub(super) fn run(process: &Process, timely: &mut Timely) -> Result<Option<Results>, Failure> {
-    let mut worker = Worker::start(process, timely)?;
+pub(super) fn run(
+    process: &Process,
+    courier: Option<&Courier>,
+    timely: &mut Timely,
+) -> Result<Option<Results>, Failure> {
+    let mut worker = Worker::start(process, courier, timely)?;
     while !worker.is_finished || timely.has_dataflows() {
         worker.step(timely)?;
     }
@@ -67,13 +71,13 @@ pub(super) fn run(process: &Process, timely: &mut Timely) -> Result<Option<Resul
 }
 
 impl<'a> Worker<'a> {
-    fn start(process: &'a Process, timely: &mut Timely) -> Result<Self, Failure> {
+    fn start(process: &'a Process, courier: Option<&Courier>, timely: &mut Timely) -> Result<Self, Failure> {
         let local = timely.index() % process.seat().workers;
         let mut notes = Notes::new(timely);
         let held = hear_what_is_held(process, timely, &mut notes, local == 0)?;
         let opening = hear_opening(process, timely, &mut notes, &held)?;
         let started = process.start(&held, &opening)?;
-        let results = (timely.index() == 0).then(|| open_results(process, started)).transpose()?;
+        let results = (timely.index() == 0).then(|| open_results(process, started, courier)).transpose()?;
         if local == 0 {
             tell_of_changes(&process.job, SINCE_THE_CHECKPOINT, &started.changes);
         }
@@ -122,6 +126,7 @@ impl<'a> Worker<'a> {
     fn step(&mut self, timely: &mut Timely) -> Result<(), Failure> {
         let answered = self.probe.with_frontier(|frontier| frontier.first().copied()).unwrap_or(Tick::MAX);
         let fed = self.feed(answered);
+        self.show_wait(answered);
         self.tell_clock();
         timely.step_or_park(if let Fed::Wait(at_most) = fed { at_most } else { Some(Duration::ZERO) });
         self.hear_notes()?;
@@ -146,6 +151,17 @@ impl<'a> Worker<'a> {
             self.inlet = None;
         }
         fed
+    }
+
+    /// Comes before the step, so that a worker that gets stuck in one is seen to be.
+    fn show_wait(&self, answered: Tick) {
+        let Some(metrics) = self.process.gauges.metrics.as_ref().filter(|_| self.local == 0) else { return };
+        let (usual, cause) = match self.process.seat().processes {
+            1 => (Duration::ZERO, "rows have been read and not answered; the output may be blocked"),
+            _ => (self.process.job.max_delay, "rows have been read and not answered; another process may be behind"),
+        };
+        let is_waiting = self.inlet.as_ref().is_some_and(Inlet::awaits_answers);
+        metrics.set_wait(Stage::Answering, is_waiting.then(|| Wait { progress: answered, usual, cause: cause.into() }));
     }
 
     fn clock(&self) -> Option<Clock> {
@@ -296,13 +312,15 @@ fn hear_opening(
     }
 }
 
-fn open_results(process: &Process, started: &Started) -> Result<Results, Failure> {
+fn open_results(process: &Process, started: &Started, courier: Option<&Courier>) -> Result<Results, Failure> {
     let gauges = &process.gauges;
     let surroundings = Surroundings {
         saved: &started.sinks,
+        former_labels: &started.former_labels,
         resumes: started.resumes,
         percentiles: started.percentiles.as_ref(),
         metrics: gauges.metrics.as_ref(),
+        courier,
         bar: gauges.bar.get(),
     };
     let sinks = Sinks::open(&process.job, &started.engine, &surroundings)?;

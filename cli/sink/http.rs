@@ -12,6 +12,9 @@ const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
 pub(super) enum Body {
     Metrics(String),
     Html(String),
+    Healthy,
+    /// With the reason.
+    Unhealthy(String),
 }
 
 /// Answers each `GET` with what `page` gives for its path, for as long as the process lives. Each client has a thread.
@@ -48,6 +51,8 @@ fn answer(mut client: &TcpStream, page: &impl Fn(&str) -> Option<Body>) -> io::R
     let (status, kind, body) = match path.filter(|_| matches!(method, Some("GET" | "HEAD"))).and_then(page) {
         Some(Body::Metrics(text)) => ("200 OK", "text/plain; version=0.0.4", text),
         Some(Body::Html(text)) => ("200 OK", "text/html", text),
+        Some(Body::Healthy) => ("200 OK", "text/plain", "ok\n".to_owned()),
+        Some(Body::Unhealthy(reason)) => ("503 Service Unavailable", "text/plain", reason + "\n"),
         None => ("404 Not Found", "text/plain", "try GET /metrics\n".to_owned()),
     };
     let response = format!(

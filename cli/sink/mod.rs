@@ -2,6 +2,7 @@
 
 mod board;
 mod chronicle;
+mod delivery;
 mod http;
 mod lines;
 mod metrics;
@@ -12,8 +13,8 @@ mod set;
 mod stats;
 mod stats_file;
 mod verdict;
-mod webhook;
 
-pub(crate) use metrics::Metrics;
+pub(crate) use delivery::{Courier, Haste};
+pub(crate) use metrics::{Metrics, Stage, Wait};
 pub(crate) use set::{Sinks, Surroundings};
 pub(crate) use stats::Stats;

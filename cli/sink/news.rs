@@ -1,5 +1,6 @@
 //! What a sink is told, and what it must do.
 
+use geomon::fleet::HubStatus;
 use geomon::{Event, Monitor};
 
 use super::lines::Layout;
@@ -35,6 +36,9 @@ pub(super) trait Sink: Send {
 
     /// Takes the events of the monitor that tracks [percentiles](crate::job::Percentiles), which are no answers of the job.
     fn take_from_tracker(&mut self, _news: &News) {}
+
+    /// Takes how a hub's fleet stands, several times a second.
+    fn take_fleet(&mut self, _status: &HubStatus) {}
 
     /// Called between the last event of the old rules and the first of the new.
     fn revise(&mut self, _revision: &Revision) {}

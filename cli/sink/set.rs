@@ -1,9 +1,11 @@
 //! All of a job's sinks, as one.
 
+use geomon::fleet::HubStatus;
 use geomon::{Event, Monitor};
 
 use super::board::BoardSink;
 use super::chronicle::Chronicle;
+use super::delivery::{Courier, DeliverySink};
 use super::lines::Layout;
 use super::metrics::{Metrics, MetricsSink};
 use super::news::{News, Revision, Sink};
@@ -11,7 +13,6 @@ use super::output::{OutputSink, file_of_fixed_columns};
 use super::report::ReportSink;
 use super::stats::Stats;
 use super::stats_file::StatsFile;
-use super::webhook::Webhook;
 use crate::checkpoint::stored;
 use crate::failure::Failure;
 use crate::input::Clock;
@@ -22,10 +23,13 @@ use crate::output::Bar;
 pub(crate) struct Surroundings<'a> {
     /// The default, for a job that does not resume.
     pub saved: &'a stored::Sinks,
+    /// What each rule was called then, if its answers still stand.
+    pub former_labels: &'a [Option<String>],
     /// An earlier run has answered some ticks.
     pub resumes: bool,
     pub percentiles: Option<&'a Percentiles>,
     pub metrics: Option<&'a Metrics>,
+    pub courier: Option<&'a Courier>,
     pub bar: Option<&'a Bar>,
 }
 
@@ -38,15 +42,12 @@ pub(crate) struct Sinks {
 
 impl Sinks {
     pub(crate) fn open(job: &Job, engine: &Engine, surroundings: &Surroundings) -> Result<Self, Failure> {
-        let Surroundings { saved, resumes, percentiles, metrics, bar } = *surroundings;
+        let Surroundings { saved, former_labels, resumes, percentiles, metrics, courier, bar } = *surroundings;
         let destinations = &job.destinations;
         let layout = Layout::new(job, engine, saved.output.names_rules);
         let mut sinks: Vec<Box<dyn Sink>> = Vec::new();
-        if let Some(url) = &destinations.webhook {
-            sinks.push(Box::new(Webhook::start(url)?));
-        }
         if let Some(metrics) = metrics {
-            sinks.push(Box::new(MetricsSink::new(metrics.clone(), job, &saved.metrics)));
+            sinks.push(Box::new(MetricsSink::new(metrics.clone(), job, &saved.metrics, courier)));
         }
         if let Some(path) = &destinations.stats {
             sinks.push(Box::new(StatsFile(path.clone())));
@@ -61,8 +62,13 @@ impl Sinks {
             sinks.push(Box::new(BoardSink::new(board, Chronicle::new(job, monitor, None, resumes))));
         }
         let follows = job.input.follow || job.hosting.is_some();
-        // Last, since it cuts its file short, which a job that is refused must not do.
-        sinks.push(Box::new(OutputSink::open(&destinations.output, &layout, &saved.output, bar, follows)?));
+        // These come last, since one cuts its file short and the other posts, which a job that is refused must not do.
+        let output = OutputSink::open(&destinations.output, &layout, &saved.output, bar, follows)?;
+        if courier.is_some() || job.saving.is_some() {
+            sinks.push(Box::new(DeliverySink::open(job, courier.cloned(), &saved.delivery, former_labels)));
+        }
+        // An alert is on its way before a full disk or a blocked pipe can stop it.
+        sinks.push(Box::new(output));
         Ok(Self { layout, sinks, is_closed: false })
     }
 
@@ -75,6 +81,7 @@ impl Sinks {
                 | Event::Estimate { .. }
                 | Event::Message { .. }
                 | Event::Membership { .. }
+                | Event::Released { .. }
         )
     }
 
@@ -88,6 +95,12 @@ impl Sinks {
     pub(crate) fn take_from_tracker(&mut self, event: &Event, clock: Option<Clock>) {
         for sink in &mut self.sinks {
             sink.take_from_tracker(&News { event, line: None, clock });
+        }
+    }
+
+    pub(crate) fn take_fleet(&mut self, status: &HubStatus) {
+        for sink in &mut self.sinks {
+            sink.take_fleet(status);
         }
     }
 

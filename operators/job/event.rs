@@ -129,6 +129,25 @@ pub enum Event {
     /// When tracing: the monitor no longer holds anything for this key, from this tick at the latest.
     #[non_exhaustive]
     Forgotten { tick: Tick, rule: usize, key: Arc<str> },
+    /// A key that was firing, and whose last answer is undefined, has nothing left to recover from. No answer says so,
+    /// yet whoever keeps an alert open through gaps in the data should now close it. It may come again after a resume.
+    ///
+    /// If `is_gone`, the key has no row in the window; unless the job is grouped, it has had none for several windows.
+    /// Otherwise it is of a grouped job, and its condition has turned from NULL to false.
+    ///
+    /// ```
+    /// use geomon::{Event, State};
+    ///
+    /// fn key_to_close(event: &Event) -> Option<&str> {
+    ///     match event {
+    ///         Event::Answer(answer) if answer.state == State::Ok => answer.key.as_deref(),
+    ///         Event::Released { key, .. } => Some(key),
+    ///         _ => None,
+    ///     }
+    /// }
+    /// ```
+    #[non_exhaustive]
+    Released { tick: Tick, rule: usize, key: Arc<str>, is_gone: bool },
     /// In a [fleet](crate::fleet): from this tick on, an agent's whole window counts, or none of its rows do. It comes
     /// before that tick's answers.
     #[non_exhaustive]

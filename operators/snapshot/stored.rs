@@ -293,6 +293,17 @@ pub(crate) enum StoredEvent {
         #[n(2)]
         is_member: bool,
     },
+    #[n(2)]
+    Released {
+        #[n(0)]
+        tick: Tick,
+        #[n(1)]
+        rule: usize,
+        #[n(2)]
+        key: String,
+        #[n(3)]
+        is_gone: bool,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]

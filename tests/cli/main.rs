@@ -6,6 +6,7 @@ mod changing;
 mod cluster;
 mod commands;
 mod costs;
+mod delivery;
 mod docs;
 mod errors;
 mod fixture;

@@ -64,14 +64,18 @@ impl Version1 {
             names_rules: has_names || identity.alerts.len() > 1,
             tail: None,
         };
-        let metric = |((rule, key), (state, estimate))| stored::Metric { rule, key, state, estimate };
+        let metric = |((rule, key), (state, estimate))| stored::Metric { rule, key, state, estimate, range: None };
         Ok(Checkpoint {
             identity,
             tick: saved.snapshots.first().map_or(0, Snapshot::tick),
             snapshots: saved.snapshots.into_iter().map(|old| upgrade(old).map(Into::into)).collect::<Result<_, _>>()?,
             reading,
             backlog: saved.backlog.into_iter().map(|batch| rows(batch, columns)).collect(),
-            sinks: stored::Sinks { output, metrics: saved.metrics.into_iter().map(metric).collect() },
+            sinks: stored::Sinks {
+                output,
+                metrics: saved.metrics.into_iter().map(metric).collect(),
+                ..stored::Sinks::default()
+            },
             reference: None,
             briefing: None,
         })

@@ -1,5 +1,6 @@
 //! `--job FILE.toml`: a command's flags, kept in a file. Every long flag is a key.
 
+mod environment;
 #[cfg(test)]
 mod tests;
 mod typed;
@@ -14,20 +15,24 @@ use toml::de::{DeString, DeTable, DeValue};
 
 use super::misplaced;
 use crate::failure::Failure;
+use environment::{SECRET_KEYS, substitute};
 use typed::Typed;
 
 type Key<'a> = Spanned<DeString<'a>>;
 type Value<'a> = Spanned<DeValue<'a>>;
 
 /// Each key of a rule, and the flag that it stands for.
-const RULE_KEYS: [(&str, &str); 6] = [
+const RULE_KEYS: [(&str, &str); 7] = [
     ("when", "when"),
     ("having", "having"),
     ("name", "name"),
     ("for", "for"),
     ("clear-when", "clear-when"),
     ("window", "rule-window"),
+    ("labels", "rule-labels"),
 ];
+/// The flags that a table may stand for.
+const TABLE_FLAGS: [&str; 2] = ["labels", "rule-labels"];
 /// All of a job's rules give their conditions by the same one of these.
 const CONDITION_KEYS: [&str; 2] = ["when", "having"];
 const NOT_SETTINGS: [&str; 3] = ["help", "version", "job"];
@@ -114,7 +119,8 @@ impl JobFile<'_> {
                     return Err(self.error(key.span(), format!("with [[rule]] tables, {name} belongs in each of them")));
                 }
                 "name" if rules_are_typed => {}
-                "for" | "clear-when" | "rule-window" if table.contains_key("rule") && !rules_are_typed => {}
+                "for" | "clear-when" | "rule-window" | "rule-labels"
+                    if table.contains_key("rule") && !rules_are_typed => {}
                 _ => flags.extend(self.setting(key, value)?),
             }
         }
@@ -158,7 +164,14 @@ impl JobFile<'_> {
             let is_on = is_on.ok_or_else(|| self.error(value.span(), format!("{name} takes true or false")))?;
             return Ok(is_on.then(|| format!("--{name}").into()).into_iter().collect());
         }
-        let mut values = self.list(value)?;
+        let mut values = match value.get_ref() {
+            DeValue::Table(_) => vec![self.text_for(name, value)?],
+            _ => self.list(value)?,
+        };
+        for text in values.iter_mut().filter(|_| SECRET_KEYS.contains(&name)) {
+            let replaced = substitute(text, |variable| std::env::var(variable).ok());
+            *text = replaced.map_err(|problem| self.error(value.span(), format!("{name} {problem}")))?;
+        }
         if let Some(delimiter) = flag.get_value_delimiter().filter(|_| !values.is_empty()) {
             values = vec![values.join(&delimiter.to_string())];
         } else if values.len() != 1 && !matches!(flag.get_action(), ArgAction::Append) {
@@ -191,7 +204,7 @@ impl JobFile<'_> {
             for (key, long) in RULE_KEYS {
                 let Some(flag) = self.flag(long) else { continue };
                 match (&self.typed.values(long)[..], table.get(key).or_else(|| top.get(long))) {
-                    ([], Some(value)) => flags.push(self.checked(flag, &self.scalar(value)?, value.span())?),
+                    ([], Some(value)) => flags.push(self.checked(flag, &self.text_for(long, value)?, value.span())?),
                     ([], None) if CONDITION_KEYS.contains(&key) => {}
                     ([], None) => flags.push(with_value(long, "")),
                     // One typed value stands for every rule, and is itself the last rule's.
@@ -231,6 +244,18 @@ impl JobFile<'_> {
             DeValue::Array(items) => items.iter().map(|item| self.scalar(item)).collect(),
             _ => Ok(vec![self.scalar(value)?]),
         }
+    }
+
+    /// One value of a flag. A table becomes a JSON object.
+    fn text_for(&self, long: &str, value: &Value) -> Result<String, Failure> {
+        let Some(table) = value.get_ref().as_table().filter(|_| TABLE_FLAGS.contains(&long)) else {
+            return self.scalar(value);
+        };
+        let mut object = serde_json::Map::new();
+        for (key, item) in table {
+            object.insert(key.get_ref().to_string(), self.scalar(item)?.into());
+        }
+        Ok(serde_json::Value::Object(object).to_string())
     }
 
     fn scalar(&self, value: &Value) -> Result<String, Failure> {

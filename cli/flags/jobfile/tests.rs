@@ -43,7 +43,8 @@ fn expanded(job: &str, typed: &[&str]) -> String {
 }
 
 const RULES: &str = "for = '1m'\n[[rule]]\nname = 'a'\nwhen = '-x > 1'\n\
-                     [[rule]]\nname = 'b'\nwhen = 'y > 2'\nfor = '5m'\nclear-when = 'y < 1'\nwindow = '1h'\n";
+                     [[rule]]\nname = 'b'\nwhen = 'y > 2'\nfor = '5m'\nclear-when = 'y < 1'\nwindow = '1h'\n\
+                     labels = { tier = 1 }\n";
 
 #[test]
 fn arguments_without_a_job_are_untouched() {
@@ -70,13 +71,14 @@ fn what_is_typed_wins() {
 #[test]
 fn rules_pair_up_by_position() {
     let (a, b) = ("--when=-x > 1 --name=a", "--when=y > 2 --name=b");
+    let own = r#"--rule-window=1h --rule-labels={"tier":"1"}"#;
     assert_eq!(
         expanded(RULES, &[]),
-        format!("{a} --for=1m --clear-when= --rule-window= {b} --for=5m --clear-when=y < 1 --rule-window=1h")
+        format!("{a} --for=1m --clear-when= --rule-window= --rule-labels= {b} --for=5m --clear-when=y < 1 {own}")
     );
     assert_eq!(
         expanded(RULES, &["--for", "9s"]),
-        format!("{a} --clear-when= --rule-window= {b} --for=9s --clear-when=y < 1 --rule-window=1h --for 9s")
+        format!("{a} --clear-when= --rule-window= --rule-labels= {b} --for=9s --clear-when=y < 1 {own} --for 9s")
     );
     assert_eq!(expanded(RULES, &["--when", "z > 3"]), "--for=1m --when z > 3");
 }

@@ -5,7 +5,7 @@ use std::net::TcpListener;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use geomon::fleet::{Hub, HubEvent, HubHandle};
+use geomon::fleet::{Hub, HubEvent, HubHandle, HubStatus};
 use geomon::timely::worker::Worker as Timely;
 use geomon::{Cost, Event, RuleCost, Snapshot, Tick};
 
@@ -13,6 +13,7 @@ use super::journal::Journal;
 use super::notices::Notices;
 use super::reload::{Successor, reload};
 use super::setup::{Inbox, make_room_for_agents, on_one_worker, secret_for};
+use super::vitals::wait_for_agents;
 use crate::checkpoint::store::Store;
 use crate::checkpoint::stored::{self, Checkpoint};
 use crate::failure::Failure;
@@ -21,11 +22,12 @@ use crate::job::{Briefing, Engine, Hosting, Job, JobFile, clock_from_notes, need
 use crate::output::tell;
 use crate::output::text::counted;
 use crate::run::control::Control;
+use crate::run::delivering::delivering;
 use crate::run::opening::Opening;
 use crate::run::resume::{self, Outset};
 use crate::run::summary::{SINCE_THE_CHECKPOINT, tell_of_changes, tell_of_job};
 use crate::run::worker::explain;
-use crate::sink::{Metrics, Sinks, Stats, Surroundings};
+use crate::sink::{Courier, Metrics, Sinks, Stage, Stats, Surroundings, Wait};
 
 /// How old the agents' metrics may be.
 const STATUS_GAP: Duration = Duration::from_millis(250);
@@ -33,11 +35,13 @@ const STATUS_GAP: Duration = Duration::from_millis(250);
 pub(crate) fn launch_hub(job: Job, file: Option<JobFile>) -> Result<(), Failure> {
     let survives_hangup = file.is_some() || job.destinations.output.file().is_some();
     on_one_worker(survives_hangup, move |control, timely| {
-        let mut run = Run::start(&job, file.as_ref(), control, timely)?;
-        while !run.is_finished || timely.has_dataflows() {
-            run.step(timely)?;
-        }
-        run.finish()
+        delivering(&job, control, |courier| {
+            let mut run = Run::start(&job, file.as_ref(), control, courier, timely)?;
+            while !run.is_finished || timely.has_dataflows() {
+                run.step(timely)?;
+            }
+            run.finish()
+        })
     })
 }
 
@@ -53,6 +57,8 @@ struct Run<'a> {
     journal: Option<Journal>,
     metrics: Option<Metrics>,
     next_status: Instant,
+    /// A hub that shows no more is stuck.
+    statuses_shown: u64,
     notices: Notices,
     /// How ticks are spelled, once an agent has said. It never changes after that.
     clock: Option<Clock>,
@@ -66,7 +72,13 @@ struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    fn start(job: &Job, file: Option<&'a JobFile>, control: &'a Control, timely: &mut Timely) -> Result<Self, Failure> {
+    fn start(
+        job: &Job,
+        file: Option<&'a JobFile>,
+        control: &'a Control,
+        courier: Option<&Courier>,
+        timely: &mut Timely,
+    ) -> Result<Self, Failure> {
         let hosting = job.hosting.as_ref().expect("only a hub's job comes here");
         let secret = secret_for("--listen", &hosting.listen)?;
         let most_agents = make_room_for_agents(hosting)?;
@@ -83,9 +95,11 @@ impl<'a> Run<'a> {
         let metrics = job.destinations.metrics.as_deref().map(Metrics::serve_fleet).transpose()?;
         let surroundings = Surroundings {
             saved: &outset.sinks,
+            former_labels: &outset.former_labels,
             resumes: outset.tick > 0,
             percentiles: None,
             metrics: metrics.as_ref(),
+            courier,
             bar: None,
         };
         let sinks = Sinks::open(&job, &outset.engine, &surroundings)?;
@@ -112,6 +126,7 @@ impl<'a> Run<'a> {
             journal: store.map(Journal::new).transpose()?,
             metrics,
             next_status: Instant::now(),
+            statuses_shown: 0,
             notices: Notices::new(),
             clock,
             cost: Cost::default(),
@@ -152,13 +167,26 @@ impl<'a> Run<'a> {
 
     /// Gives the time until it is due again.
     fn show_status(&mut self) -> Option<Duration> {
-        let metrics = self.metrics.as_ref()?;
+        if self.metrics.is_none() && self.job.destinations.webhook.is_none() {
+            return None;
+        }
         let now = Instant::now();
         if now >= self.next_status {
-            metrics.set_fleet(self.handle.status(), self.best_clock());
+            let status = self.handle.status();
+            self.sinks.take_fleet(&status);
+            self.show_in_metrics(status);
             self.next_status = now + STATUS_GAP;
         }
         Some(self.next_status - now)
+    }
+
+    fn show_in_metrics(&mut self, status: HubStatus) {
+        let (Some(metrics), Some(hosting)) = (&self.metrics, &self.job.hosting) else { return };
+        self.statuses_shown += 1;
+        let cause = "the hub is stuck; its output may be blocked".into();
+        metrics.set_wait(Stage::Answering, Some(Wait { progress: self.statuses_shown, usual: STATUS_GAP, cause }));
+        metrics.set_wait(Stage::Agents, wait_for_agents(&status, hosting.peer_timeout));
+        metrics.set_fleet(status, self.best_clock());
     }
 
     fn best_clock(&self) -> Clock {

@@ -11,6 +11,7 @@ mod notices;
 mod reload;
 mod setup;
 mod supply;
+mod vitals;
 
 pub(crate) use agent::launch_agent;
 pub(crate) use hub::launch_hub;

@@ -4,7 +4,7 @@ use geomon::fleet::HubHandle;
 use geomon::{Monitor, Reference};
 
 use crate::failure::Failure;
-use crate::job::{Briefing, Engine, Job, JobFile, needs_reference};
+use crate::job::{Alert, Briefing, Engine, Job, JobFile, needs_reference};
 use crate::output::{tell, warn};
 use crate::run::opening::choose_reference;
 use crate::run::resume::{NEW_REFERENCE, describe, former_labels, objection_while_running};
@@ -41,11 +41,13 @@ fn propose(file: &JobFile, running: &Job, sinks: &Sinks, handle: &HubHandle) -> 
         warn(&format!("{path} has another {flag}, which takes effect when the hub is next started"));
     }
     let mut job = Job { ask: written.ask, input: written.input, ..running.clone() };
+    job.destinations.labels = written.destinations.labels;
+    let has_new_labels = has_new_labels(running, &job);
     job.query.reference = reference_for(&job)?;
     let has_new_reference = job.query.reference.is_some() && job.query.reference != running.query.reference;
     let briefing = Briefing::of(&job);
     // Every member joins afresh at a change, which a SIGHUP that is only for a rotated output must not cost.
-    if job.identity() == identity && !has_new_reference && briefing == Briefing::of(running) {
+    if job.identity() == identity && !has_new_reference && !has_new_labels && briefing == Briefing::of(running) {
         if !job.destinations.quiet {
             tell(&format!("The rules in {path} are unchanged."));
         }
@@ -56,11 +58,18 @@ fn propose(file: &JobFile, running: &Job, sinks: &Sinks, handle: &HubHandle) -> 
 
     let mut changes = describe(&identity, &job, &amendments, &[]);
     changes.extend(has_new_reference.then(|| NEW_REFERENCE.to_owned()));
+    changes.extend(has_new_labels.then(|| "the labels were changed".to_owned()));
     tell_of_changes(&job, &format!("Changed in {path}"), &changes);
     let labels = running.ask.labels();
     let place = |former: Option<String>| labels.iter().position(|label| Some(label) == former.as_ref());
     let predecessors = former_labels(&identity, &job, &amendments).into_iter().map(place).collect();
     Ok(Some(Successor { job, monitor, predecessors }))
+}
+
+fn has_new_labels(running: &Job, job: &Job) -> bool {
+    let differs =
+        |is: &Alert| running.ask.alerts().iter().any(|was| was.label() == is.label() && was.labels != is.labels);
+    running.destinations.labels != job.destinations.labels || job.ask.alerts().iter().any(differs)
 }
 
 /// `job` has the reference of the running job still.

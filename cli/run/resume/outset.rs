@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use geomon::{Amendment, Reference, Resume, Snapshot, Tick};
+use geomon::{Reference, Resume, Snapshot, Tick};
 
 use super::choice::{Held, held, latest_common};
 use super::differences::{NEW_REFERENCE, describe, former_labels, has_new_output, objection_to_inputs};
 use super::load::load;
 use crate::checkpoint::store::Store;
-use crate::checkpoint::stored::{self, Checkpoint, Identity};
+use crate::checkpoint::stored::{self, Checkpoint};
 use crate::failure::Failure;
 use crate::input::{Clock, InputChange, InputOptions, Lineup, SitedRows, backlog, quoted};
 use crate::job::{Engine, Job};
@@ -23,6 +23,8 @@ pub(in crate::run) struct Outset {
     /// The rows that were read and not answered.
     pub backlog: Vec<SitedRows>,
     pub sinks: stored::Sinks,
+    /// What each rule was called in the job that saved, if its answers still stand.
+    pub former_labels: Vec<Option<String>>,
     /// A sentence for each way in which the job differs from the one that saved.
     pub changes: Vec<String>,
 }
@@ -34,8 +36,15 @@ impl Outset {
     }
 
     pub(in crate::run) fn blank(engine: &Engine) -> Self {
-        let sinks = stored::Sinks::default();
-        Self { sequence: None, tick: 0, engine: engine.clone(), backlog: Vec::new(), sinks, changes: Vec::new() }
+        Self {
+            sequence: None,
+            tick: 0,
+            engine: engine.clone(),
+            backlog: Vec::new(),
+            sinks: stored::Sinks::default(),
+            former_labels: Vec::new(),
+            changes: Vec::new(),
+        }
     }
 }
 
@@ -149,10 +158,11 @@ impl Saved<'_> {
         if has_new_output(&identity, job) {
             sinks.output = stored::Output::default();
         }
-        sinks.metrics = carry_metrics(sinks.metrics, &identity, job, amendments);
+        let former_labels = former_labels(&identity, job, amendments);
+        sinks.metrics = carry_metrics(sinks.metrics, &former_labels, job);
         let mut changes = describe(&identity, job, amendments, input_changes);
         changes.extend(has_new_reference.then(|| NEW_REFERENCE.to_owned()));
-        Ok(Outset { sequence: Some(sequence), tick, engine, backlog: backlog.rows, sinks, changes })
+        Ok(Outset { sequence: Some(sequence), tick, engine, backlog: backlog.rows, sinks, former_labels, changes })
     }
 }
 
@@ -190,13 +200,8 @@ fn resume_engine(
 }
 
 /// Keeps the metrics of the rules whose answers still stand, under their present labels.
-fn carry_metrics(
-    metrics: Vec<stored::Metric>,
-    saved: &Identity,
-    job: &Job,
-    amendments: &[Amendment],
-) -> Vec<stored::Metric> {
-    let pairs = former_labels(saved, job, amendments).into_iter().zip(job.ask.labels());
+fn carry_metrics(metrics: Vec<stored::Metric>, former_labels: &[Option<String>], job: &Job) -> Vec<stored::Metric> {
+    let pairs = former_labels.iter().cloned().zip(job.ask.labels());
     let successors: HashMap<String, String> = pairs.filter_map(|(former, label)| Some((former?, label))).collect();
     let carry = |metric: stored::Metric| Some(stored::Metric { rule: successors.get(&metric.rule)?.clone(), ..metric });
     metrics.into_iter().filter_map(carry).collect()

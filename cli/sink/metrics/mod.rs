@@ -1,5 +1,6 @@
-//! `--metrics`: the job's state in Prometheus's text format, and a hub's status page.
+//! `--metrics`: the job's state in Prometheus's text format, its health, and a hub's status page.
 
+mod health;
 mod page;
 mod readings;
 mod server;
@@ -8,5 +9,6 @@ mod status;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use health::{Stage, Wait};
 pub(crate) use server::Metrics;
 pub(super) use sink::MetricsSink;

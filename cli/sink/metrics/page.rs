@@ -7,6 +7,7 @@ use std::time::SystemTime;
 use super::readings::{FIRING, Fleet, Outline, Readings, STATES};
 use crate::input::Clock;
 use crate::output::text::plain_line;
+use crate::sink::delivery::Tally;
 
 pub(super) struct Page {
     pub readings: Readings,
@@ -16,6 +17,10 @@ pub(super) struct Page {
 impl Display for Page {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.write_totals(out)?;
+        lone_gauge(out, "stalled", "1 while /healthz fails.", self.readings.health.stall().is_some().into())?;
+        if let Some(courier) = &self.readings.courier {
+            write_delivery(&courier.tally(), out)?;
+        }
         self.write_answers(out)?;
         if let Some(outline) = &self.readings.outline {
             self.write_rules(outline, out)?;
@@ -50,8 +55,12 @@ impl Page {
             STATES.map(|state| (format!("{labels},{}", label("state", state)), f64::from(answer.state == Some(state))))
         });
         gauge(out, "state", "1 for the state that a rule is in, and 0 for the others.", states)?;
-        let estimates = answers.map(|(labels, answer)| (labels, answer.estimate.unwrap_or(f64::NAN)));
-        gauge(out, "estimate", "The coordinator's estimate, or NaN while it is undefined.", estimates)
+        let estimates = answers.clone().map(|(labels, answer)| (labels, answer.estimate.value.unwrap_or(f64::NAN)));
+        gauge(out, "estimate", "The coordinator's estimate, or NaN while it is undefined.", estimates)?;
+        let lows = answers.clone().map(|(labels, answer)| (labels, answer.estimate.bounds().0));
+        gauge(out, "estimate_low", "The least that the true value can be.", lows)?;
+        let highs = answers.map(|(labels, answer)| (labels, answer.estimate.bounds().1));
+        gauge(out, "estimate_high", "The greatest that the true value can be.", highs)
     }
 
     fn write_rules(&self, outline: &Outline, out: &mut impl Write) -> fmt::Result {
@@ -75,9 +84,17 @@ impl Page {
         let inputs = self.readings.inputs.iter().map(|(name, input)| (label("input", name), input));
         let lags = inputs.clone().filter_map(|(labels, input)| Some((labels, now - input.event_time?)));
         gauge(out, "input_lag_seconds", "How far the time of an input's latest row is behind the clock.", lags)?;
-        let silences = inputs.map(|(labels, input)| (labels, input.heard_at.elapsed().as_secs_f64()));
-        gauge(out, "input_silence_seconds", "How long ago an input last gave a row.", silences)
+        let silences = inputs.map(|(labels, input)| (labels, input.silence().as_secs_f64()));
+        gauge(out, "input_silence_seconds", "How long ago an input last had something to give.", silences)
     }
+}
+
+fn write_delivery(tally: &Tally, out: &mut impl Write) -> fmt::Result {
+    counter(out, "webhook_delivered_total", "Posts that the receiver has taken.", tally.delivered)?;
+    lone_gauge(out, "webhook_waiting", "Posts that it has yet to take.", tally.waiting)?;
+    counter(out, "webhook_refused_total", "Posts that it has refused for good.", tally.refused)?;
+    counter(out, "webhook_superseded_total", "Posts that gave way to later ones in a full queue.", tally.superseded)?;
+    counter(out, "webhook_failed_attempts_total", "Attempts that failed for a passing reason.", tally.failed_attempts)
 }
 
 fn write_fleet(fleet: &Fleet, out: &mut impl Write) -> fmt::Result {
@@ -86,8 +103,8 @@ fn write_fleet(fleet: &Fleet, out: &mut impl Write) -> fmt::Result {
         writeln!(out, "geomon_last_answered_tick {}", fleet.clock.unix_seconds(tick).unwrap_or(tick as f64))?;
     }
     let agents = &fleet.status.agents;
-    describe(out, "members", "gauge", "How many agents count in the answers.")?;
-    writeln!(out, "geomon_members {}", agents.iter().filter(|agent| agent.is_member).count())?;
+    let members = agents.iter().filter(|agent| agent.is_member).count();
+    lone_gauge(out, "members", "How many agents count in the answers.", members as u64)?;
 
     // A name comes from a peer. Doubling its backslashes first keeps two names from becoming one.
     let labels: Vec<String> =
@@ -115,6 +132,11 @@ fn describe(out: &mut impl Write, name: &str, kind: &str, help: &str) -> fmt::Re
 
 fn counter(out: &mut impl Write, name: &str, help: &str, count: u64) -> fmt::Result {
     describe(out, name, "counter", help)?;
+    writeln!(out, "geomon_{name} {count}")
+}
+
+fn lone_gauge(out: &mut impl Write, name: &str, help: &str, count: u64) -> fmt::Result {
+    describe(out, name, "gauge", help)?;
     writeln!(out, "geomon_{name} {count}")
 }
 

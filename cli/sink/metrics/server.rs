@@ -1,17 +1,19 @@
 //! Serves the readings, and lets the job's threads set them.
 
 use std::net::{SocketAddr, TcpListener};
+use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
 use geomon::fleet::HubStatus;
 use geomon::{Cost, RuleCost};
 
+use super::health::{Stage, Wait};
 use super::page::Page;
-use super::readings::{Answer, FIRING, Fleet, Input, Readings, STATES};
+use super::readings::{Answer, Estimate, FIRING, Fleet, Input, Readings, STATES};
 use super::status;
 use crate::failure::Failure;
-use crate::input::Clock;
+use crate::input::{Clock, Pulse};
 use crate::sink::board::Board;
 use crate::sink::http::{self, Body};
 use crate::sync::lock;
@@ -61,6 +63,9 @@ impl Metrics {
         let metrics = Self { board, readings: Arc::default(), address: listener.local_addr().map_err(failed)? };
         let served = metrics.clone();
         let page = move |path: &str| {
+            if path == "/healthz" {
+                return Some(served.readings().health.stall().map_or(Body::Healthy, Body::Unhealthy));
+            }
             let readings = matches!(path, "/" | "/metrics").then(|| served.readings().clone())?;
             Some(match served.board.as_ref().filter(|_| path == "/") {
                 Some(board) => Body::Html(status::page(&readings, board)),
@@ -86,7 +91,7 @@ impl Metrics {
     }
 
     /// `state` is `firing`, `ok` or `undefined`, or `None` for a tracked value.
-    pub(super) fn set_answer(&self, rule: &str, key: Option<&str>, state: Option<&str>, estimate: Option<f64>) {
+    pub(super) fn set_answer(&self, rule: &str, key: Option<&str>, state: Option<&str>, estimate: Estimate) {
         let state = STATES.into_iter().find(|&known| Some(known) == state);
         let series = (rule.to_owned(), key.map(str::to_owned));
         let answers = &mut self.readings().answers;
@@ -97,7 +102,7 @@ impl Metrics {
     }
 
     /// A group has no answer until it fires, but its estimate shows it coming.
-    pub(super) fn set_estimate(&self, rule: &str, key: Option<&str>, estimate: Option<f64>) {
+    pub(super) fn set_estimate(&self, rule: &str, key: Option<&str>, estimate: Estimate) {
         let mut readings = self.readings();
         let answer = readings.answers.entry((rule.to_owned(), key.map(str::to_owned))).or_default();
         answer.estimate = estimate;
@@ -126,9 +131,22 @@ impl Metrics {
         readings.rule_costs = rule_costs;
     }
 
-    /// Notes that `input` has just opened or given rows, the latest at `event_time` (Unix seconds) if rows have times.
-    pub(crate) fn heard_from(&self, input: &str, event_time: Option<f64>) {
-        self.readings().inputs.insert(input.to_owned(), Input { heard_at: Instant::now(), event_time });
+    /// `clock` is known from the first row on.
+    pub(crate) fn set_input(&self, pulse: &Pulse, clock: Option<Clock>) {
+        let inputs = &mut self.readings().inputs;
+        let unmoved = inputs.get(pulse.name).filter(|known| known.latest == pulse.latest);
+        let input = Input {
+            heard_at: pulse.heard_at.or(unmoved.map(|known| known.heard_at)).unwrap_or_else(Instant::now),
+            event_time: clock.zip(pulse.latest).and_then(|(clock, tick)| clock.unix_seconds(tick)),
+            latest: pulse.latest,
+            path: pulse.path.map(Path::to_owned),
+        };
+        inputs.insert(pulse.name.to_owned(), input);
+    }
+
+    /// Notes what a stage is waiting for, or that it is not. One that waits for too long fails `/healthz`.
+    pub(crate) fn set_wait(&self, stage: Stage, wait: Option<Wait>) {
+        self.readings().health.note(stage, wait);
     }
 
     pub(super) fn readings(&self) -> MutexGuard<'_, Readings> {

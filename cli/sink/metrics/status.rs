@@ -54,7 +54,7 @@ fn rule_row(label: &str, outline: &Outline, readings: &Readings) -> RuleRow {
         (false, true) => lone_answer.and_then(|answer| answer.state).unwrap_or("no answer yet").to_owned(),
         (false, false) => lone_answer.map_or("no answer yet", |_| "tracking").to_owned(),
     };
-    let estimate = lone_answer.and_then(|answer| answer.estimate);
+    let estimate = lone_answer.and_then(|answer| answer.estimate.value);
     RuleRow { label: label.to_owned(), state, is_firing: !firing_keys.is_empty(), estimate }
 }
 

@@ -4,9 +4,14 @@ use std::sync::Arc;
 
 use geomon::Cost;
 
-use super::readings::Outline;
+use super::readings::{Estimate, Outline};
 use super::server::Metrics;
 use crate::failure::Failure;
+use crate::input::{Clock, EPOCH, Pulse};
+
+fn about(value: f64) -> Estimate {
+    Estimate { value: Some(value), range: None }
+}
 
 fn ask(metrics: &Metrics, request: &str) -> String {
     let mut client = TcpStream::connect(metrics.address()).unwrap();
@@ -19,17 +24,17 @@ fn ask(metrics: &Metrics, request: &str) -> String {
 #[test]
 fn a_scrape_shows_the_latest_readings() {
     let metrics = Metrics::serve("127.0.0.1:0", || 77).unwrap();
-    metrics.set_answer("hot", Some("a\"\\\n"), Some("ok"), Some(1.0));
-    metrics.set_answer("hot", Some("a\"\\\n"), Some("firing"), Some(2.5));
-    metrics.set_answer("hot", Some("gone"), Some("ok"), Some(1.0));
+    metrics.set_answer("hot", Some("a\"\\\n"), Some("ok"), about(1.0));
+    metrics.set_answer("hot", Some("a\"\\\n"), Some("firing"), about(2.5));
+    metrics.set_answer("hot", Some("gone"), Some("ok"), about(1.0));
     metrics.forget("hot", "gone");
-    metrics.set_answer("avg(x)", None, None, None);
+    metrics.set_answer("avg(x)", None, None, Estimate::default());
     metrics.set_rows(10, 1);
     let mut cost = Cost::default();
     cost.messages = 4;
     cost.payload_bytes = 90;
     metrics.set_cost(cost, Arc::default());
-    metrics.heard_from("a.csv", Some(0.0));
+    metrics.set_input(&Pulse { name: "a.csv", latest: Some(EPOCH), heard_at: None, path: None }, Some(Clock::DateTime));
 
     let page = ask(&metrics, "GET /metrics HTTP/1.1\r\nHost: localhost\r\n\r\n");
     for expected in [
@@ -38,6 +43,8 @@ fn a_scrape_shows_the_latest_readings() {
         r#"geomon_state{rule="hot",key="a\"\\\n",state="ok"} 0"#,
         r#"geomon_estimate{rule="hot",key="a\"\\\n"} 2.5"#,
         r#"geomon_estimate{rule="avg(x)"} NaN"#,
+        r#"geomon_estimate_low{rule="avg(x)"} NaN"#,
+        r#"geomon_estimate_high{rule="hot",key="a\"\\\n"} +Inf"#,
         "geomon_rows_total 10",
         "geomon_rejected_rows_total 1",
         "geomon_messages_total 4",
@@ -58,11 +65,11 @@ fn a_key_is_shown_until_it_has_stopped_firing_and_is_forgotten() {
     metrics.readings().outline = Some(Arc::new(outline));
     let scrape = || ask(&metrics, "GET /metrics HTTP/1.0\r\n\r\n");
 
-    metrics.set_estimate("hog", Some("near"), Some(0.5));
+    metrics.set_estimate("hog", Some("near"), about(0.5));
     for key in ["stops-first", "goes-first"] {
-        metrics.set_answer("hog", Some(key), Some("firing"), Some(2.0));
+        metrics.set_answer("hog", Some(key), Some("firing"), about(2.0));
     }
-    metrics.set_answer("hog", Some("stops-first"), Some("ok"), Some(0.9));
+    metrics.set_answer("hog", Some("stops-first"), Some("ok"), about(0.9));
     metrics.forget("hog", "goes-first");
     let page = scrape();
     for expected in [
@@ -77,7 +84,7 @@ fn a_key_is_shown_until_it_has_stopped_firing_and_is_forgotten() {
 
     metrics.forget("hog", "near");
     metrics.forget("hog", "stops-first");
-    metrics.set_answer("hog", Some("goes-first"), Some("ok"), Some(0.9));
+    metrics.set_answer("hog", Some("goes-first"), Some("ok"), about(0.9));
     let page = scrape();
     assert!(!page.contains("key=") && page.contains(r#"geomon_firing_keys{rule="hog"} 0"#), "{page}");
 }

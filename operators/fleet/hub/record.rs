@@ -136,6 +136,9 @@ fn store_event(event: &Event) -> Option<StoredEvent> {
         Event::Membership { tick, ref agent, is_member } => {
             Some(StoredEvent::Membership { tick, agent: agent.to_string(), is_member })
         }
+        Event::Released { tick, rule, ref key, is_gone } => {
+            Some(StoredEvent::Released { tick, rule, key: key.to_string(), is_gone })
+        }
         Event::Answer(Answer { tick, rule, ref key, key_id, state, value, ref sites, range, ref missing, .. }) => {
             let key = key.as_ref().map(|text| StoredName { id: key_id, text: text.to_string() });
             let (sites, missing) = (texts(sites), texts(missing));
@@ -154,17 +157,21 @@ fn store_event(event: &Event) -> Option<StoredEvent> {
     }
 }
 
-/// `None` for the answer of a rule that the job no longer has.
+/// `None` for an event of a rule that the job no longer has.
 fn load_event(event: StoredEvent, matches: &[Option<Match>]) -> Option<Event> {
     let names = |texts: Vec<String>| texts.into_iter().map(Arc::from).collect();
+    let place_of = |rule: usize| matches.iter().position(|found| found.is_some_and(|found| found.saved == rule));
     Some(match event {
+        StoredEvent::Released { tick, rule, key, is_gone } => {
+            Event::Released { tick, rule: place_of(rule)?, key: key.into(), is_gone }
+        }
         StoredEvent::Membership { tick, agent, is_member } => {
             Event::Membership { tick, agent: agent.into(), is_member }
         }
         StoredEvent::Answer(StoredAnswer { tick, rule, key, state, value, range, sites, missing }) => {
             Event::Answer(Answer {
                 tick,
-                rule: matches.iter().position(|found| found.is_some_and(|found| found.saved == rule))?,
+                rule: place_of(rule)?,
                 key_id: key.as_ref().map_or(0, |key| key.id),
                 key: key.map(|key| key.text.into()),
                 state: state.into(),

@@ -20,12 +20,19 @@ pub(super) struct Alarm {
     pub(super) reading: f64,
     /// Its rule is not answered until a site joins, though others of its bundle may be.
     pub(super) is_dormant: bool,
+    /// Since the last answer, it has been told that its key is gone.
+    pub(super) is_released: bool,
 }
 
 impl Alarm {
     /// Whether its rule has had no answer, and is not about to.
     pub(super) fn is_blank(&self) -> bool {
         self.is_dormant && self.shown.is_none() && !self.latched
+    }
+
+    /// Whether it would stay latched for ever, with nothing to show, if its key had no more rows.
+    pub(super) fn awaits_release(&self) -> bool {
+        self.latched && self.shown == Some(State::Undefined) && !self.is_released
     }
 
     /// Takes in the proven span of the goal. Returns whether the alarm latched or let go, which changes the goal.
@@ -79,6 +86,7 @@ impl Alarm {
     pub(super) fn show(&mut self, purpose: Purpose, span: Span, estimate: Option<f64>) -> (State, Option<f64>) {
         let state = self.state(span);
         self.shown = Some(state);
+        self.is_released = false;
         self.reading = estimate.unwrap_or(f64::from(state == State::Firing));
         if let (Purpose::Track { tolerance, .. }, Some(range)) = (purpose, span.range)
             && let Some(answers) = tolerance.answers(range)

@@ -64,6 +64,9 @@ impl Replay<'_> {
             let is_due = unsettled.is_some() || timer <= inbox.next_tick();
             let moment = unsettled.take().unwrap_or(Moment { tick: timer.min(inbox.next_tick()), broadcasts: 0 });
             let tick = moment.tick;
+            if let Some(coordinator) = &mut held {
+                self.release_if_gone(coordinator, tick.min(reached));
+            }
             self.forget_if_idle(&mut held, tick.min(reached));
             if tick >= reached {
                 break Verdict { commit: reached, broadcast: None };
@@ -89,6 +92,21 @@ impl Replay<'_> {
             coordinator.key = key.clone();
         }
         coordinator
+    }
+
+    /// Tells of the alerts that are undefined because their key was gone before `before`. They stay latched.
+    fn release_if_gone(&mut self, coordinator: &mut Coordinator, before: Tick) {
+        let tick = coordinator.releases_from(self.scope);
+        if tick >= before {
+            return;
+        }
+        let questions = self.scope.bundle().questions.iter();
+        for (question, alarm) in questions.zip(&mut coordinator.alarms).filter(|(_, alarm)| alarm.awaits_release()) {
+            alarm.is_released = true;
+            let rule = question.rule;
+            let event = Event::Released { tick, rule, key: coordinator.key.clone(), is_gone: true };
+            self.findings.push(Finding { tick, rule, key: Some(coordinator.key.clone()), event });
+        }
     }
 
     /// Drops a coordinator that has had nothing to remember since before `tick`.

@@ -108,7 +108,14 @@ fn carry_over(saved: &[(u64, usize)], matches: &[Option<Match>]) -> impl Iterato
 /// It is dormant.
 fn restore_alarm(stored: &StoredAlarm) -> Alarm {
     let StoredAlarm { latched, since, shown, reading, .. } = *stored;
-    Alarm { latched, since: since.filter(|_| !latched), shown: shown.map(Into::into), reading, is_dormant: true }
+    Alarm {
+        latched,
+        since: since.filter(|_| !latched),
+        shown: shown.map(Into::into),
+        reading,
+        is_dormant: true,
+        is_released: false,
+    }
 }
 
 /// A coordinator that goes on just where the saved one was, if there was one.

@@ -143,9 +143,23 @@ impl Coordinator {
 
     /// The tick from which nothing would be lost by starting afresh, if no site reports.
     pub(super) fn forgettable_from(&self, scope: Scope) -> Tick {
+        if self.alarms.iter().any(|alarm| alarm.latched) { Tick::MAX } else { self.vacant_from(scope) }
+    }
+
+    /// The tick from which its alarms that await release get it, if no site reports.
+    pub(super) fn releases_from(&self, scope: Scope) -> Tick {
+        if !self.alarms.iter().any(Alarm::awaits_release) {
+            return Tick::MAX;
+        }
+        // One that has resumed cold knows no site, and so has to give them time to join.
+        let sites_have_joined = || scope.run.job.settings.spans_after(scope.run.resumed_at, LINGER);
+        self.vacant_from(scope).max(self.view.settled.unwrap_or_else(sites_have_joined))
+    }
+
+    /// The tick from which its key has long had no row at any site, if none reports.
+    fn vacant_from(&self, scope: Scope) -> Tick {
         let settings = &scope.run.job.settings;
         let is_idle = settings.keyed
-            && self.alarms.iter().all(|alarm| !alarm.latched)
             && self.timer(scope) == Tick::MAX
             && !self.stand_ins.remember()
             && self.view.members.values().all(|member| member.share.is_none());

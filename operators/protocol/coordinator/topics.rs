@@ -82,7 +82,8 @@ impl Topics {
     /// Puts a topic that has nothing more to do in this epoch on the agenda.
     pub(super) fn schedule(&mut self, run: &Run, topic: Topic) {
         let scope = self.scope(run, topic.bundle);
-        let next_tick = |known: &Coordinator| known.timer(scope).min(known.forgettable_from(scope));
+        let next_tick =
+            |known: &Coordinator| known.timer(scope).min(known.forgettable_from(scope)).min(known.releases_from(scope));
         self.agenda.set(topic, self.coordinators.get(&topic).map_or(Tick::MAX, next_tick));
     }
 

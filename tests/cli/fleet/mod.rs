@@ -1,6 +1,7 @@
 //! `serve` and `agent`, on loopback.
 
 mod changing;
+mod delivery;
 mod members;
 mod refusals;
 mod replay;

@@ -89,6 +89,18 @@ pub(super) struct Move {
     pub(super) answer: Option<State>,
 }
 
+impl Move {
+    /// If the latch lets go with no answer that says `ok`: whether that is because the key has no row.
+    pub(super) fn release(&self) -> Option<bool> {
+        match self.verdicts[0] {
+            _ if self.after.is_firing || self.answer == Some(State::Ok) => None,
+            Verdict::Gone { .. } => Some(true),
+            Verdict::Clears => Some(false),
+            _ => None,
+        }
+    }
+}
+
 impl Alarm {
     /// It is as that of a key that was never heard of.
     pub(super) fn is_idle(&self) -> bool {

@@ -153,6 +153,11 @@ impl Sitting<'_> {
             if let Some(state) = moved.answer {
                 self.tell(id, brief, *rule, state, moved.after.is_firing);
             }
+            if let Some(is_gone) = moved.release() {
+                let key = self.key(brief.subject).text.clone();
+                let event = Event::Released { tick: self.tick, rule: *rule, key: key.clone(), is_gone };
+                self.findings.push(Finding { tick: self.tick, rule: *rule, key, event });
+            }
             let timer = moved.after.timer(&self.run.plan().rules[*rule]);
             if timer < Tick::MAX {
                 self.board.timers.insert((timer, id));
