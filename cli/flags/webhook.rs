@@ -39,7 +39,7 @@ pub(super) struct WebhookArgs {
 
 impl WebhookArgs {
     pub(super) fn labels(&self) -> Labels {
-        self.labels.iter().cloned().flatten().collect()
+        self.labels.iter().flat_map(Labels::clone).collect()
     }
 
     /// `has_agents` says that the job is a hub, whose missing agents are alerts.

@@ -27,6 +27,8 @@ pub(super) struct Inlet {
     parcels: Receiver<Parcel>,
     /// The least time between two check-ins.
     delay: Duration,
+    /// Whether this process has the sinks, and so knows when they have had the answers.
+    has_sinks: bool,
     /// How far the input could advance. It is never behind the input's time.
     frontier: Tick,
     /// How many rows that would check in.
@@ -64,9 +66,21 @@ impl Inlet {
         activator: Activator,
         parcels: Receiver<Parcel>,
         delay: Duration,
+        has_sinks: bool,
     ) -> Self {
         let unanswered = VecDeque::new();
-        Self { input, activator, parcels, delay, frontier: 0, gathered: 0, checked_in: None, unanswered, stop: None }
+        Self {
+            input,
+            activator,
+            parcels,
+            delay,
+            has_sinks,
+            frontier: 0,
+            gathered: 0,
+            checked_in: None,
+            unanswered,
+            stop: None,
+        }
     }
 
     /// Takes one parcel at most. Every tick before `answered` is.
@@ -123,7 +137,9 @@ impl Inlet {
     /// Halts or fails, once the rows so far are answered or the grace is over.
     fn wind_down(&mut self, stop: Stop) -> Fed {
         let rest_of_grace = stop.deadline.checked_duration_since(Instant::now());
-        if rest_of_grace.is_some() && !self.unanswered.is_empty() {
+        // A failure ends every process at once, and the one with the sinks may not have passed the answers on yet.
+        let spares_sinks = stop.failure.is_some() && !self.has_sinks;
+        if rest_of_grace.is_some() && (!self.unanswered.is_empty() || spares_sinks) {
             self.stop = Some(stop);
             return Fed::Wait(rest_of_grace);
         }

@@ -67,7 +67,7 @@ impl Sinks {
         if courier.is_some() || job.saving.is_some() {
             sinks.push(Box::new(DeliverySink::open(job, courier.cloned(), &saved.delivery, former_labels)));
         }
-        // An alert is on its way before a full disk or a blocked pipe can stop it.
+        // In this order, an alert is on its way before a full disk or a blocked pipe can stop it.
         sinks.push(Box::new(output));
         Ok(Self { layout, sinks, is_closed: false })
     }

@@ -37,7 +37,7 @@ impl Reader {
                 // A failure stays with its source, until that input's turn comes.
                 self.read_more(other, self.frontier, true, absences).ok();
             }
-            if is_ahead(self) && self.merge.next_tick().is_some() {
+            if is_ahead(self) {
                 return true;
             }
         }

@@ -49,6 +49,18 @@ fn a_failing_job_delivers_first() {
 }
 
 #[test]
+fn a_cluster_delivers_first_whichever_process_fails() {
+    let hook = Hook::new(OK);
+    let scratch = Scratch::with("good", "x\n9\n9\n9\n");
+    scratch.write("bad", "x\n9\n9\noops\n");
+    let [first, second] = scratch.cluster();
+    let posting = scratch.start(&format!("watch good {RULE} {first} {}", hook.flags("slack")));
+    scratch.run(&format!("watch bad {RULE} {second}")).says(2, &["oops"]);
+    posting.finish().says(2, &["oops"]);
+    assert_eq!(hook.headlines(), ["[FIRING] high"]);
+}
+
+#[test]
 fn waiting_posts_outlast_a_kill_and_are_not_sent_twice() {
     let hook = Hook::new(DOWN);
     let scratch = Scratch::new();
