@@ -4,7 +4,7 @@ use super::builder::MonitorBuilder;
 use super::error::BuildError;
 use super::keying::Keying;
 use super::monitor::Monitor;
-use super::sketch::{Question, Sketch};
+use super::sketch::{OwnSketch, OwnSynopsis, Question, Sketch};
 use crate::job::{Reference, Resource, Settings, Strategy};
 use crate::protocol::MonitorJob;
 use crate::query::{
@@ -20,6 +20,21 @@ impl MonitorBuilder {
     /// Compiles a [`Sketch`] that answers `question` with these settings. It has no use for a strategy, and takes
     /// no rules, verification, step, warm-up or reference.
     pub fn build_sketch(mut self, question: &Question) -> Result<Sketch, BuildError> {
+        self.settle_for_sketch()?;
+        Sketch::new(question, self.filter.as_ref(), self.settings, self.declaration.as_ref())
+    }
+
+    /// The same for a synopsis of your own, which reads no columns. So it also takes no window, filter or computed key.
+    /// [`OwnSynopsis`] has an example.
+    pub fn build_own_sketch<S, R>(mut self, synopsis: OwnSynopsis<S, R>) -> Result<OwnSketch<S, R>, BuildError> {
+        self.settle_for_sketch()?;
+        if self.settings.window != Window::All || self.filter.is_some() || !self.settings.key_parts.is_empty() {
+            return Err(BuildError::Settings("a synopsis of your own takes no window, filter or computed key"));
+        }
+        OwnSketch::new(synopsis, self.settings)
+    }
+
+    fn settle_for_sketch(&mut self) -> Result<(), BuildError> {
         if self.verified || !self.rules.is_empty() {
             return Err(BuildError::Settings("a sketch has no rules, and cannot be verified"));
         }
@@ -32,7 +47,7 @@ impl MonitorBuilder {
             ));
         }
         self.settings.horizon = Horizon::of(&[Lookback::of(self.settings.window)]);
-        Sketch::new(question, self.filter.as_ref(), self.settings)
+        Ok(())
     }
 
     /// Compiles the rules.
@@ -57,7 +72,7 @@ impl MonitorBuilder {
         settings.from = settings.from.map(|tick| settings.tick_from(tick));
         check_plan(&plan, &settings)?;
         let keying = Keying::new(&settings, filter.as_ref(), &plan.columns)?;
-        Ok(Monitor::new(builder, MonitorJob::new(&rules, plan, settings), keying))
+        Monitor::new(builder, MonitorJob::new(&rules, plan, settings), keying)
     }
 
     /// The columns that reference rows must give for the rules, the filter and the keys so far. There are none if

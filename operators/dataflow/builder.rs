@@ -2,6 +2,9 @@
 
 use std::time::Duration;
 
+use serde::Serialize;
+
+use super::row::Declaration;
 use crate::Tick;
 use crate::job::{Reference, Resource, Settings, Strategy};
 use crate::query::{Expr, Rule};
@@ -19,12 +22,52 @@ pub struct MonitorBuilder {
     pub(crate) step: Option<u64>,
     pub(crate) epoch: Tick,
     pub(crate) reference: Option<Reference>,
+    pub(crate) declaration: Option<Declaration>,
 }
 
 impl MonitorBuilder {
     /// Adds a rule. All rules share the rows.
     pub fn rule(mut self, rule: Rule) -> Self {
         self.rules.push(rule);
+        self
+    }
+
+    /// Names the cells of each [`Row`](crate::Row), in their order, so that no edit of a rule can change which is which.
+    /// There may be more than the rules read. Building fails if they read one that is not here.
+    ///
+    /// ```
+    /// use geomon::{Monitor, Rule};
+    ///
+    /// let builder = Monitor::builder().columns(["load", "latency", "errors"]);
+    /// assert!(builder.clone().rule(Rule::parse("corr(latency, load) < 0.5")?).build().is_ok());
+    /// assert!(builder.rule(Rule::parse("avg(latnecy) > 250")?).build().is_err());
+    /// # Ok::<(), geomon::QueryError>(())
+    /// ```
+    pub fn columns(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.declaration = Some(Declaration::Names(names.into_iter().map(Into::into).collect()));
+        self
+    }
+
+    /// Says that rows are made by [`Row::of`](crate::Row::of), from structs like this one. Building fails if the rules
+    /// read a field that it lacks, or that is of the wrong kind. A field that a later struct leaves out is NULL.
+    ///
+    /// ```
+    /// use geomon::{Monitor, Row, Rule};
+    ///
+    /// #[derive(Default, serde::Serialize)]
+    /// struct Request {
+    ///     host: String,
+    ///     ms: Option<f32>,
+    /// }
+    ///
+    /// let builder = Monitor::builder().columns_of(&Request::default());
+    /// assert!(builder.clone().rule(Rule::parse("avg(ms) > 250")?).build().is_ok());
+    /// assert!(builder.rule(Rule::parse("avg(host) > 250")?).build().is_err());
+    /// let to_row = |request: Request| Row::of(request.host.clone(), &request);
+    /// # Ok::<(), geomon::QueryError>(())
+    /// ```
+    pub fn columns_of(mut self, example: &impl Serialize) -> Self {
+        self.declaration = Some(Declaration::by_example(example));
         self
     }
 

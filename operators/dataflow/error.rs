@@ -16,6 +16,11 @@ pub enum BuildError {
     /// The job is beyond a limit before it has a row, or cannot go on from the snapshots given.
     #[error(transparent)]
     Monitor(#[from] MonitorError),
+    /// The job reads a column that the [declared](crate::MonitorBuilder::columns) ones lack, or have as another kind.
+    #[error("column {name:?}: {problem}")]
+    #[non_exhaustive]
+    #[allow(missing_docs)]
+    Column { name: String, problem: String },
 }
 
 impl From<SnapshotError> for BuildError {

@@ -15,5 +15,6 @@ mod operator;
 pub(crate) mod resume;
 pub(crate) mod row;
 pub mod sketch;
+pub(crate) mod time;
 
 pub use crate::net::{Cluster, ClusterControl, ClusterError};

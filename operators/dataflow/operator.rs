@@ -13,6 +13,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use differential_dataflow::Collection;
 use serde::Serialize;
 use serde_bytes::ByteBuf;
 use timely::dataflow::Stream;
@@ -22,6 +23,7 @@ use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 use timely::progress::Antichain;
 use timely::scheduling::Activator;
 
+use super::time::{Ticked, tick_of};
 use crate::Tick;
 use crate::job::{Event, MonitorError};
 use crate::protocol::rounds::{Driver, Follower, Mailbox, Notice, Protocol, Response, pack, unpack};
@@ -34,6 +36,13 @@ const EVENTS: usize = 1;
 const SHORTEST_WAIT: Duration = Duration::from_millis(1);
 const LONGEST_WAIT: Duration = Duration::from_secs(3600);
 
+/// Only this crate implements its operators' traits, so that they can gain methods.
+pub trait Sealed {}
+
+impl<T: Ticked, C> Sealed for Stream<'_, T, C> {}
+
+impl<T: Ticked, C> Sealed for Collection<'_, T, C> {}
+
 /// A worker, and bytes for it or from it.
 type Packet = (u32, ByteBuf);
 
@@ -42,12 +51,12 @@ fn packet(worker: usize, message: &impl Serialize) -> Packet {
 }
 
 /// Runs a job over a stream. `feed` gives a host some records of one timestamp, and says whether they ask it to halt.
-pub(super) fn in_rounds<'scope, P: Protocol, D: 'static>(
-    rows: Stream<'scope, Tick, Vec<D>>,
+pub(super) fn in_rounds<'scope, T: Ticked, P: Protocol, D: 'static>(
+    rows: Stream<'scope, T, Vec<D>>,
     job: &Arc<P>,
     resumption: Option<Arc<Resumption>>,
     mut feed: impl FnMut(&mut P::Host, Tick, &mut Vec<D>) -> Result<bool, MonitorError> + 'static,
-) -> Stream<'scope, Tick, Vec<Event>> {
+) -> Stream<'scope, T, Vec<Event>> {
     let scope = rows.scope();
     let worker = scope.index();
     let mut builder = OperatorBuilder::new("Follower".to_owned(), scope);
@@ -55,7 +64,7 @@ pub(super) fn in_rounds<'scope, P: Protocol, D: 'static>(
     let (mut events, event_stream) = builder.new_output::<Vec<Event>>();
     let mailbox = Rc::new(RefCell::new(Mailbox::default()));
     let order_stream = drive(notice_stream, job, resumption.clone(), mailbox.clone());
-    let leading_to = |output| [(output, Antichain::from_elem(0))];
+    let leading_to = |output| [(output, Antichain::from_elem(T::Summary::default()))];
     let mut rows = builder.new_input_connection(rows, Pipeline, leading_to(NOTICES));
     let by_address = Exchange::new(|&(worker, _): &Packet| worker.into());
     let mut orders = builder.new_input_connection(order_stream, by_address, leading_to(EVENTS));
@@ -77,7 +86,7 @@ pub(super) fn in_rounds<'scope, P: Protocol, D: 'static>(
             // Rows that are left in the channel hold the frontier back, so no epoch can open without them.
             if !follower.is_waiting() {
                 rows.for_each(|capability, records| {
-                    let timestamp = capability.least().copied().unwrap_or(0);
+                    let timestamp = tick_of(&capability);
                     unsent.extend(follower.feed(|host| feed(host, timestamp, records)));
                     records.clear();
                 });
@@ -90,12 +99,12 @@ pub(super) fn in_rounds<'scope, P: Protocol, D: 'static>(
 }
 
 /// Returns the orders.
-fn drive<'scope, P: Protocol>(
-    notices: Stream<'scope, Tick, Vec<Packet>>,
+fn drive<'scope, T: Ticked, P: Protocol>(
+    notices: Stream<'scope, T, Vec<Packet>>,
     job: &Arc<P>,
     resumption: Option<Arc<Resumption>>,
     mailbox: Rc<RefCell<Mailbox>>,
-) -> Stream<'scope, Tick, Vec<Packet>> {
+) -> Stream<'scope, T, Vec<Packet>> {
     let scope = notices.scope();
     let mut builder = OperatorBuilder::new("Driver".to_owned(), scope);
     let (mut orders, order_stream) = builder.new_output::<Vec<Packet>>();
@@ -119,7 +128,7 @@ fn drive<'scope, P: Protocol>(
                 driver.request_save();
             }
 
-            let frontier = frontiers[0].frontier().first().copied();
+            let frontier = frontiers[0].frontier().first().map(T::to_tick);
             let mut orders = orders.activate();
             for (worker, order) in driver.poll(frontier, &mut mailbox.borrow_mut()) {
                 let mut packets = vec![packet(worker, &order)];
@@ -129,8 +138,8 @@ fn drive<'scope, P: Protocol>(
                     orders.give(&CapabilitySet::new(), &mut packets);
                 }
             }
-            match driver.unanswered() {
-                Some(tick) if tick > *capability.time() => capability.downgrade(&tick),
+            match driver.unanswered().map(T::from_tick) {
+                Some(time) if time > *capability.time() => capability.downgrade(&time),
                 Some(_) => {}
                 None => running = None,
             }

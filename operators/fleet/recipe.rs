@@ -120,6 +120,7 @@ impl Recipe {
             filter: read_if_any(self.filter, |filter| filter.to_expr())?,
             settings,
             verified: false,
+            declaration: None,
             tick_length: self.tick_length,
             step: self.step,
             epoch: self.epoch,

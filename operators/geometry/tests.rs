@@ -180,43 +180,88 @@ fn bounds_hold_every_value_in_the_region() {
                 *known = super::arithmetic::interval::Interval::ALL;
             }
         }
-        let width = model.width();
         let mut totals = Totals::new(&model);
-        let mut anchor = Anchor::default();
         for (sum, term) in totals.sums.iter_mut().zip(&model.terms) {
             sum.add(rng.random_range(if matches!(term, Term::Value) { -9.0..9.0 } else { 0.0..40.0 }));
         }
-        totals.evaluate(&model, &mut anchor);
-        let (entries, moving) =
-            (gaussian(&mut rng, width * width), (0..width).filter(|_| rng.random_bool(0.8)).collect::<Vec<_>>());
-        let frame = Frame::new(width, &moving, |row, column| entries[row * width + column]);
-        let radius = 10f64.powf(rng.random_range(-2.0..1.0));
-        let direction = gaussian(&mut rng, moving.len());
-        let normal: Vec<f64> = direction.iter().map(|x| x / norm(&direction)).collect();
-        let half_width = radius * rng.random_range(0.05..1.0);
-        let mut prover = Prover::default();
-        let shape = Shape::Slab { radius, normal: &normal, half_width };
-        let region = Region { frame: &frame, centre: &[], shape, statistics: &[] };
-        prover.bound(&model.function, &anchor, &region);
-        let span = prover.refined(goal.node(), &region);
-        let mut values = Vec::new();
-        bounded += usize::from(!span.may_be_null);
-
-        for _ in 0..60 {
-            let mut point = point_in(&mut rng, &Ball { centre: vec![0.0; moving.len()], radius });
-            let excess = dot(&point, &normal) - dot(&point, &normal).clamp(-half_width, half_width);
-            point.iter_mut().zip(&normal).for_each(|(x, n)| *x -= excess * n);
-            let shift: Vec<f64> =
-                frame.rows.iter().map(|row| row.as_ref().map_or(0.0, |row| dot(row, &point))).collect();
-            if (0..width).all(|j| model.terms[j] != Term::Count || totals.sums[j].value() + shift[j] >= 0.0) {
-                model.function.evaluate_near(&anchor, &shift, &mut values);
-                let (value, slack) =
-                    (values[goal.node()], Span { range: span.range.map(|range| range.outward()), ..span });
-                assert!(Span::exactly(value).is_within(slack), "{} is {value}, outside {span:?}", formula.sql());
-            }
-        }
+        bounded += usize::from(check_bounds(&mut rng, &model, goal, &totals, &formula.sql()).is_some());
     }
     assert!(bounded > 500, "{bounded}");
+}
+
+#[test]
+fn bounds_on_a_matrix_hold_every_value_and_are_not_loose() {
+    let mut looseness = Vec::new();
+    for (case, mut rng) in seeded(300).enumerate() {
+        let size = rng.random_range(2..9);
+        let columns: Vec<Expr> = (0..size).map(|column| Expr::column(format!("c{column}"))).collect();
+        let value = match case % 3 {
+            0 => Expr::max_eigenvalue(&columns),
+            1 => columns[0].regr_coefficient(rng.random_range(0..size), &columns[1..]),
+            _ => Expr::mahalanobis_from(columns.iter().zip(gaussian(&mut rng, size))),
+        };
+        let (mut model, goal) = compile(Rule::track(value.clone(), Tolerance::Absolute(0.0)));
+        // The points tried have counts that are not whole.
+        model.function.integral.fill(false);
+        // With no mixing, the eigenvalues nearly meet.
+        let mixing =
+            DMatrix::from_vec(size, size, gaussian(&mut rng, size * size)) * rng.random_range(-0.3..0.5f64).max(0.0);
+        let mut totals = Totals::new(&model);
+        for _ in 0..300 {
+            let plain = DVector::from(gaussian(&mut rng, size));
+            let cells = (&mixing * &plain + plain).add_scalar(0.5);
+            let row: Vec<f64> = [1.0].into_iter().chain(cells.iter().copied()).chain([0.0; 36]).collect();
+            Term::add_row(&model.terms, &row, &mut totals.sums);
+        }
+        looseness.extend(check_bounds(&mut rng, &model, goal, &totals, &value.to_string()));
+    }
+    looseness.sort_by(f64::total_cmp);
+    // Random points in many dimensions reach only a part of the true range.
+    assert!(looseness.len() > 150 && looseness[looseness.len() / 2] < 5.0, "{looseness:?}");
+}
+
+/// Checks the bounds over a random region. Unless they allow NULL, gives how much wider they are than the values seen.
+fn check_bounds(rng: &mut Rng, model: &Model, goal: Goal, totals: &Totals, sql: &str) -> Option<f64> {
+    let width = model.width();
+    let mut anchor = Anchor::default();
+    totals.evaluate(model, &mut anchor);
+    let entries = gaussian(rng, width * width);
+    let moving: Vec<usize> = (0..width).filter(|_| rng.random_bool(0.8)).collect();
+    let frame = Frame::new(width, &moving, |row, column| entries[row * width + column]);
+    let radius = 10f64.powf(rng.random_range(-2.0..1.0));
+    let direction = gaussian(rng, moving.len());
+    let normal: Vec<f64> = direction.iter().map(|x| x / norm(&direction)).collect();
+    let half_width = radius * rng.random_range(0.05..1.0);
+    let off_centre = if rng.random_bool(0.3) { radius } else { 0.0 };
+    let centre: Vec<f64> = gaussian(rng, moving.len()).into_iter().map(|x| x * off_centre / 4.0).collect();
+    let mut prover = Prover::default();
+    let region = Region {
+        frame: &frame,
+        centre: &centre,
+        shape: Shape::Slab { radius, normal: &normal, half_width },
+        statistics: &[],
+    };
+    prover.bound(&model.function, &anchor, &region);
+    let span = prover.refined(goal.node(), &region);
+
+    let mut values = Vec::new();
+    let mut seen = Span::NULL;
+    for _ in 0..60 {
+        let mut point = point_in(rng, &Ball { centre: vec![0.0; moving.len()], radius });
+        let excess = dot(&point, &normal) - dot(&point, &normal).clamp(-half_width, half_width);
+        point.iter_mut().zip(&normal).for_each(|(x, n)| *x -= excess * n);
+        let shift_of = |row: &Vec<f64>| dot(row, &point) + dot(row, &centre);
+        let shift: Vec<f64> = frame.rows.iter().map(|row| row.as_ref().map_or(0.0, shift_of)).collect();
+        if (0..width).all(|j| model.terms[j] != Term::Count || totals.sums[j].value() + shift[j] >= 0.0) {
+            model.function.evaluate_near(&anchor, &shift, &mut values);
+            let value = values[goal.node()];
+            let slack = Span { range: span.range.map(|range| range.outward()), ..span };
+            assert!(Span::exactly(value).is_within(slack), "{sql} is {value}, outside {span:?}");
+            seen = seen.hull(Span::exactly(value));
+        }
+    }
+    let widths = span.range.zip(seen.range).filter(|_| !span.may_be_null);
+    widths.map(|(proved, seen)| proved.width() / seen.width())
 }
 
 #[test]

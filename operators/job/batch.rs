@@ -61,7 +61,6 @@ impl Batch {
     }
 
     /// Carries an error to the monitor, which is the only operator that can report one.
-    #[cfg(feature = "arrow")]
     pub(crate) fn refused(error: MonitorError) -> Self {
         Self { refusal: Some(Box::new(error)), ..Self::new(Vec::new(), Vec::new(), Vec::new()) }
     }
@@ -136,13 +135,20 @@ impl Batch {
         if let Some(error) = &self.refusal {
             return Err(MonitorError::clone(error));
         }
-        let kinds_match = self.table.iter().zip(columns).all(|(column, &(_, kind))| column.holds(kind));
-        let fits = self.table.len() == columns.len() && kinds_match && self.is_even();
-        if fits || self.ticks.is_empty() {
-            Ok(())
-        } else {
-            Err(MonitorError::mismatch(format!("it needs columns of equal length: {columns:?}")))
+        if self.ticks.is_empty() {
+            return Ok(());
         }
+        if self.table.len() != columns.len() {
+            return Err(MonitorError::mismatch(format!("it needs just these columns: {columns:?}")));
+        }
+        if let Some((_, (name, kind))) = self.table.iter().zip(columns).find(|(column, (_, kind))| !column.holds(*kind))
+        {
+            return Err(MonitorError::mismatch(format!("column {name:?} has to hold {}", kind.plural())));
+        }
+        if !self.is_even() {
+            return Err(MonitorError::mismatch(format!("it needs columns of equal length: {columns:?}")));
+        }
+        Ok(())
     }
 
     /// The places of its rows, a few at a time.

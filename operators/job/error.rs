@@ -6,7 +6,7 @@ use super::resource::Resource;
 use crate::Tick;
 
 /// Why a monitor stopped. Its earlier answers stand, and it gives no more.
-#[derive(Clone, Debug, PartialEq, thiserror::Error, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, thiserror::Error, Serialize, Deserialize)]
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub enum MonitorError {
@@ -58,7 +58,7 @@ impl MonitorError {
 ///
 /// assert_eq!(Snapshot::from_bytes(b"something else"), Err(SnapshotError::Damaged));
 /// ```
-#[derive(Clone, Debug, PartialEq, thiserror::Error, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, thiserror::Error, Serialize, Deserialize)]
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub enum SnapshotError {

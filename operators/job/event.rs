@@ -1,6 +1,8 @@
 //! What a running monitor says.
 
+use std::cmp::Ordering;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -35,7 +37,9 @@ impl fmt::Display for State {
 ///
 /// For a condition, the state is what a central evaluation of all rows gives at each of those ticks, and the value is
 /// an estimate. For a tracked value, the value is within the tolerance at each of them, and the state is never firing.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+///
+/// Answers are ordered by tick, rule and key first, and can be hashed, so they can be a differential collection's data.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Answer {
     /// The tick from which it holds.
@@ -62,8 +66,48 @@ pub struct Answer {
     pub missing: Vec<Arc<str>>,
 }
 
+impl Answer {
+    /// All its fields, with its numbers as integers in the same order.
+    fn identity(&self) -> impl Ord + Hash {
+        let ordered = |number: f64| {
+            // Adding zero makes -0 the same as 0.
+            let bits = (number + 0.0).to_bits() as i64;
+            if bits < 0 { bits ^ i64::MAX } else { bits }
+        };
+        let Self { tick, rule, key, key_id, state, value, sites, partial, range, missing } = self;
+        let range = range.map(|(low, high)| (ordered(low), ordered(high)));
+        (tick, rule, key, key_id, state, value.map(ordered), sites, partial, range, missing)
+    }
+}
+
+impl PartialEq for Answer {
+    fn eq(&self, other: &Self) -> bool {
+        self.identity() == other.identity()
+    }
+}
+
+impl Eq for Answer {}
+
+impl PartialOrd for Answer {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for Answer {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.identity().cmp(&other.identity())
+    }
+}
+
+impl Hash for Answer {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.identity().hash(hasher);
+    }
+}
+
 /// What a job has cost so far, as if every site were remote from the coordinator.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Cost {
     /// Rows that reached a window.
@@ -98,7 +142,7 @@ pub struct Cost {
 ///     (0..rules.len()).max_by_key(|&rule| rules[rule].payload_bytes)
 /// }
 /// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct RuleCost {
     /// The messages that were sent on this rule's account.

@@ -32,6 +32,9 @@ pub enum SketchValue {
     HotList(Vec<HotItem>),
     /// From `sample`: values in random order.
     Sample(Vec<Sampled>),
+    /// From a synopsis of your own, on its way to being a [`Merged`](crate::dataflow::sketch::Merged).
+    #[doc(hidden)]
+    Encoded(Vec<u8>),
 }
 
 impl SketchValue {

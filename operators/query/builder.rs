@@ -9,7 +9,9 @@ use super::lookback::Lookback;
 use super::rows::compiler::{Inputs, RowCompiler, place_in};
 use super::rows::step::{Register, Step};
 use super::rule_plan::{Purpose, RulePlan};
-use crate::geometry::{BlockKind, Cell, Interner, Model, Node, NodeId, Relation, Statistic, Term, Unary};
+use crate::geometry::{
+    BlockKind, Cell, Interner, MatrixFunction, MatrixKind, Model, Node, NodeId, Relation, Statistic, Term, Unary,
+};
 
 /// Nothing is added twice: asking again for a term or a node gives the first one's place.
 pub(super) struct ModelBuilder<'a> {
@@ -155,6 +157,13 @@ impl ModelBuilder<'_> {
         self.based_term(product, if both_count { Term::Count } else { Term::Product { count, a, b } }, count)
     }
 
+    /// Has zones measure the drift of a sum, and of its products, from its mean over the rows that `count` counts.
+    pub(super) fn centre(&mut self, count: usize, sum: usize) {
+        if count < sum && self.model.terms[sum] == Term::Value {
+            place_in(&mut self.model.centred, (count, sum));
+        }
+    }
+
     /// The node that reads a term's total.
     pub(super) fn total(&mut self, coordinate: usize) -> NodeId {
         match self.model.terms[coordinate] {
@@ -217,6 +226,14 @@ impl ModelBuilder<'_> {
             node = Node::Constant(node.apply(|operand| self.as_constant(operand).unwrap_or(f64::NAN)));
         }
         self.nodes.place(&mut self.model.function, node)
+    }
+
+    /// A function of the matrix of this size, and perhaps of vectors, whose entries are `items`. There are several.
+    pub(super) fn of_matrix(&mut self, kind: MatrixKind, size: usize, items: &[NodeId]) -> NodeId {
+        // A list of constants must stay a list.
+        let link = |rest: NodeId, first: NodeId| self.nodes.place(&mut self.model.function, Node::Link(first, rest));
+        let list = items.iter().rev().copied().reduce(link).unwrap_or_default();
+        self.node(Node::Matrix(MatrixFunction { kind, size }, list))
     }
 
     pub(super) fn get(&self, id: NodeId) -> Node {

@@ -81,7 +81,7 @@ impl Question {
 }
 
 fn have_one_vector(a: &RulePlan, b: &RulePlan) -> bool {
-    let has_same_sums = a.terms() == b.terms() && a.model.terms == b.model.terms;
+    let has_same_sums = a.terms() == b.terms() && a.model.terms == b.model.terms && a.model.centred == b.model.centred;
     let has_same_cells = a.feed_names == b.feed_names && a.model.blocks == b.model.blocks;
     let has_same_rows = a.term_lookbacks == b.term_lookbacks && a.feed_lookbacks == b.feed_lookbacks;
     let has_same_statistics = a.model.statistics == b.model.statistics && a.model.fixed == b.model.fixed;

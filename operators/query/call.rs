@@ -62,6 +62,12 @@ impl Call {
         Ok(Self { columns: rows.columns, program: rows.program, slots, keep })
     }
 
+    /// One with no arguments, which keeps every row.
+    pub(crate) fn of_nothing(typing: &Typing) -> Result<Self, QueryError> {
+        let (rows, ()) = RowCompiler::run(typing, |_| Ok(()))?;
+        Ok(Self { columns: rows.columns, program: rows.program, slots: Vec::new(), keep: None })
+    }
+
     /// Whether [`Evaluated::first_fault`] can find any.
     pub(crate) fn can_fault(&self) -> bool {
         self.program.can_fault()

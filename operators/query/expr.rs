@@ -65,6 +65,9 @@ pub(crate) enum Op {
     /// What the reference gave: a constant that has its type whatever its value, and its argument's count of each item.
     Known(f64, Type),
     Spread(Arc<[(u64, i64)]>),
+    /// `mahalanobis`, once the reference has given its means and then its covariances. The argument is an aggregate of
+    /// the same columns and filter.
+    Fitted(Arc<[f64]>),
     /// The mean of argument `index`, over the rows in which no argument is NULL.
     JointMean {
         index: usize,
@@ -113,6 +116,10 @@ impl Drop for Tree {
 /// ```
 /// use geomon::{Expr, Rule};
 ///
+/// let [ms, status] = Expr::columns(["ms", "status"]);
+/// let slow = ms.avg().filter(status.below(500.0))?.above(250.0);
+/// assert_eq!(slow.to_string(), "avg(ms) FILTER (WHERE status < 500) > 250");
+///
 /// let in_sql = Expr::parse("2 * pow(avg(x), 2) / (pow(avg(x), 2) + 1) - avg(y)")?;
 /// let [x, y] = Expr::means(["x", "y"]);
 /// let in_rust = 2.0 * x.pow(2.0) / (x.pow(2.0) + 1.0) - y;
@@ -149,8 +156,8 @@ impl Expr {
             place = first.0.place.clone();
         }
         let depth = 1 + args.iter().map(|arg| arg.0.depth).max().unwrap_or(0);
-        let reads_reference =
-            matches!(op, Op::Reference | Op::Ntile(_)) || args.iter().any(|arg| arg.0.reads_reference);
+        let asks_reference = matches!(op, Op::Reference | Op::Ntile(_) | Op::Aggregate { name: "mahalanobis", .. });
+        let reads_reference = asks_reference || args.iter().any(|arg| arg.0.reads_reference);
         Self(Arc::new(Tree { op, args, place, depth, reads_reference, source: None }))
     }
 
@@ -238,15 +245,6 @@ impl Expr {
 
     pub(super) fn truth(value: bool) -> Self {
         Self::new(Op::Truth(value), [])
-    }
-
-    pub(super) fn equals(&self, other: impl Into<Self>) -> Self {
-        self.with(Op::Compare(Relation::Equal), other)
-    }
-
-    /// The condition `self IS NULL`.
-    pub(super) fn null_test(&self) -> Self {
-        Self::new(Op::IsNull, [self.clone()])
     }
 
     pub(super) fn with(&self, op: Op, other: impl Into<Self>) -> Self {
@@ -369,6 +367,16 @@ impl Expr {
     /// The condition `self <= other`.
     pub fn at_most(&self, other: impl Into<Self>) -> Self {
         !self.above(other)
+    }
+
+    /// The condition `self = other`.
+    pub fn equals(&self, other: impl Into<Self>) -> Self {
+        self.with(Op::Compare(Relation::Equal), other)
+    }
+
+    /// The condition `self IS NULL`.
+    pub fn is_null(&self) -> Self {
+        Self::new(Op::IsNull, [self.clone()])
     }
 
     /// SQL's `AND`.

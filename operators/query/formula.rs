@@ -7,9 +7,11 @@ use std::collections::HashMap;
 
 use minicbor::{Decode, Encode};
 
-use super::error::QueryError;
+use super::error::{Place, QueryError};
 use super::expr::{Expr, Op, Source};
+use super::functions::table::find_on_rows;
 use super::lookback::Length;
+use super::sql;
 use crate::geometry::{Relation, Unary};
 use crate::synopses::Window;
 
@@ -36,10 +38,24 @@ enum Step {
     Last(#[n(0)] usize, #[n(1)] Option<u64>, #[n(2)] Option<u64>),
     #[n(5)]
     Ago(#[n(0)] usize, #[n(1)] u64),
+    #[n(6)]
+    Column(#[n(0)] String),
+    #[n(7)]
+    Text(#[n(0)] String),
+    /// An aggregate, whose last operand is its filter, or a function of rows.
+    #[n(8)]
+    Call(#[n(0)] String, #[n(1)] Vec<usize>),
+    /// Over so many nanoseconds; so many before; in so many tiles.
+    #[n(9)]
+    LastFor(#[n(0)] usize, #[n(1)] u64),
+    #[n(10)]
+    AgoBy(#[n(0)] usize, #[n(1)] u64),
+    #[n(11)]
+    Ntile(#[n(0)] usize, #[n(1)] usize),
 }
 
 /// All else that `Expr`'s methods build, each with its number of operands. New ones go at the end.
-const OPERATIONS: [(Op, usize); 18] = [
+const OPERATIONS: [(Op, usize); 32] = [
     (Op::Add, 2),
     (Op::Sub, 2),
     (Op::Mul, 2),
@@ -58,6 +74,20 @@ const OPERATIONS: [(Op, usize); 18] = [
     (Op::Unary(Unary::Abs), 1),
     (Op::Unary(Unary::Sin), 1),
     (Op::Unary(Unary::Cos), 1),
+    (Op::Truth(true), 0),
+    (Op::Compare(Relation::Equal), 2),
+    (Op::IsNull, 1),
+    (Op::Log(2.0), 1),
+    (Op::Log(10.0), 1),
+    (Op::Like, 2),
+    (Op::Split, 2),
+    (Op::Words, 1),
+    (Op::Unnest, 1),
+    (Op::ListContains, 2),
+    (Op::ListLength, 1),
+    (Op::ListItem, 2),
+    (Op::HasWord, 2),
+    (Op::Reference, 1),
 ];
 
 impl Formula {
@@ -107,11 +137,20 @@ fn step_of(expr: &Expr, operands: Vec<usize>) -> Option<Step> {
             Step::Last(operands[0], rows, span)
         }
         Op::Ago(Length::Of(Window::Span(lag))) => Step::Ago(operands[0], lag),
+        Op::Last(Length::Nanos(nanos)) => Step::LastFor(operands[0], nanos),
+        Op::Ago(Length::Nanos(nanos)) => Step::AgoBy(operands[0], nanos),
+        Op::Ntile(tiles) => Step::Ntile(operands[0], tiles),
+        Op::Column(ref name) => Step::Column(name.clone()),
+        Op::Text(ref text) => Step::Text(text.clone()),
+        Op::Aggregate { name, .. } => Step::Call(name.into(), operands),
+        Op::OnRows(function) => Step::Call(function.name.into(), operands),
         _ => Step::Apply(OPERATIONS.iter().position(|(op, _)| *op == expr.0.op)?, operands),
     })
 }
 
 fn build(step: &Step, earlier: &[Expr]) -> Option<Expr> {
+    let all =
+        |operands: &[usize]| operands.iter().map(|&place| earlier.get(place).cloned()).collect::<Option<Vec<_>>>();
     Some(match *step {
         Step::Sql(ref sql, max_depth, None) => Expr::parse_with_max_depth(sql, max_depth).ok()?,
         Step::Sql(ref sql, max_depth, Some(item)) => {
@@ -124,11 +163,27 @@ fn build(step: &Step, earlier: &[Expr]) -> Option<Expr> {
         }
         Step::Apply(operation, ref operands) => {
             let (op, _) = OPERATIONS.into_iter().nth(operation).filter(|&(_, count)| count == operands.len())?;
-            Expr::new(op, operands.iter().map(|&place| earlier.get(place).cloned()).collect::<Option<Vec<_>>>()?)
+            Expr::new(op, all(operands)?)
         }
         Step::Last(operand, rows, span) => earlier.get(operand)?.last(Window::of(rows, span)),
         Step::Ago(operand, lag) => earlier.get(operand)?.ago(lag),
+        Step::LastFor(operand, nanos) => Expr::new(Op::Last(Length::Nanos(nanos)), all(&[operand])?),
+        Step::AgoBy(operand, nanos) => Expr::new(Op::Ago(Length::Nanos(nanos)), all(&[operand])?),
+        Step::Ntile(operand, tiles) => {
+            Expr::call("ntile_of", [earlier.get(operand)?, &Expr::from(tiles as f64)]).ok()?
+        }
+        Step::Column(ref name) => Expr::column(name),
+        Step::Text(ref text) => Expr::text(text),
+        Step::Call(ref name, ref operands) => call(name, all(operands)?)?,
     })
+}
+
+fn call(name: &str, mut args: Vec<Expr>) -> Option<Expr> {
+    if let Some(function) = find_on_rows(name) {
+        return (function.fewest..=function.most).contains(&args.len()).then(|| Expr::new(Op::OnRows(function), args));
+    }
+    let filter = args.pop()?;
+    sql::apply(name, args, Some(filter), Place::default()).ok()
 }
 
 #[cfg(test)]
@@ -142,6 +197,19 @@ mod tests {
         let item = Expr::parse_list("avg(a), avg(b)").unwrap().remove(1);
         let smooth = ((&x + &y).sqrt().ln().exp().abs().sin().cos() - 2.0 * &sql / item).pow(&y).least(&x);
         let scoped = x.overall().last(Window::Rows(3)).last(Window::Span(4)).last(Window::All).ago(5);
+        let [a, tags] = Expr::columns(["a", "tags"]);
+        let called = |name: &str, args: &[&Expr]| Expr::call(name, args.iter().copied()).unwrap();
+        let hour = Expr::text("1h");
+        let tests = a.like("a%").and(a.has_word("b")).and(tags.list_contains(&a)).and(a.equals(&hour));
+        let on_rows = [
+            called("epoch", &[&(&a - &tags)]),
+            called("log2", &[&called("log", &[&called("date", &[&a])])]),
+            called("list_extract", &[&called("string_split", &[&a, &hour]), &called("array_length", &[&a.words()])]),
+            called("ntile_of", &[&a.unnest(), &4.0.into()]),
+            a.coalesce(1.0).tanh().acos().atan2(2.0),
+        ];
+        let counted = Expr::max_eigenvalue(on_rows).reference() + Expr::count_rows().filter(tests).unwrap();
+        let smooth = smooth + called("last", &[&hour, &called("ago", &[&hour, &counted])]);
         let whole = smooth.above(1.0).or(scoped.below(&y)).then_else(&x, -&y);
 
         let formula: Formula = minicbor::decode(&minicbor::to_vec(Formula::of(&whole).unwrap()).unwrap()).unwrap();

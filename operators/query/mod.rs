@@ -11,7 +11,9 @@ mod builder;
 mod bundle;
 mod call;
 mod compile;
+mod compose;
 mod datum;
+mod display;
 mod error;
 mod expr;
 mod feed;
@@ -21,7 +23,6 @@ mod kernel;
 mod keys;
 mod lookback;
 mod names;
-#[cfg(feature = "arrow")]
 mod namesakes;
 mod plan;
 mod reference;
@@ -43,7 +44,6 @@ pub(crate) use feed::{Feed, NO_ITEM, Sketching};
 pub(crate) use formula::Formula;
 pub(crate) use keys::{KeyProgram, KeySyntax};
 pub(crate) use lookback::{Framing, Horizon, Length, Lookback, Steps};
-#[cfg(feature = "arrow")]
 pub(crate) use namesakes::places_of;
 pub(crate) use plan::{Counter, ItemGroup, LARGEST, Plan, Prepared, RowFault, are_small_integers};
 pub(crate) use reference::{Facts, Survey};

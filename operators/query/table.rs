@@ -26,7 +26,6 @@ pub enum Kind {
 
 impl Kind {
     /// What its cells are called in a message.
-    #[cfg(feature = "arrow")]
     pub(crate) fn plural(self) -> &'static str {
         match self {
             Self::Number | Self::Exact => "numbers",

@@ -9,7 +9,7 @@ use super::Rng;
 use super::reading::{GRAIN, Reading};
 use crate::State;
 
-const EXACT: [&str; 17] = [
+const EXACT: [&str; 21] = [
     "count(*)",
     "count(*) FILTER (WHERE x > y)",
     "count(y)",
@@ -27,6 +27,10 @@ const EXACT: [&str; 17] = [
     "regr_r2(y, x)",
     "cosine(x, y)",
     "chi2(x > 0, p = 'c0')",
+    "max_eigenvalue(x, y)",
+    "max_eigenvalue_share(x, y)",
+    "regr_coefficient(0, y, x)",
+    "mahalanobis_from(x, 1, y, -2)",
 ];
 const CATEGORICAL: [&str; 3] = ["entropy(p)", "kl(p, q)", "mutual_info(p, q)"];
 
@@ -66,7 +70,7 @@ fn shares<K: Ord>(names: impl Iterator<Item = K> + Clone) -> BTreeMap<K, f64> {
     counts.into_iter().map(|(name, count)| (name, count / total)).collect()
 }
 
-fn aggregate(name: &str, rows: &[&Reading]) -> f64 {
+fn aggregate(name: &str, rows: &[&Reading], nudge: f64) -> f64 {
     let paired = |pair: fn(&Reading) -> (f64, f64)| {
         rows.iter().map(|row| pair(row)).filter(|(a, b)| !(a + b).is_nan()).collect::<Vec<_>>()
     };
@@ -102,6 +106,20 @@ fn aggregate(name: &str, rows: &[&Reading]) -> f64 {
             sum(|(x, y)| x * y) / (sum(|(x, _)| x * x) * sum(|(_, y)| y * y)).sqrt()
         }
         "chi2" => n * xy * xy / (xx * yy),
+        "max_eigenvalue" => (xx + yy + (xx - yy).hypot(2.0 * xy)) / 2.0,
+        "max_eigenvalue_share" => (1.0 + (xx - yy).hypot(2.0 * xy) / (xx + yy)) / 2.0,
+        "regr_coefficient" => {
+            let [mean_x, mean_y] = [x, y].map(|part| total(pairs.iter().map(part)) / n);
+            mean_y - xy / xx * mean_x * (1.0 + nudge)
+        }
+        "mahalanobis_from" => {
+            let a = total(pairs.iter().map(x)) / n - 1.0;
+            let b = total(pairs.iter().map(y)) / n + 2.0;
+            let unexplained = 1.0 - xy * xy / (xx * yy);
+            // Near a singular matrix, rounding is magnified.
+            let unexplained = if unexplained < 1e-13 { f64::NAN } else { unexplained + nudge };
+            ((a * a * yy - 2.0 * a * b * xy + b * b * xx) / (xx * yy * unexplained)).sqrt()
+        }
         "entropy" => p().values().map(|share| -share * share.log2()).sum(),
         "kl" => {
             let q = q();
@@ -136,6 +154,11 @@ impl Formula {
             "exp",
             "sin",
             "cos",
+            "tanh",
+            "acos",
+            "asin",
+            "atan",
+            "atan2",
             "pow",
             "coalesce",
             "case",
@@ -158,7 +181,7 @@ impl Formula {
         };
         match name {
             "+" | "-" | "*" | "/" => format!("({a} {name} {b})"),
-            "least" | "greatest" | "pow" | "coalesce" => format!("{name}({a}, {b})"),
+            "least" | "greatest" | "pow" | "atan2" | "coalesce" => format!("{name}({a}, {b})"),
             "case" => format!("CASE WHEN {a} > 0.377 THEN {b} ELSE -{a} END"),
             "divergence" => format!("({a} / 3 * ln({a} / {b}))"),
             _ => format!("{name}({a})"),
@@ -169,8 +192,8 @@ impl Formula {
     /// alone can move the result.
     pub(crate) fn value(&self, rows: &[&Reading], nudge: f64) -> f64 {
         let value = match self {
-            Self::Aggregate(sql) if CATEGORICAL.contains(sql) => aggregate(sql, rows) + nudge,
-            Self::Aggregate(sql) => aggregate(sql, rows),
+            Self::Aggregate(sql) if CATEGORICAL.contains(sql) => aggregate(sql, rows, nudge) + nudge,
+            Self::Aggregate(sql) => aggregate(sql, rows, nudge),
             Self::Constant(value) => return *value,
             Self::Call(name, args) => match (*name, args[0].value(rows, nudge), args[1].value(rows, -0.7 * nudge)) {
                 ("+", a, b) => a + b,
@@ -188,6 +211,11 @@ impl Formula {
                 ("ln", a, _) => a.ln(),
                 ("exp", a, _) => a.exp(),
                 ("sin", a, _) => a.sin(),
+                ("tanh", a, _) => a.tanh(),
+                ("acos", a, _) => a.acos(),
+                ("asin", a, _) => a.asin(),
+                ("atan", a, _) => a.atan(),
+                ("atan2", a, b) => (a + 0.0).atan2(b + 0.0),
                 (_, a, _) => a.cos(),
             },
         };

@@ -1,18 +1,17 @@
 //! Monitors a stream of record batches.
 
 use arrow_array::RecordBatch;
-use timely::dataflow::Stream;
-use timely::dataflow::channels::pact::Pipeline;
-use timely::dataflow::operators::Operator;
+use timely::dataflow::StreamVec;
 
 use super::layout::Layout;
-use crate::Tick;
-use crate::dataflow::monitor::{Monitor, MonitorStream};
+use crate::dataflow::monitor::{Monitor, Monitoring, into_batches};
+use crate::dataflow::operator::Sealed;
+use crate::dataflow::time::Ticked;
 use crate::job::{Batch, Event};
 
 /// Monitors a stream of Arrow's record batches.
-pub trait MonitorArrow<'scope>: sealed::Sealed {
-    /// As [`MonitorStream::monitor_batches`], with each record batch read as [`Layout::batch`] reads it. One that does
+pub trait MonitorArrow<'scope, T: Ticked>: Sealed {
+    /// As [`Monitoring::monitor_batches`], with each record batch read as [`Layout::batch`] reads it. One that does
     /// not fit ends the job with [`Event::Failed`].
     ///
     /// ```
@@ -41,28 +40,15 @@ pub trait MonitorArrow<'scope>: sealed::Sealed {
     /// assert_eq!(changes, [(1, State::Ok), (3, State::Firing)]);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
-    fn monitor_arrow(self, monitor: &Monitor, layout: Layout) -> Stream<'scope, Tick, Vec<Event>>;
+    fn monitor_arrow(self, monitor: &Monitor, layout: Layout) -> StreamVec<'scope, T, Event>;
 }
 
-mod sealed {
-    pub trait Sealed {}
-}
-
-impl sealed::Sealed for Stream<'_, Tick, Vec<RecordBatch>> {}
-
-impl<'scope> MonitorArrow<'scope> for Stream<'scope, Tick, Vec<RecordBatch>> {
-    fn monitor_arrow(self, monitor: &Monitor, layout: Layout) -> Stream<'scope, Tick, Vec<Event>> {
+impl<'scope, T: Ticked> MonitorArrow<'scope, T> for StreamVec<'scope, T, RecordBatch> {
+    fn monitor_arrow(self, monitor: &Monitor, layout: Layout) -> StreamVec<'scope, T, Event> {
         let reader = monitor.clone();
-        let batches: Stream<Tick, Vec<Batch>> = self.unary(Pipeline, "Columns", move |_, _| {
-            move |input, output| {
-                input.for_each(|capability, record_batches| {
-                    let timestamp = capability.least().copied().unwrap_or(0);
-                    for records in record_batches.drain(..) {
-                        let batch = layout.batch(&reader, &records, timestamp).unwrap_or_else(Batch::refused);
-                        output.session(&capability).give(batch);
-                    }
-                });
-            }
+        let batches = into_batches(self, move |record_batches, timestamp| {
+            let convert = |records| layout.batch(&reader, &records, timestamp).unwrap_or_else(Batch::refused);
+            record_batches.drain(..).map(convert).collect::<Vec<_>>()
         });
         batches.monitor_batches(monitor)
     }

@@ -9,9 +9,10 @@ use crate::dataflow::builder::MonitorBuilder;
 use crate::dataflow::error::BuildError;
 use crate::dataflow::keying::Keying;
 use crate::dataflow::resume::Resume;
+use crate::dataflow::row::Arrangement;
 use crate::job::{Amendment, Answer, Batch, Cost, MonitorError, Snapshot, SnapshotError};
 use crate::protocol::{GroupJob, MonitorJob, Simulator};
-use crate::query::{Expr, Kind};
+use crate::query::{Column, Expr, Kind, Table};
 use crate::snapshot::{Catalog, Header, Match, Part, Past, Resumption, amendments, v1};
 use crate::synopses::Random;
 
@@ -35,6 +36,7 @@ const MOST_EPOCH_BITS: u64 = 14;
 pub struct Monitor {
     pub(crate) job: Arc<MonitorJob>,
     pub(crate) keying: Keying,
+    pub(in crate::dataflow) arrangement: Arc<Arrangement>,
     /// What it was built from, which a hub sends to its agents.
     pub(crate) builder: Arc<MonitorBuilder>,
     pub(super) verified: bool,
@@ -57,19 +59,26 @@ impl Monitor {
         MonitorBuilder::default()
     }
 
-    pub(in crate::dataflow) fn new(builder: MonitorBuilder, job: MonitorJob, keying: Keying) -> Self {
+    pub(in crate::dataflow) fn new(
+        builder: MonitorBuilder,
+        job: MonitorJob,
+        keying: Keying,
+    ) -> Result<Self, BuildError> {
         let verified = builder.verified;
-        Self {
+        let arrangement = Arrangement::new(keying.columns(&job.plan.columns), builder.declaration.as_ref())?;
+        Ok(Self {
+            arrangement: Arc::new(arrangement),
             job: Arc::new(job),
             keying,
             builder: Arc::new(builder),
             verified,
             resumption: None,
             amendments: Arc::default(),
-        }
+        })
     }
 
-    /// The columns that rows must give, in an order that is the same in every release. A column that is read in two
+    /// The columns that it reads, in an order that is the same in every release. A [`Batch`] has just these, and so
+    /// does a [`Row`](crate::Row) unless its columns are [declared](MonitorBuilder::columns). One that is read in two
     /// ways comes twice.
     ///
     /// The rules' come before the filter's, and mostly as they are first named. But a `CASE` gives the columns of its
@@ -78,6 +87,21 @@ impl Monitor {
     /// [key expressions](crate::MonitorBuilder::keyed_by) read come last.
     pub fn columns(&self) -> &[(String, Kind)] {
         self.keying.columns(&self.job.plan.columns)
+    }
+
+    /// The table for a [`Batch`], out of columns that have names, in any order. Those that it does not read are left out.
+    ///
+    /// ```
+    /// use geomon::{Column, Monitor, Rule};
+    ///
+    /// let monitor = Monitor::builder().rule(Rule::parse("avg(y) > avg(x)")?).build()?;
+    /// let [x, y] = [1.0, 2.0].map(|cell| Column::Number(vec![cell]));
+    /// assert_eq!(monitor.table([("x", x.clone()), ("y", y.clone())])?, [y, x]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn table(&self, named: impl IntoIterator<Item = (impl Into<String>, Column)>) -> Result<Table, MonitorError> {
+        let named = named.into_iter().map(|(name, column)| (name.into(), column)).collect();
+        self.arrangement.pick(named).map_err(MonitorError::mismatch)
     }
 
     /// The constants that a rule compares the value in its answers with.

@@ -2,11 +2,14 @@
 
 mod collection;
 mod config;
+mod released;
 mod stream;
 #[cfg(test)]
 mod tests;
 mod verify;
 
-pub use collection::{Firing, MonitorCollection};
+pub use collection::{Firing, MonitoringUpdates};
 pub use config::Monitor;
-pub use stream::MonitorStream;
+pub use released::{MonitorCollection, MonitorStream};
+pub use stream::Monitoring;
+pub(super) use stream::into_batches;

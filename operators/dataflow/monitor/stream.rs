@@ -3,21 +3,22 @@
 use std::borrow::Borrow;
 use std::sync::Arc;
 
-use timely::dataflow::Stream;
+use timely::dataflow::StreamVec;
 use timely::dataflow::channels::pact::Pipeline;
 use timely::dataflow::operators::Operator;
 
 use super::config::Monitor;
 use super::verify;
 use crate::Tick;
-use crate::dataflow::operator::in_rounds;
-use crate::dataflow::row::{Row, Values, batch};
-use crate::job::{Answer, Batch, Event, Label, MonitorError};
+use crate::dataflow::operator::{Sealed, in_rounds};
+use crate::dataflow::row::{IntoRow, Row, Values, batch, noting_halt};
+use crate::dataflow::time::{Ticked, no_sooner, tick_of};
+use crate::job::{Answer, Batch, Event, MonitorError};
 use crate::protocol::{Fed, GroupJob};
 
-/// Monitors a stream of records.
-pub trait MonitorStream<'scope, D> {
-    /// Gives each change of each rule's answer, on worker 0 and at the timestamp that equals its tick.
+/// Monitors a stream of records, under [any totally ordered timestamp](Ticked).
+pub trait Monitoring<'scope, T: Ticked, D>: Sealed + Sized {
+    /// Gives each change of each rule's answer, on worker 0 and at the timestamp of its tick.
     ///
     /// `row` says where and when a record arose and what its columns are. A site lives on the worker that its records
     /// are fed to, and only messages leave that worker; so feed all of a site's records to one worker, or `exchange`
@@ -29,9 +30,9 @@ pub trait MonitorStream<'scope, D> {
     ///
     /// ```
     /// use geomon::timely::dataflow::operators::{Capture, ToStream, capture::Extract, vec::Map};
-    /// use geomon::{Monitor, MonitorStream, Row, Rule, State, Window};
+    /// use geomon::prelude::*;
     ///
-    /// let monitor = Monitor::builder().rule(Rule::parse("var_pop(load) > 8")?).window(Window::Span(60)).build()?;
+    /// let monitor = Monitor::builder().columns(["load"]).rule(Rule::parse("var_pop(load) > 8")?).build()?;
     /// let readings = [(1, "east", 0.0), (2, "east", 0.0), (3, "west", 10.0)];
     /// let states = geomon::timely::example(move |scope| {
     ///     readings
@@ -44,74 +45,77 @@ pub trait MonitorStream<'scope, D> {
     /// assert_eq!(states.extract(), [(1, vec![State::Ok]), (3, vec![State::Firing])]);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
-    fn monitor<S: Label, V: Values, K: Label>(
+    fn monitor<R: IntoRow<Cells: Values>>(
         self,
         monitor: &Monitor,
-        row: impl FnMut(D) -> Row<S, V, K> + 'static,
-    ) -> Stream<'scope, Tick, Vec<Result<Answer, MonitorError>>>
-    where
-        Self: Sized,
-    {
+        row: impl FnMut(D) -> R + 'static,
+    ) -> StreamVec<'scope, T, Result<Answer, MonitorError>> {
         answers(self.monitor_events(monitor, row))
     }
 
-    /// As [`Self::monitor`], with everything that the monitor says: its cost, too. Events come in order, each at a
-    /// timestamp no later than its tick.
-    fn monitor_events<S: Label, V: Values, K: Label>(
+    /// As [`Self::monitor`], with everything that the monitor says: its cost and its snapshots, too. Events come in
+    /// order, each at a timestamp no later than its tick.
+    fn monitor_events<R: IntoRow<Cells: Values>>(
         self,
         monitor: &Monitor,
-        row: impl FnMut(D) -> Row<S, V, K> + 'static,
-    ) -> Stream<'scope, Tick, Vec<Event>>;
+        row: impl FnMut(D) -> R + 'static,
+    ) -> StreamVec<'scope, T, Event>;
 
     /// As [`Self::monitor_events`], for rows that are already in columns.
-    fn monitor_batches(self, monitor: &Monitor) -> Stream<'scope, Tick, Vec<Event>>
+    fn monitor_batches(self, monitor: &Monitor) -> StreamVec<'scope, T, Event>
     where
         D: Borrow<Batch> + Clone;
 }
 
-impl<'scope, D: 'static> MonitorStream<'scope, D> for Stream<'scope, Tick, Vec<D>> {
-    fn monitor_events<S: Label, V: Values, K: Label>(
+impl<'scope, T: Ticked, D: 'static> Monitoring<'scope, T, D> for StreamVec<'scope, T, D> {
+    fn monitor_events<R: IntoRow<Cells: Values>>(
         self,
         monitor: &Monitor,
-        mut row: impl FnMut(D) -> Row<S, V, K> + 'static,
-    ) -> Stream<'scope, Tick, Vec<Event>> {
-        let columns = monitor.columns().to_vec();
+        mut row: impl FnMut(D) -> R + 'static,
+    ) -> StreamVec<'scope, T, Event> {
+        let arrangement = monitor.arrangement.clone();
+        let is_plain = monitor.job.plan.is_plain
+            && monitor.keying.program().is_none()
+            && arrangement.is_as_compiled()
+            && Row::<R::Site, R::Cells, R::Key>::IS_POSITIONAL;
+        let to_batch = move |records: &mut Vec<D>, timestamp: Tick, row: &mut dyn FnMut(D) -> R| {
+            let mut halts = false;
+            let mut rows = batch(&arrangement, noting_halt(records.drain(..).map(row), &mut halts), timestamp);
+            rows.halts = halts;
+            rows
+        };
         if monitor.verified {
-            let batches: Stream<Tick, Vec<Batch>> = self.unary(Pipeline, "Rows", move |_, _| {
-                move |input, output| {
-                    input.for_each(|capability, records| {
-                        let timestamp = capability.least().copied().unwrap_or(0);
-                        output.session(&capability).give(batch(&columns, records.drain(..).map(&mut row), timestamp));
-                    });
-                }
-            });
+            let batches = into_batches(self, move |records, timestamp| [to_batch(records, timestamp, &mut row)]);
             return batches.monitor_batches(monitor);
         }
         // Whatever the rules, the dataflow has one shape, so workers with different rules can still tell each other.
         let keying = monitor.keying.clone();
         if let Some(job) = GroupJob::of(&monitor.job) {
             return in_rounds(self, &job, monitor.resumption.clone(), move |host, timestamp, records| {
-                let rows = batch(&columns, records.drain(..).map(&mut row), timestamp);
-                host.enter(&*keying.apply(&rows)?, timestamp).map(|()| false)
+                let rows = to_batch(records, timestamp, &mut row);
+                host.enter(&*keying.apply(&rows)?, timestamp).map(|()| rows.halts)
             });
         }
-        let is_plain = monitor.job.plan.is_plain && keying.program().is_none();
+        let width = monitor.columns().len();
         in_rounds(self, &monitor.job, monitor.resumption.clone(), move |host, timestamp, records| {
             let table = &mut host.table;
-            if is_plain {
-                let floor = table.floor(timestamp);
-                for record in records.drain(..) {
-                    row(record).enter_plain(table, columns.len(), timestamp, floor)?;
-                }
-            } else {
-                let rows = batch(&columns, records.drain(..).map(&mut row), timestamp);
-                table.enter(&*keying.apply(&rows)?, timestamp)?;
+            if !is_plain {
+                let rows = to_batch(records, timestamp, &mut row);
+                return table.enter(&*keying.apply(&rows)?, timestamp).map(|()| rows.halts);
             }
-            Ok(false)
+            let floor = table.floor(timestamp);
+            let mut halts = false;
+            for record in records.drain(..) {
+                match row(record).into_row() {
+                    Some(row) => row.enter_plain(table, width, timestamp, floor)?,
+                    None => halts = true,
+                }
+            }
+            Ok(halts)
         })
     }
 
-    fn monitor_batches(self, monitor: &Monitor) -> Stream<'scope, Tick, Vec<Event>>
+    fn monitor_batches(self, monitor: &Monitor) -> StreamVec<'scope, T, Event>
     where
         D: Borrow<Batch> + Clone,
     {
@@ -127,12 +131,26 @@ impl<'scope, D: 'static> MonitorStream<'scope, D> for Stream<'scope, Tick, Vec<D
     }
 }
 
+/// `convert` takes some records of one timestamp, and the tick of that.
+pub(in crate::dataflow) fn into_batches<T: Ticked, D: 'static, B: IntoIterator<Item = Batch>>(
+    records: StreamVec<'_, T, D>,
+    mut convert: impl FnMut(&mut Vec<D>, Tick) -> B + 'static,
+) -> StreamVec<'_, T, Batch> {
+    records.unary(Pipeline, "Rows", move |_, _| {
+        move |input, output| {
+            input.for_each(|capability, records| {
+                output.session(&capability).give_iterator(convert(records, tick_of(&capability)).into_iter());
+            });
+        }
+    })
+}
+
 /// `job` is the monitor's.
-fn batches_in_rounds<'scope, P: Fed, D: Borrow<Batch> + 'static>(
-    batches: Stream<'scope, Tick, Vec<D>>,
+fn batches_in_rounds<'scope, T: Ticked, P: Fed, D: Borrow<Batch> + 'static>(
+    batches: StreamVec<'scope, T, D>,
     job: &Arc<P>,
     monitor: &Monitor,
-) -> Stream<'scope, Tick, Vec<Event>> {
+) -> StreamVec<'scope, T, Event> {
     let keying = monitor.keying.clone();
     in_rounds(batches, job, monitor.resumption.clone(), move |host, timestamp, batches| {
         let mut halts = false;
@@ -145,13 +163,15 @@ fn batches_in_rounds<'scope, P: Fed, D: Borrow<Batch> + 'static>(
 }
 
 /// Each answer at the timestamp of its tick, and any error.
-pub(super) fn answers(events: Stream<'_, Tick, Vec<Event>>) -> Stream<'_, Tick, Vec<Result<Answer, MonitorError>>> {
+pub(super) fn answers<T: Ticked>(events: StreamVec<'_, T, Event>) -> StreamVec<'_, T, Result<Answer, MonitorError>> {
     events.unary(Pipeline, "Answers", |_, _| {
         |input, output| {
             input.for_each(|capability, events| {
                 for event in events.drain(..) {
                     match event {
-                        Event::Answer(answer) => output.session(&capability.delayed(&answer.tick, 0)).give(Ok(answer)),
+                        Event::Answer(answer) => output
+                            .session(&capability.delayed(&no_sooner(answer.tick, &capability), 0))
+                            .give(Ok(answer)),
                         Event::Failed(error) => output.session(&capability).give(Err(error)),
                         _ => {}
                     }

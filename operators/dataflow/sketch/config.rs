@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::dataflow::error::BuildError;
 use crate::dataflow::keying::Keying;
 use crate::dataflow::resume::Resume;
+use crate::dataflow::row::{Arrangement, Declaration};
 use crate::job::{Resource, Settings, Snapshot, SnapshotError};
 use crate::protocol::sketch::{Feature, FunctionCall, SketchJob, Wording};
 use crate::query::{Expr, Kind, QueryError};
@@ -81,6 +82,7 @@ impl Question {
 pub struct Sketch {
     pub(in crate::dataflow) job: Arc<SketchJob>,
     pub(in crate::dataflow) keying: Keying,
+    pub(super) arrangement: Arc<Arrangement>,
     pub(super) resumption: Option<Arc<Resumption>>,
 }
 
@@ -95,15 +97,24 @@ impl Sketch {
         question: &Question,
         filter: Option<&Expr>,
         settings: Settings,
+        declaration: Option<&Declaration>,
     ) -> Result<Self, BuildError> {
         let function = FunctionCall::of(&question.0.call)?.function;
         if question.0.separate && !function.has(Feature::SeparateStreams) {
             return Err(BuildError::Settings("only approx_join and approx_l2_distance can take separate streams"));
         }
-        let job = SketchJob::new(&question.0, filter, settings)?;
+        Self::of_job(SketchJob::new(&question.0, filter, settings)?, filter, declaration)
+    }
+
+    pub(super) fn of_job(
+        job: SketchJob,
+        filter: Option<&Expr>,
+        declaration: Option<&Declaration>,
+    ) -> Result<Self, BuildError> {
         job.settings.within(Resource::VectorSize, job.fixed_size())?;
         let keying = Keying::new(&job.settings, filter, &job.call.columns)?;
-        Ok(Self { job: Arc::new(job), keying, resumption: None })
+        let arrangement = Arc::new(Arrangement::new(keying.columns(&job.call.columns), declaration)?);
+        Ok(Self { job: Arc::new(job), keying, arrangement, resumption: None })
     }
 
     /// The columns that rows must give, as for a [monitor](crate::Monitor::columns).

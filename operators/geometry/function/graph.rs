@@ -6,6 +6,7 @@ use std::collections::HashMap;
 
 use smallvec::{SmallVec, smallvec};
 
+use super::matrix::MatrixFunction;
 use crate::geometry::arithmetic::exact::Exact;
 use crate::geometry::arithmetic::interval::Interval;
 
@@ -23,9 +24,26 @@ pub(crate) enum Unary {
     Abs,
     Sin,
     Cos,
+    Tanh,
+    Acos,
 }
 
 impl Unary {
+    /// Its name in SQL, which durable names hold, or else the exponent of a power that has none.
+    pub(crate) fn name(self) -> Result<&'static str, f64> {
+        Ok(match self {
+            Self::Ln => "ln",
+            Self::Exp => "exp",
+            Self::Abs => "abs",
+            Self::Sin => "sin",
+            Self::Cos => "cos",
+            Self::Tanh => "tanh",
+            Self::Acos => "acos",
+            Self::Power(0.5) => "sqrt",
+            Self::Power(exponent) => return Err(exponent),
+        })
+    }
+
     #[inline]
     pub(crate) fn apply(self, x: f64) -> f64 {
         match self {
@@ -37,6 +55,8 @@ impl Unary {
             Self::Abs => x.abs(),
             Self::Sin => x.sin(),
             Self::Cos => x.cos(),
+            Self::Tanh => libm::tanh(x),
+            Self::Acos => libm::acos(x),
         }
     }
 }
@@ -108,6 +128,12 @@ pub(crate) enum Node {
     /// `p ln(p / q)`, whose factors cancel too closely to be bounded apart.
     RelativeEntropy(NodeId, NodeId),
     Unary(Unary, NodeId),
+    /// The angle of the point whose y is the first operand, and whose x is the second.
+    Atan2(NodeId, NodeId),
+    /// A list's first item, and the rest of it: another link, or the last item. It is 0, or NULL if an item is.
+    Link(NodeId, NodeId),
+    /// Of the items of a list.
+    Matrix(MatrixFunction, NodeId),
     /// A value that real data cannot take out of the interval.
     Bounded(NodeId, Interval),
     /// The greater of two, passing over a NULL. `gap` is `a - b`.
@@ -136,41 +162,34 @@ pub(crate) enum Node {
 
 impl Node {
     pub(crate) fn operands(&self) -> SmallVec<[NodeId; 4]> {
-        use Node::*;
-        match *self {
-            Constant(_) | Sum(_) | Count(_) | Deviation { .. } | CoDeviation { .. } | Statistic(_) | Aged(_) => {
-                smallvec![]
-            }
-            Unary(_, a) | Bounded(a, _) | Not(a) | IsNull(a) => smallvec![a],
-            Add(a, b) | Sub(a, b) | Mul(a, b) | Div(a, b) | Pow(a, b) | RelativeEntropy(a, b) | And(a, b) => {
-                smallvec![a, b]
-            }
-            Greatest { a, b, gap } | Compare { a, b, gap, .. } => smallvec![a, b, gap],
-            Select { condition, then, otherwise } => smallvec![condition, then, otherwise],
-        }
+        let mut copy = *self;
+        copy.operands_mut().into_iter().map(|operand| *operand).collect()
     }
 
     /// The same operation, in a function that has the earlier nodes at these places.
     pub(crate) fn renumbered(mut self, places: &[NodeId]) -> Self {
-        use Node::*;
-        let operands: SmallVec<[&mut NodeId; 4]> = match &mut self {
-            Constant(_) | Sum(_) | Count(_) | Deviation { .. } | CoDeviation { .. } | Statistic(_) | Aged(_) => {
-                smallvec![]
-            }
-            Unary(_, a) | Bounded(a, _) | Not(a) | IsNull(a) => smallvec![a],
-            Add(a, b) | Sub(a, b) | Mul(a, b) | Div(a, b) | Pow(a, b) | RelativeEntropy(a, b) | And(a, b) => {
-                smallvec![a, b]
-            }
-            Greatest { a, b, gap } | Compare { a, b, gap, .. } => smallvec![a, b, gap],
-            Select { condition, then, otherwise } => smallvec![condition, then, otherwise],
-        };
-        for operand in operands {
+        for operand in self.operands_mut() {
             *operand = places[*operand];
         }
         self
     }
 
-    /// The value of a node that reads only other nodes.
+    #[inline(always)]
+    fn operands_mut(&mut self) -> SmallVec<[&mut NodeId; 4]> {
+        use Node::*;
+        match self {
+            Constant(_) | Sum(_) | Count(_) | Deviation { .. } | CoDeviation { .. } | Statistic(_) | Aged(_) => {
+                smallvec![]
+            }
+            Unary(_, a) | Bounded(a, _) | Not(a) | IsNull(a) | Matrix(_, a) => smallvec![a],
+            Add(a, b) | Sub(a, b) | Mul(a, b) | Div(a, b) | Pow(a, b) => smallvec![a, b],
+            RelativeEntropy(a, b) | Atan2(a, b) | And(a, b) | Link(a, b) => smallvec![a, b],
+            Greatest { a, b, gap } | Compare { a, b, gap, .. } => smallvec![a, b, gap],
+            Select { condition, then, otherwise } => smallvec![condition, then, otherwise],
+        }
+    }
+
+    /// The value of a node that reads only its own operands.
     #[inline]
     pub(crate) fn apply(&self, value: impl Fn(NodeId) -> f64) -> f64 {
         finite_or_null(match *self {
@@ -182,6 +201,9 @@ impl Node {
             Self::Pow(a, b) => power(value(a), value(b)),
             Self::RelativeEntropy(p, q) => value(p) * (value(p) / value(q)).ln(),
             Self::Unary(function, a) => function.apply(value(a)),
+            // Adding zero makes -0 the same as 0, as it is to a proof.
+            Self::Atan2(y, x) => libm::atan2(value(y) + 0.0, value(x) + 0.0),
+            Self::Link(first, rest) => 0.0 * value(first) + 0.0 * value(rest),
             Self::Bounded(a, range) => value(a).clamp(range.low, range.high),
             Self::Greatest { a, b, .. } => value(a).max(value(b)),
             Self::Select { condition, then, otherwise } => {
@@ -194,7 +216,7 @@ impl Node {
             Self::Sum(_) | Self::Count(_) | Self::Deviation { .. } | Self::CoDeviation { .. } | Self::Statistic(_) => {
                 f64::NAN
             }
-            Self::Aged(_) => f64::NAN,
+            Self::Aged(_) | Self::Matrix(..) => f64::NAN,
         })
     }
 }
@@ -247,6 +269,22 @@ impl Function {
         self.nodes.len() - 1
     }
 
+    /// The items of a list, in order.
+    pub(crate) fn items(&self, mut list: NodeId) -> Vec<NodeId> {
+        let mut items = Vec::new();
+        while let Node::Link(first, rest) = self.nodes[list] {
+            items.push(first);
+            list = rest;
+        }
+        items.push(list);
+        items
+    }
+
+    #[cold]
+    fn of_matrix(&self, function: MatrixFunction, list: NodeId, values: &[f64]) -> f64 {
+        function.apply(&self.items(list).into_iter().map(|item| values[item]).collect::<Vec<_>>())
+    }
+
     /// Each age at which its value can change though the vector does not.
     pub(crate) fn ages(&self) -> impl Iterator<Item = u64> {
         self.nodes.iter().filter_map(|node| if let Node::Aged(ticks) = *node { Some(ticks) } else { None })
@@ -270,6 +308,7 @@ impl Function {
                 }
                 Node::Statistic(index) => statistic(index),
                 Node::Aged(ticks) => f64::from(age >= ticks),
+                Node::Matrix(function, list) => self.of_matrix(function, list, values),
                 Node::Div(a, b) if let Node::Sum(x) = self.nodes[a] => sums[x].divided_by(values[b]),
                 Node::Compare { relation, a, b, .. } if values[a].abs().min(values[b].abs()) >= TWO_TO_53 => {
                     let mut gap = self.unrounded(a, sums, values);
@@ -301,6 +340,7 @@ impl Function {
             let value = match *node {
                 Node::Statistic(index) => anchored + shift.get(anchor.sums.len() + index).unwrap_or(&0.0),
                 Node::Aged(_) => anchored,
+                Node::Matrix(function, list) => self.of_matrix(function, list, values),
                 Node::Count(x) if anchored + shift[x] < 0.0 => {
                     values.clear();
                     return values.resize(self.nodes.len(), f64::NAN);

@@ -3,6 +3,7 @@
 pub(in crate::geometry) mod contrast;
 pub(in crate::geometry) mod graph;
 pub(in crate::geometry) mod grid;
+pub(in crate::geometry) mod matrix;
 pub(in crate::geometry) mod model;
 pub(in crate::geometry) mod ranking;
 pub(in crate::geometry) mod totals;

@@ -126,6 +126,8 @@ pub(crate) struct Model {
     pub(crate) statistics: Vec<Statistic>,
     /// Cells that every total has from the start, and that no row changes.
     pub(crate) fixed: Vec<(Cell, i64)>,
+    /// The sums whose drift a zone measures from their mean, each after the coordinate that counts its rows.
+    pub(crate) centred: Vec<(usize, usize)>,
 }
 
 impl Model {

@@ -63,6 +63,8 @@ pub(super) struct Bounds {
     /// `dimensions` slopes for each of the function's nodes. They stay zero for a node that has no tangent.
     gradients: Vec<f64>,
     pub(super) dimensions: usize,
+    /// The slopes of each node that has more parents than its tangent can hold.
+    pub(super) many_slopes: Vec<(NodeId, Vec<(NodeId, f64)>)>,
 }
 
 impl Bounds {
@@ -71,6 +73,7 @@ impl Bounds {
         self.gradients.clear();
         self.gradients.resize(nodes * dimensions, 0.0);
         self.nodes.clear();
+        self.many_slopes.clear();
     }
 
     pub(super) fn gradient(&self, id: NodeId) -> &[f64] {

@@ -41,6 +41,9 @@ pub(super) fn trace_back(bounds: &Bounds, result: NodeId, derivatives: &mut Vec<
         for (&parent, slope) in bound.parents.iter().zip(tangent.slopes) {
             derivatives[parent] += derivative * slope;
         }
+        for &(parent, slope) in bounds.many_slopes.iter().filter(|(own, _)| *own == id).flat_map(|(_, slopes)| slopes) {
+            derivatives[parent] += derivative * slope;
+        }
         remainder.rest = remainder.rest + tangent.rest * derivative;
 
         let lowers = !tangent.convex || derivative < 0.0;

@@ -103,6 +103,14 @@ impl Search<'_> {
         self.needs.push(Need { node, allowed: Interval::new(low, high), for_domain });
     }
 
+    /// Keeps a node between -1 and 1, or beyond the one that it is beyond.
+    fn keep_side_of_one(&mut self, node: NodeId) {
+        let value = self.values[node];
+        let beyond = Interval::between(value.signum(), value * f64::INFINITY);
+        let allowed = if value.abs() <= 1.0 { Interval::around(0.0, 1.0) } else { beyond };
+        self.needs.push(Need { node, allowed, for_domain: true });
+    }
+
     fn visit(&mut self, id: NodeId, room: &[f64]) {
         let mark = self.marks[id];
         let node = self.function.nodes[id];
@@ -133,6 +141,10 @@ impl Search<'_> {
             Node::Unary(Unary::Ln, a) | Node::Pow(a, _) => self.keep_sign(a, -1.0, true),
             Node::Unary(Unary::Power(exponent), a) if exponent < 0.0 => self.keep_sign(a, 0.0, true),
             Node::Unary(Unary::Power(exponent), a) if exponent.fract() != 0.0 => self.keep_sign(a, 1.0, true),
+            Node::Unary(Unary::Acos, a) => self.keep_side_of_one(a),
+            // An angle jumps where y changes sign and x is negative.
+            Node::Atan2(y, x) if self.values[x] < self.values[y].abs() => self.keep_sign(y, 0.0, true),
+            Node::Atan2(_, x) => self.keep_sign(x, 0.0, true),
             Node::RelativeEntropy(p, q) => {
                 self.keep_sign(p, 0.0, true);
                 self.keep_sign(q, 0.0, true);

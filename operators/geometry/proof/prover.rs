@@ -4,6 +4,7 @@
 
 use super::bounds::{Bound, Bounds};
 use super::curvature::{self, Bend};
+use super::matrix;
 use super::region::Region;
 use super::relax::{self, Operand, Relaxed, Tangent};
 use crate::geometry::arithmetic::interval::{Interval, ROUNDING, Span};
@@ -21,8 +22,8 @@ impl Prover {
     /// Bounds every node over the region. Only vectors that real data can produce are covered.
     pub(crate) fn bound(&mut self, function: &Function, anchor: &Anchor, region: &Region) {
         self.bounds.reset(function.nodes.len(), region.frame.dimensions);
-        for (id, node) in function.nodes.iter().enumerate() {
-            let mut bound = self.step(id, node, anchor, region);
+        for id in 0..function.nodes.len() {
+            let mut bound = self.step(function, id, anchor, region);
             if function.integral[id]
                 && !bound.still
                 && let Some(range) = &mut bound.span.range
@@ -62,7 +63,15 @@ impl Prover {
         &self.derivatives
     }
 
-    fn step(&mut self, id: NodeId, node: &Node, anchor: &Anchor, region: &Region) -> Bound {
+    /// For a function of a matrix: weighted gradients, the sum of whose squares a zone should keep below 1 if the node
+    /// may bend by `allowed`. They take the place of its quadratic terms.
+    pub(in crate::geometry) fn demands(&self, function: &Function, id: NodeId, allowed: f64) -> Vec<(f64, Vec<f64>)> {
+        let Node::Matrix(of_matrix, list) = function.nodes[id] else { return Vec::new() };
+        matrix::demands(of_matrix, &function.items(list), &self.bounds, allowed)
+    }
+
+    fn step(&mut self, function: &Function, id: NodeId, anchor: &Anchor, region: &Region) -> Bound {
+        let node = &function.nodes[id];
         let still = || Bound { still: true, ..Bound::flat(Span::exactly(anchor.values[id])) };
         match *node {
             Node::Constant(_) | Node::Aged(_) => still(),
@@ -77,6 +86,10 @@ impl Prover {
             Node::And(a, b) => Bound::flat(self.span(a).and(self.span(b))),
             Node::Not(a) => Bound::flat(self.span(a).denied()),
             Node::IsNull(a) => Bound::flat(self.span(a).null_test()),
+            Node::Link(..) => Bound::flat(Span { may_be_null: true, ..Span::exactly(0.0) }),
+            Node::Matrix(of_matrix, list) => {
+                matrix::bound(id, of_matrix, &function.items(list), &mut self.bounds, region)
+            }
             _ => self.arithmetic(id, node, region),
         }
     }

@@ -1,7 +1,12 @@
 //! One operation as a tangent plus a remainder that is bounded over the whole range of its operands.
 
+use std::f64::consts::PI;
+
 use crate::geometry::arithmetic::interval::{Interval, ROUNDING, Span};
 use crate::geometry::function::graph::{Node, Unary};
+
+/// Where the hyperbolic tangent bends most, which is where its square is a third.
+const TANH_BENDS_MOST: f64 = 0.658_478_948_462_408_4;
 
 /// An operand: its value at the centre, and a range that holds that value and every other.
 #[derive(Clone, Copy, Debug)]
@@ -56,6 +61,7 @@ pub(crate) fn node(node: &Node, x: Operand, y: Operand) -> Relaxed {
         Node::Div(..) => quotient(x, y),
         Node::Pow(..) => pow(x, y),
         Node::RelativeEntropy(..) => relative_entropy(x, y),
+        Node::Atan2(..) => angle(x, y),
         Node::Unary(function, _) => unary(function, x),
         Node::Bounded(_, known) => linear(x.range.within(known), x.centre, [1.0, 0.0]),
         _ => (Span::ANY, None),
@@ -96,6 +102,8 @@ fn unary(function: Unary, x: Operand) -> Relaxed {
         Unary::Power(exponent) => power(x, exponent),
         Unary::Sin => sinusoid(x, x.centre.sin(), x.centre.cos()),
         Unary::Cos => sinusoid(x, x.centre.cos(), -x.centre.sin()),
+        Unary::Tanh => hyperbolic_tangent(x),
+        Unary::Acos => arc_cosine(x),
     }
 }
 
@@ -191,6 +199,47 @@ fn sinusoid(x: Operand, centre: f64, slope: f64) -> Relaxed {
     let step = (x.range + -x.centre).magnitude();
     let xx = Interval::around(-centre, step / 3.0 + ROUNDING).within(unit) * 0.5;
     (Span::defined(unit), Some(Tangent { xx, ..Tangent::linear(centre, [slope, 0.0]) }))
+}
+
+/// Its second derivative turns at two points, and elsewhere is bounded by its values at the ends.
+fn hyperbolic_tangent(x: Operand) -> Relaxed {
+    let Interval { low, high } = x.range;
+    let slope_at = |t: f64| libm::cosh(t).powi(-2);
+    let half_bend = |t: f64| -libm::tanh(t) * slope_at(t);
+    let turns = [-TANH_BENDS_MOST, TANH_BENDS_MOST].into_iter().filter(|&turn| x.range.contains(turn));
+    let at_ends = Interval::between(half_bend(low), half_bend(high));
+    let xx = turns.fold(at_ends, |bends, turn| bends.hull(Interval::point(half_bend(turn)))).outward();
+    let tangent = Tangent::linear(libm::tanh(x.centre), [slope_at(x.centre), 0.0]);
+    (Span::defined(Interval::between(libm::tanh(low), libm::tanh(high))), Some(Tangent { xx, ..tangent }))
+}
+
+/// It is NULL beyond 1 in size, and has no tangent at 1.
+fn arc_cosine(x: Operand) -> Relaxed {
+    let Interval { low, high } = x.range;
+    if low > 1.0 || high < -1.0 {
+        return (Span::NULL, None);
+    }
+    if x.range.magnitude() >= 1.0 {
+        let range = Interval::between(libm::acos(low.max(-1.0)), libm::acos(high.min(1.0)));
+        return (Span { range: Some(range), may_be_null: x.range.magnitude() > 1.0 }, None);
+    }
+    let sine = |t: f64| ((1.0 - t) * (1.0 + t)).sqrt();
+    smooth(x, libm::acos, -1.0 / sine(x.centre), |t| -t / sine(t).powi(3))
+}
+
+/// `atan2(y, x)`. Away from its jump along the negative x axis, a box's corners bound it, and no second derivative
+/// exceeds one over the squared distance from the origin.
+fn angle(y: Operand, x: Operand) -> Relaxed {
+    if x.range.low <= 0.0 && y.range.contains(0.0) {
+        return (Span::defined(Interval::around(0.0, PI)), None);
+    }
+    let edge = |y: f64| Interval::between(libm::atan2(y, x.range.low), libm::atan2(y, x.range.high));
+    let squared = x.centre * x.centre + y.centre * y.centre;
+    let nearest = (x.range.square() + y.range.square()).low;
+    let span = Span::defined(edge(y.range.low).hull(edge(y.range.high)));
+    let bend = Interval::around(0.0, 0.5 / nearest).outward();
+    let tangent = Tangent::linear(libm::atan2(y.centre, x.centre), [x.centre / squared, -y.centre / squared]);
+    (span, (squared.is_normal() && nearest.is_normal()).then_some(Tangent { xx: bend, yy: bend, ..tangent }))
 }
 
 /// `base ^ exponent` when both vary. It is monotone in each for a positive base, so the corners bound it.

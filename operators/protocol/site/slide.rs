@@ -348,7 +348,13 @@ mod tests {
             Metric::Triangular((0..rank * (rank + 1) / 2).map(|_| rng.random_range(-1.0..1.0)).collect())
         };
         let slopes = (0..rank).map(|_| rng.random_range(-3..4)).collect();
-        Cylinder { moving, metric, slopes, limit: Limit::new(radius * rng.random_range(0.5..3.0), radius) }
+        Cylinder {
+            moving,
+            metric,
+            centring: Default::default(),
+            slopes,
+            limit: Limit::new(radius * rng.random_range(0.5..3.0), radius),
+        }
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! The sites of a sketch on one worker.
 
+use std::any::Any;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
@@ -41,6 +42,8 @@ impl Site {
 struct Waiting {
     batch: Arc<Batch>,
     next: usize,
+    /// One for each row, if the synopsis is the caller's own.
+    readings: Option<Box<dyn Any>>,
 }
 
 pub(crate) struct SketchHost {
@@ -85,12 +88,29 @@ impl SketchHost {
     /// Holds a batch until a round takes its rows.
     pub(crate) fn enter(&mut self, mut batch: Arc<Batch>, timestamp: Tick) -> Result<(), MonitorError> {
         batch.check_columns(&self.job.call.columns)?;
-        self.census.assume(batch.assumed);
         if !batch.ticks().is_sorted() {
             let mut order: Vec<usize> = (0..batch.ticks().len()).collect();
             order.sort_by_key(|&row| batch.ticks()[row]);
             batch = Arc::new(batch.pick(&order));
         }
+        self.hold(Waiting { batch, next: 0, readings: None }, timestamp)
+    }
+
+    /// The same for rows in order of tick, which have these readings in place of cells.
+    pub(crate) fn enter_readings(
+        &mut self,
+        batch: Batch,
+        readings: Box<dyn Any>,
+        timestamp: Tick,
+    ) -> Result<(), MonitorError> {
+        debug_assert!(batch.ticks().is_sorted());
+        batch.check_columns(&[])?;
+        self.hold(Waiting { batch: Arc::new(batch), next: 0, readings: Some(readings) }, timestamp)
+    }
+
+    fn hold(&mut self, waiting: Waiting, timestamp: Tick) -> Result<(), MonitorError> {
+        let batch = &waiting.batch;
+        self.census.assume(batch.assumed);
         let Some((&first, &last)) = batch.ticks().first().zip(batch.ticks().last()) else { return Ok(()) };
         if batch.keys.is_some() != self.job.settings.keyed {
             return Err(MonitorError::mismatch("they must have keys just if the sketch is keyed"));
@@ -100,7 +120,7 @@ impl SketchHost {
         self.census.reach(check_tick(last, floor)?);
         self.returns.first_arrived = Some(self.returns.first_arrived.map_or(first, |known| known.min(first)));
         self.arrivals += 1;
-        self.waiting.insert((first, self.arrivals), Waiting { batch, next: 0 });
+        self.waiting.insert((first, self.arrivals), waiting);
         Ok(())
     }
 
@@ -116,20 +136,20 @@ impl SketchHost {
     /// Takes in the rows before `until`, in order of tick and then of arrival.
     fn take_rows(&mut self, until: Tick) -> Result<(), Failure> {
         while let Some(entry) = self.waiting.first_entry().filter(|entry| entry.key().0 < until) {
-            let ((_, arrival), Waiting { batch, next }) = entry.remove_entry();
+            let ((_, arrival), Waiting { batch, next, readings }) = entry.remove_entry();
             // Its rows go on until another batch's turn comes.
             let bound = self.waiting.keys().next().map_or((until, 0), |&rival| rival.min((until, 0)));
             let run = batch.ticks()[next..].partition_point(|&tick| (tick, arrival) < bound);
             let end = next + run.min(ROWS_AT_ONCE);
-            self.update(&batch, next..end)?;
+            self.update(&batch, readings.as_deref(), next..end)?;
             if let Some(&tick) = batch.ticks().get(end) {
-                self.waiting.insert((tick, arrival), Waiting { batch, next: end });
+                self.waiting.insert((tick, arrival), Waiting { batch, next: end, readings });
             }
         }
         Ok(())
     }
 
-    fn update(&mut self, batch: &Batch, rows: Range<usize>) -> Result<(), Failure> {
+    fn update(&mut self, batch: &Batch, readings: Option<&dyn Any>, rows: Range<usize>) -> Result<(), Failure> {
         let job = self.job.clone();
         let evaluated = job.call.evaluate(&batch.table, rows.clone());
         self.returns.last_taken = batch.ticks()[rows.clone()].last().copied();
@@ -148,7 +168,8 @@ impl SketchHost {
                     Some(site) => site,
                     None => self.admit(tick, name, key).map_err(|error| Failure { tick, error })?,
                 };
-                let row = Row { tick, arguments, site: site.name.id, number: site.rows };
+                let reading = readings.map(|readings| (readings, row));
+                let row = Row { tick, arguments, reading, site: site.name.id, number: site.rows };
                 site.kept.add(row).map_err(|error| site.blame(tick, error))?;
                 site.rows += 1;
                 site.last_row = tick;

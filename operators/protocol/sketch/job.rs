@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::functions::FunctionCall;
 use super::kept::Kept;
+use super::kinds::own::Blank;
 use super::recipe::Recipe;
 use crate::job::{Settings, Snapshot, SnapshotError};
 use crate::query::{Call, CallSyntax, Column, Expr, QueryError};
@@ -41,13 +42,30 @@ impl SketchJob {
         let Settings { accuracy, shape, window, .. } = settings;
         let recipe = Recipe { accuracy, shape, window, decay, length };
         let blank = function.blank(&recipe)?;
-        SynopsisError::require(step != Some(0), "the step between answers", "at least 1", 0.0)?;
+        check_step(step)?;
         let call = Call::new(
             CallSyntax { name: function.name, args, own_filter: Some(filter), job_filter, separate },
             &settings.typing,
         )?;
         let stamp = stamp(wording, job_filter, &settings);
         Ok(Self { function: function.name, recipe, step, call, settings, stamp, blank })
+    }
+
+    /// For a synopsis of the caller's own, which reads no columns.
+    pub(crate) fn of_own(
+        name: &str,
+        Blank(blank): Blank,
+        step: Option<u64>,
+        settings: Settings,
+    ) -> Result<Self, QueryError> {
+        check_step(step)?;
+        let Settings { accuracy, shape, window, .. } = settings;
+        let recipe = Recipe { accuracy, shape, window, decay: None, length: None };
+        let mut stamp = JobStamp::new("a sketch", &settings, None);
+        stamp.strategy.clear();
+        stamp.fix("the synopsis", Some(name));
+        stamp.fix("the step", step);
+        Ok(Self { function: "", recipe, step, call: Call::of_nothing(&settings.typing)?, settings, stamp, blank })
     }
 
     pub(crate) fn can_fault(&self) -> bool {
@@ -79,6 +97,10 @@ impl SketchJob {
         let recipe = SketchRecipe { function: self.function, length, decay, step: self.step };
         v1::read_sketch(snapshot, recipe, &self.settings, &self.stamp)
     }
+}
+
+fn check_step(step: Option<u64>) -> Result<(), SynopsisError> {
+    SynopsisError::require(step != Some(0), "the step between answers", "at least 1", 0.0)
 }
 
 /// All of a question decides what its sites keep, so none of it can change. A strategy plays no part.

@@ -1,5 +1,7 @@
 //! What a sketch needs of a synopsis: [`Kind`] is what to implement, and [`Kept`] is the same with the types hidden.
 
+use std::any::Any;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -15,6 +17,8 @@ use crate::synopses::{Item, Synopsis, SynopsisError};
 pub(super) struct Row<'a> {
     pub(super) tick: Tick,
     pub(super) arguments: Arguments<'a>,
+    /// For a synopsis of the caller's own: the readings of its batch, and its place among them.
+    pub(super) reading: Option<(&'a dyn Any, usize)>,
     /// Its site's id, and how many rows that site had before it.
     pub(super) site: u64,
     pub(super) number: u64,
@@ -150,6 +154,6 @@ impl<K: Kind> Kept for K {
     }
 }
 
-fn malformed(cause: postcard::Error) -> SynopsisError {
+pub(super) fn malformed(cause: postcard::Error) -> SynopsisError {
     SynopsisError::Malformed(cause.to_string())
 }

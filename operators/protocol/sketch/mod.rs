@@ -12,3 +12,4 @@ mod sketching;
 
 pub(crate) use functions::{Feature, FunctionCall};
 pub(crate) use job::{SketchJob, Wording};
+pub(crate) use kinds::own::Blank;

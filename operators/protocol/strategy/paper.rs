@@ -106,7 +106,7 @@ impl Policy for Paper {
 
         // Cells have no covariance. They get a zone in closed form, which leaves half the margin to any sums.
         let fill = if model.width() == 0 { 1.0 } else { 0.5 };
-        let cells = design(scene, &Traffic::new(model.width()), Fill { along: fill, across: fill }, &[], prover).cells;
+        let cells = design(scene, &Traffic::new(model), Fill { along: fill, across: fill }, &[], prover).cells;
         let spans = scene.survey(&cells).spans(&cells.limits, 1.0);
         let frame = isotropy.frame();
         let surface = Surface::new(&model.function, scene.anchor, &frame, &spans, goal);

@@ -10,7 +10,8 @@ use super::vector::{
     write_names, write_steps,
 };
 use crate::geometry::{
-    Ball, CellZone, Covariance, Cuts, Cylinder, Exact, Interval, LaneZone, Limit, Measure, Metric, Model, Span, Zone,
+    Ball, CellZone, Centring, Covariance, Cuts, Cylinder, Exact, Interval, LaneZone, Limit, Measure, Metric, Model,
+    Span, Zone,
 };
 use crate::query::Part;
 
@@ -159,7 +160,7 @@ fn read_zones(from: &mut Reader, parts: &[Part]) -> Option<Vec<Option<Arc<Zone>>
     for (zone, part) in zones.iter_mut().zip(parts) {
         if parts.len() == 1 || from.flag()? {
             let model = &part.plan.model;
-            let cylinder = read_cylinder(from, model.width())?;
+            let cylinder = read_cylinder(from, model)?;
             let cells = read_cells(from, model)?;
             *zone = Some(Zone::new(model, cylinder, cells).into());
         }
@@ -222,12 +223,15 @@ fn write_cylinder(out: &mut Writer, cylinder: &Cylinder) {
             }
         }
     }
+    for &mean in cylinder.centring.means().iter().filter(|_| end > 0) {
+        out.single(mean);
+    }
     write_integers(out, cylinder.slopes.iter().copied());
     write_limit(out, cylinder.limit);
 }
 
-fn read_cylinder(from: &mut Reader, width: usize) -> Option<Cylinder> {
-    let end = usize::try_from(from.small()?).ok().filter(|&end| end <= width)?;
+fn read_cylinder(from: &mut Reader, model: &Model) -> Option<Cylinder> {
+    let end = usize::try_from(from.small()?).ok().filter(|&end| end <= model.width())?;
     let has_gaps = from.flag()?;
     let mut moving = Vec::new();
     for coordinate in 0..end {
@@ -241,7 +245,12 @@ fn read_cylinder(from: &mut Reader, width: usize) -> Option<Cylinder> {
     } else {
         Metric::Triangular((0..rank * (rank + 1) / 2).map(|_| from.single()).collect::<Option<_>>()?)
     };
-    Some(Cylinder { moving, metric, slopes: read_integers(from, rank)?, limit: read_limit(from)? })
+    let means = if end > 0 { Centring::means_in(model) } else { 0 };
+    if means > 0 && matches!(metric, Metric::Triangular(_)) {
+        return None;
+    }
+    let centring = Centring::new(model, (0..means).map(|_| from.single()).collect::<Option<_>>()?);
+    Some(Cylinder { moving, metric, centring, slopes: read_integers(from, rank)?, limit: read_limit(from)? })
 }
 
 /// A lane that is like the one before it, as the rows of a sketch often are, takes one bit.

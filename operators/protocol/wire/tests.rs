@@ -73,7 +73,13 @@ fn zone(rng: &mut Rng, model: &Model) -> Arc<Zone> {
     } else {
         Metric::Triangular((0..rank * (rank + 1) / 2).map(|_| rng.random()).collect())
     };
-    let cylinder = Cylinder { moving, metric, slopes: integers(rng), limit: Limit::new(rng.random(), rng.random()) };
+    let cylinder = Cylinder {
+        moving,
+        metric,
+        centring: Default::default(),
+        slopes: integers(rng),
+        limit: Limit::new(rng.random(), rng.random()),
+    };
     let measure = |rng: &mut Rng| Measure { slope: rng.random_range(-99..99), grade: rng.random_range(0..=80) };
     let mut lane = || LaneZone {
         listed: (0..rng.random_range(0..9)).map(|_| (any_size(rng), measure(rng))).collect(),

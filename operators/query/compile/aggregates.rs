@@ -15,7 +15,7 @@ use crate::query::rows::slot::Coding;
 
 impl RuleCompiler<'_> {
     pub(super) fn aggregate(&mut self, expr: &Expr) -> Result<NodeId, QueryError> {
-        let (call, aggregate) = resolve(expr).ok_or_else(|| expr.invalid("this is not an aggregate"))?;
+        let (call, aggregate) = resolve(expr).ok_or_else(|| expr.invalid("this aggregate needs more arguments"))?;
         let name = call.name;
         let inputs = aggregate.inputs(self.model.rows, call.args, Some(call.filter));
         let is_bare = |arg: &Expr| contrast::value_of(arg).address() == arg.address();
@@ -37,6 +37,7 @@ impl RuleCompiler<'_> {
                 let slot = self.model.rows.add_slots(&inputs, Coding::Point(grid))?[0];
                 self.once(&format!("{rank:?} of {slot}"), |model| Ok(cells::quantile(model, slot, rank, grid)))
             }
+            Form::Matrix(function) => self.of_matrix(function, call.args, &inputs),
             Form::SketchOnly(_) => {
                 Err(expr.invalid(format!("{name} cannot be watched or tracked; a sketch job answers it")))
             }

@@ -4,6 +4,7 @@
 
 mod aggregates;
 mod comparisons;
+mod matrices;
 mod rule;
 mod scopes;
 

@@ -7,6 +7,7 @@ use crate::query::builder::ModelBuilder;
 use crate::query::error::QueryError;
 use crate::query::expr::{AggregateCall, Expr, Op};
 use crate::query::feed::Sketching;
+use crate::query::functions::angles;
 use crate::query::functions::definition::{Aggregate, Form, Gives};
 use crate::query::functions::rounding::Rounding;
 use crate::query::functions::table::find_aggregate;
@@ -168,6 +169,11 @@ impl RuleCompiler<'_> {
             Op::Overall | Op::Last(_) | Op::Ago(_) => self.within(expr, |compiler| compiler.expression(&args[0])),
             Op::Reference | Op::Ntile(_) | Op::Spread(_) => Err(expr.misplaced_reference()),
             Op::JointMean { index } => self.joint_mean(args, *index),
+            Op::Fitted(fitted) => self.distance_to_fit(&args[0], fitted),
+            Op::OnRows(function) if let Some(build) = angles::on_aggregates(function.name) => {
+                let nodes = args.iter().map(|arg| self.expression(arg)).collect::<Result<Vec<_>, _>>()?;
+                Ok(build(&mut self.model, &nodes))
+            }
             Op::Unnest => Err(expr.misplaced_unnest()),
             Op::Column(_)
             | Op::Text(_)

@@ -1,5 +1,6 @@
 //! The forms that an entry of the table of functions can take.
 
+use super::matrices::OfMatrix;
 use crate::geometry::{Contrast, NodeId};
 use crate::query::builder::ModelBuilder;
 use crate::query::error::QueryError;
@@ -51,6 +52,8 @@ impl Scalar {
 pub(in crate::query) struct Aggregate {
     /// One for each argument.
     pub(in crate::query) readings: &'static [Reading],
+    /// So many of the last readings may be repeated, for more arguments.
+    pub(in crate::query) repeats: usize,
     /// Whether `*` may stand for the argument, meaning every row.
     pub(in crate::query) takes_star: bool,
     pub(in crate::query) form: Form,
@@ -106,11 +109,30 @@ pub(in crate::query) enum Form {
     /// Two counts for a comparison with a constant, and otherwise a count of each value. The quantile is this one, or
     /// else the second argument.
     Quantile(Option<f64>),
+    Matrix(OfMatrix),
     /// A synopsis that only a sketch answers.
     SketchOnly(Coding),
 }
 
 impl Aggregate {
+    pub(in crate::query) fn takes(&self, arguments: usize) -> bool {
+        arguments.checked_sub(self.readings.len()).is_some_and(|more| more.is_multiple_of(self.repeats))
+    }
+
+    /// The numbers of arguments that it takes, for a message.
+    pub(in crate::query) fn arity(&self) -> String {
+        let fewest = self.readings.len();
+        match self.repeats {
+            0 => fewest.to_string(),
+            1 => format!("{fewest} or more"),
+            step => format!("{fewest}, {}, {} or more", fewest + step, fewest + 2 * step),
+        }
+    }
+
+    fn each_reading(&self) -> impl Iterator<Item = &'static Reading> {
+        self.readings.iter().chain(self.readings[self.readings.len() - self.repeats..].iter().cycle())
+    }
+
     /// The arguments of a call that are read from rows, each with its type.
     pub(in crate::query) fn inputs<'a>(
         &self,
@@ -119,7 +141,7 @@ impl Aggregate {
         filter: Option<&'a Expr>,
     ) -> Inputs<'a> {
         let mut typed = Vec::new();
-        for (arg, reading) in args.iter().zip(self.readings) {
+        for (arg, reading) in args.iter().zip(self.each_reading()) {
             let read_as = match *reading {
                 Reading::As(read_as) => read_as,
                 Reading::Own => rows.types.of_categories(std::slice::from_ref(arg)),
@@ -137,7 +159,7 @@ impl Aggregate {
     pub(in crate::query) fn coding(&self) -> Option<Coding> {
         match self.form {
             Form::Cells(coding, _) | Form::SketchOnly(coding) => Some(coding),
-            Form::Sums(_) | Form::Contrast(_) | Form::Quantile(_) => None,
+            Form::Sums(_) | Form::Contrast(_) | Form::Quantile(_) | Form::Matrix(_) => None,
         }
     }
 }

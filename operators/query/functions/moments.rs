@@ -184,35 +184,42 @@ fn normalised(model: &mut ModelBuilder, shared: NodeId, a: NodeId, b: NodeId) ->
 }
 
 /// The sums of some values, over the rows in which none is NULL.
-struct Moments {
+pub(super) struct Moments {
     /// The coordinate that counts those rows, and the node that reads it.
-    count: usize,
-    rows: NodeId,
+    pub(super) count: usize,
+    pub(super) rows: NodeId,
     /// A coordinate for each value.
-    values: Vec<usize>,
+    pub(super) values: Vec<usize>,
 }
 
 impl Moments {
-    fn new(model: &mut ModelBuilder, inputs: &Inputs) -> Result<Self, QueryError> {
+    pub(super) fn new(model: &mut ModelBuilder, inputs: &Inputs) -> Result<Self, QueryError> {
         let (count, values) = model.count_and_sums(inputs)?;
         Ok(Self { count, rows: model.total(count), values })
     }
 
     /// The covariance of two of the values, times the number of rows. In a ratio of these that number need not appear,
     /// so a proof does not have to allow for its changing.
-    fn comoment(&self, model: &mut ModelBuilder, first: usize, second: usize) -> NodeId {
+    pub(super) fn comoment(&self, model: &mut ModelBuilder, first: usize, second: usize) -> NodeId {
         let n = self.count;
         let x = self.values[first].min(self.values[second]);
         let y = self.values[first].max(self.values[second]);
-        let xy = model.product_term(n, x, y);
-
-        let joint = model.node(Node::CoDeviation { n, x, y, xy });
+        let joint = self.codeviation(model, first, second);
         let deviation_x = model.node(Node::Deviation { n, x });
         let deviation_y = model.node(Node::Deviation { n, x: y });
         let product = model.node(Node::Mul(deviation_x, deviation_y));
         let correction = model.node(Node::Div(product, self.rows));
         let comoment = model.node(Node::Sub(joint, correction));
         if x == y { model.node(Node::Bounded(comoment, Interval::NOT_NEGATIVE)) } else { comoment }
+    }
+
+    /// The sum of the products of two of the values, each less its mean at the anchor.
+    pub(super) fn codeviation(&self, model: &mut ModelBuilder, first: usize, second: usize) -> NodeId {
+        let n = self.count;
+        let x = self.values[first].min(self.values[second]);
+        let y = self.values[first].max(self.values[second]);
+        let xy = model.product_term(n, x, y);
+        model.node(Node::CoDeviation { n, x, y, xy })
     }
 
     /// As the product of the two regressions' slopes.

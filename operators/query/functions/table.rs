@@ -2,14 +2,15 @@
 
 use std::f64::consts::PI;
 
-use super::definition::Form::{Cells, Contrast, Quantile, SketchOnly, Sums};
+use super::definition::Form::{Cells, Contrast, Matrix, Quantile, SketchOnly, Sums};
 use super::definition::Reading::{Constant, Natural, Own, Shared, Shown};
 use super::definition::Scalar::{Binary, Fold, OnRows, Unary, Varying};
 use super::definition::{Aggregate, Definition, Form, Gives, Reading, Scalar};
+use super::matrices::OfMatrix;
 use super::{association, cells, lengths, moments, rewrites};
 use crate::geometry::Contrast::{Js, Kl, Ks, Psi};
 use crate::query::expr::{Expr, Op};
-use crate::query::kernel::Type;
+use crate::query::kernel::{RowFunction, Type};
 use crate::query::rows::slot::Coding::{Amount, Category, Hash};
 use crate::query::scalars::{numbers, patterns, texts, times};
 
@@ -33,7 +34,7 @@ static FUNCTIONS: &[Function] = &[
     scalar("cos", Unary(Expr::cos)),
     scalar("least", Fold(|a, b| a.least(b))),
     scalar("greatest", Fold(|a, b| a.greatest(b))),
-    scalar("coalesce", Fold(|a, b| a.null_test().then_else(b, a))),
+    scalar("coalesce", Fold(|a, b| a.coalesce(b))),
     scalar("nullif", Binary(|x, y| x.equals(y).then_else(f64::NAN, x))),
     scalar("if", Varying(rewrites::choice)),
     scalar("log", Varying(rewrites::logarithm)),
@@ -45,17 +46,17 @@ static FUNCTIONS: &[Function] = &[
     scalar("epoch", Unary(rewrites::epoch)),
     scalar("date", Unary(rewrites::date)),
     scalar("date_part", Varying(rewrites::date_part)),
-    scalar("list_contains", Binary(|list, item| list.with(Op::ListContains, item))),
+    scalar("list_contains", Binary(|list, item| list.list_contains(item))),
     scalar("list_extract", Binary(|list, place| list.with(Op::ListItem, place))),
     scalar("array_length", Unary(|list| Expr::new(Op::ListLength, [list.clone()]))),
     scalar("string_split", Binary(|text, separator| text.with(Op::Split, separator))),
     scalar("has_word", Binary(|text, word| text.with(Op::HasWord, word))),
-    scalar("words", Unary(|text| Expr::new(Op::Words, [text.clone()]))),
-    scalar("unnest", Unary(|list| Expr::new(Op::Unnest, [list.clone()]))),
+    scalar("words", Unary(Expr::words)),
+    scalar("unnest", Unary(Expr::unnest)),
     scalar("overall", Unary(Expr::overall)),
     scalar("last", Varying(lengths::last)),
     scalar("ago", Varying(lengths::ago)),
-    scalar("reference", Unary(|x| Expr::new(Op::Reference, [x.clone()]))),
+    scalar("reference", Unary(Expr::reference)),
     scalar("ntile_of", Varying(lengths::ntile_of)),
     scalar("bucket", OnRows(&numbers::BUCKET)),
     giving(Gives::Count, counter("count", &[Natural], Sums(moments::count))),
@@ -83,6 +84,11 @@ static FUNCTIONS: &[Function] = &[
     giving(Gives::Condition, aggregate("bool_or", &[CONDITION], Sums(moments::any))),
     giving(Gives::Condition, aggregate("bool_and", &[CONDITION], Sums(moments::all))),
     aggregate("cosine", &[NUMBER, NUMBER], Sums(moments::cosine)),
+    of_matrix("max_eigenvalue", &[NUMBER], 1, OfMatrix::LargestEigenvalue),
+    of_matrix("max_eigenvalue_share", &[NUMBER], 1, OfMatrix::ShareOfTrace),
+    of_matrix("regr_coefficient", &[Constant, NUMBER, NUMBER], 1, OfMatrix::Coefficient),
+    of_matrix("mahalanobis", &[NUMBER], 1, OfMatrix::FromReference),
+    of_matrix("mahalanobis_from", &[NUMBER, Constant], 2, OfMatrix::FromPoint),
     aggregate("chi2", &[CONDITION, CONDITION], Sums(moments::chi_square)),
     aggregate("entropy", &[Shared], Cells(Category, cells::entropy)),
     aggregate("kl", &[Shared, Shared], Contrast(Kl)),
@@ -148,12 +154,17 @@ const fn scalar(name: &'static str, scalar: Scalar) -> Function {
 }
 
 const fn aggregate(name: &'static str, readings: &'static [Reading], form: Form) -> Function {
-    (name, Definition::Aggregate(Aggregate { readings, takes_star: false, form, gives: Gives::Number }))
+    (name, Definition::Aggregate(Aggregate { readings, repeats: 0, takes_star: false, form, gives: Gives::Number }))
 }
 
 /// An aggregate that also takes `*`.
 const fn counter(name: &'static str, readings: &'static [Reading], form: Form) -> Function {
-    (name, Definition::Aggregate(Aggregate { readings, takes_star: true, form, gives: Gives::Number }))
+    (name, Definition::Aggregate(Aggregate { readings, repeats: 0, takes_star: true, form, gives: Gives::Number }))
+}
+
+const fn of_matrix(name: &'static str, readings: &'static [Reading], repeats: usize, function: OfMatrix) -> Function {
+    let form = Matrix(function);
+    (name, Definition::Aggregate(Aggregate { readings, repeats, takes_star: false, form, gives: Gives::Number }))
 }
 
 /// An aggregate whose value is not just any number.
@@ -175,6 +186,14 @@ pub(in crate::query) fn find(name: &str) -> Option<Function> {
     all().find(|(known, _)| *known == own_name)
 }
 
+/// A function of rows that a tree may hold, by its own name.
+pub(in crate::query) fn find_on_rows(name: &str) -> Option<&'static RowFunction> {
+    match find(name) {
+        Some((_, Definition::Scalar(OnRows(function)))) => Some(function),
+        _ => [&times::EPOCH, &times::SECONDS_AFTER, &times::DATE].into_iter().find(|function| function.name == name),
+    }
+}
+
 /// The forms of an aggregate, by its own name. Each takes another number of arguments.
 pub(in crate::query) fn aggregate_forms(name: &str) -> impl Iterator<Item = Aggregate> {
     let named = AGAINST_THE_KEY.iter().chain(FUNCTIONS).filter(move |(known, _)| *known == name);
@@ -186,7 +205,7 @@ pub(in crate::query) fn aggregate_forms(name: &str) -> impl Iterator<Item = Aggr
 
 /// The form of an aggregate that takes so many arguments.
 pub(in crate::query) fn find_aggregate(name: &str, arity: usize) -> Option<Aggregate> {
-    aggregate_forms(name).find(|aggregate| aggregate.readings.len() == arity)
+    aggregate_forms(name).find(|aggregate| aggregate.takes(arity))
 }
 
 /// The name of which an unknown one may be a slip, or else the empty text.
@@ -201,6 +220,14 @@ pub(in crate::query) fn nearest(unknown: &str) -> &'static str {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn each_aggregate_has_a_method_of_its_name() {
+        let source = include_str!("../compose.rs");
+        for (name, _) in all().filter(|(_, definition)| matches!(definition, Definition::Aggregate(_))) {
+            assert!(source.contains(&format!(" {name}(")), "{name}");
+        }
+    }
 
     #[test]
     fn each_name_is_one_functions() {

@@ -87,6 +87,7 @@ impl Written {
             Op::Ntile(tiles) => Phrase::call("ntile_of", [arg(0), &Phrase::word(&tiles.to_string())]),
             Op::Known(value, _) => Phrase::call("reference", [&Phrase::number(*value)]),
             Op::Spread(counts) => Phrase::call("reference", [arg(0), &Phrase::counts(counts)]),
+            Op::Fitted(moments) => Phrase::call("mahalanobis", [arg(0), &Phrase::word(&format!("{moments:?}"))]),
             Op::JointMean { index } => call(&format!("joint_mean_{index}")),
         }
     }

@@ -85,17 +85,11 @@ impl Phrase {
     }
 
     pub(super) fn unary(function: Unary, arg: &Self) -> Self {
-        let name = match function {
-            Unary::Ln => "ln",
-            Unary::Exp => "exp",
-            Unary::Abs => "abs",
-            Unary::Sin => "sin",
-            Unary::Cos => "cos",
-            Unary::Power(0.5) => "sqrt",
+        match function.name() {
+            Ok(name) => Self::call(name, [arg]),
             // Not `pow`, which may round otherwise.
-            Unary::Power(exponent) => return Self::call("power", [arg, &Self::number(exponent)]),
-        };
-        Self::call(name, [arg])
+            Err(exponent) => Self::call("power", [arg, &Self::number(exponent)]),
+        }
     }
 
     pub(super) fn logarithm(base: f64, arg: &Self) -> Self {

@@ -175,6 +175,7 @@ impl<'a> Namer<'a> {
             Node::Div(a, b) => Phrase::infix(value(a), "/", value(b), Binding::Product),
             Node::Pow(base, exponent) => Phrase::call("pow", [value(base), value(exponent)]),
             Node::RelativeEntropy(p, q) => Phrase::call("relative_entropy", [value(p), value(q)]),
+            Node::Atan2(y, x) => Phrase::call("atan2", [value(y), value(x)]),
             Node::Unary(function, a) => Phrase::unary(function, value(a)),
             Node::Bounded(a, range) => {
                 Phrase::call("clamp", [value(a), &Phrase::number(range.low), &Phrase::number(range.high)])
@@ -191,7 +192,7 @@ impl<'a> Namer<'a> {
             Node::Sum(_) | Node::Count(_) | Node::Deviation { .. } | Node::CoDeviation { .. } | Node::Statistic(_) => {
                 Phrase::number(f64::NAN)
             }
-            Node::Aged(_) => Phrase::number(f64::NAN),
+            Node::Aged(_) | Node::Link(..) | Node::Matrix(..) => Phrase::number(f64::NAN),
         }
     }
 

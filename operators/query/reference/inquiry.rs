@@ -5,10 +5,11 @@ use std::ops::Range;
 
 use minicbor::{Decode, Encode};
 
-use crate::geometry::{Anchor, Grid, Term, Tolerance, Totals};
+use crate::geometry::{Anchor, Grid, Term, Tolerance, Totals, triangle};
 use crate::query::error::QueryError;
 use crate::query::expr::Expr;
 use crate::query::feed::{NO_ITEM, Sketching};
+use crate::query::functions::matrices;
 use crate::query::kernel::Type;
 use crate::query::lookback::Framing;
 use crate::query::plan::{Plan, Prepared};
@@ -30,6 +31,8 @@ pub(super) enum Inquiry {
     /// The quantiles that cut a column's values into so many tiles.
     Edges(Items, usize),
     Spread(Items),
+    /// The means and covariances of the columns of this call of `max_eigenvalue`.
+    Moments(Expr),
 }
 
 /// What one item is made of each row that passes a filter.
@@ -51,6 +54,9 @@ pub(super) enum Fact {
     /// Each item's count, in order of item.
     #[n(2)]
     Spread(#[n(0)] Vec<(u64, i64)>),
+    /// The means, and then the upper triangle of the covariance, row by row. Over no rows they are 0.
+    #[n(3)]
+    Moments(#[n(0)] Vec<f64>),
 }
 
 /// Gives the reference's cells of some columns.
@@ -61,6 +67,7 @@ impl Inquiry {
     pub(super) fn name(&self, typing: &Typing) -> String {
         let asked = match self {
             Self::Value(value) => value.canonical(),
+            Self::Moments(call) => format!("moments of {}", call.canonical()),
             Self::Edges(items, tiles) => format!("{tiles} tiles of {}", items.value.canonical()),
             Self::Spread(Items { value, read_as, coding, filter }) => {
                 let kind = match (coding, read_as) {
@@ -77,8 +84,10 @@ impl Inquiry {
 
     /// Where a message about it points.
     pub(super) fn subject(&self) -> &Expr {
-        let (Self::Value(value) | Self::Edges(Items { value, .. }, _) | Self::Spread(Items { value, .. })) = self;
-        value
+        match self {
+            Self::Value(value) | Self::Moments(value) => value,
+            Self::Edges(items, _) | Self::Spread(items) => &items.value,
+        }
     }
 
     /// A fact of its kind, for compiling with no reference.
@@ -87,19 +96,32 @@ impl Inquiry {
             Self::Value(_) => Fact::Value(Some(1.0)),
             Self::Edges(_, tiles) => Fact::Edges(vec![0.0; tiles - 1]),
             Self::Spread(_) => Fact::Spread(vec![(0, 1)]),
+            Self::Moments(call) => {
+                let size = call.as_aggregate().map_or(0, |call| call.args.len());
+                let identity = triangle(size).map(|(row, column)| f64::from(row == column));
+                Fact::Moments(std::iter::repeat_n(0.0, size).chain(identity).collect())
+            }
         }
     }
 
     pub(super) fn columns(&self, sketching: &Sketching, typing: &Typing) -> Result<Vec<(String, Kind)>, QueryError> {
         match self {
-            Self::Value(value) => Ok(plan_of(value, sketching, typing)?.columns),
+            Self::Value(value) | Self::Moments(value) => Ok(plan_of(value, sketching, typing)?.columns),
             Self::Edges(items, _) | Self::Spread(items) => Ok(items.compile(typing)?.0.columns),
         }
     }
 
     pub(super) fn answer(&self, sketching: &Sketching, typing: &Typing, cells: Cells) -> Result<Fact, QueryError> {
         Ok(match self {
-            Self::Value(value) => Fact::Value(evaluate(value, sketching, typing, cells)?),
+            Self::Value(value) => {
+                let Evaluation { plan, anchor, .. } = evaluate(value, sketching, typing, cells)?;
+                Fact::Value(plan.rules[0].subject(&anchor).map(|node| anchor.values[node]))
+            }
+            Self::Moments(call) => {
+                let Evaluation { plan, totals, anchor } = evaluate(call, sketching, typing, cells)?;
+                let moments = matrices::fit(&plan.rules[0].model.function, &totals.sums, &anchor);
+                Fact::Moments(moments.into_iter().map(|moment| if moment.is_finite() { moment } else { 0.0 }).collect())
+            }
             Self::Edges(items, tiles) => Fact::Edges(edges(&items.count(typing, cells)?, *tiles)),
             Self::Spread(items) => Fact::Spread(items.count(typing, cells)?),
         })
@@ -161,7 +183,14 @@ fn plan_of(value: &Expr, sketching: &Sketching, typing: &Typing) -> Result<Plan,
     Ok(plan)
 }
 
-fn evaluate(value: &Expr, sketching: &Sketching, typing: &Typing, cells: Cells) -> Result<Option<f64>, QueryError> {
+/// A plan of one rule, and its function at the reference's totals.
+struct Evaluation {
+    plan: Plan,
+    totals: Totals,
+    anchor: Anchor,
+}
+
+fn evaluate(value: &Expr, sketching: &Sketching, typing: &Typing, cells: Cells) -> Result<Evaluation, QueryError> {
     let plan = plan_of(value, sketching, typing)?;
     let rule = &plan.rules[0];
     let (width, slots) = plan.widths();
@@ -183,7 +212,7 @@ fn evaluate(value: &Expr, sketching: &Sketching, typing: &Typing, cells: Cells) 
     }
     let mut anchor = Anchor::default();
     totals.evaluate(&rule.model, &mut anchor);
-    Ok(rule.subject(&anchor).map(|node| anchor.values[node]))
+    Ok(Evaluation { plan, totals, anchor })
 }
 
 fn chunks(asked: &Expr, table: &[Column]) -> Result<impl Iterator<Item = Range<usize>> + use<>, QueryError> {

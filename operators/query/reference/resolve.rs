@@ -52,6 +52,7 @@ impl Resolver<'_> {
         let resolved = match (&expr.0.op, contrast_of(expr)) {
             (Op::Reference, _) => self.value(expr),
             (&Op::Ntile(tiles), _) => self.tile(expr, tiles),
+            (Op::Aggregate { name: "mahalanobis", .. }, _) => self.fit(expr),
             (_, Some(contrast)) => self.contrast(expr, contrast),
             _ => self.operands(expr),
         }?;
@@ -82,6 +83,14 @@ impl Resolver<'_> {
         let Fact::Edges(edges) = (self.ask)(&Inquiry::Edges(items, tiles))? else { return Err(damaged(expr)) };
         let args = [value].into_iter().chain(edges.into_iter().map(Expr::from)).collect();
         Ok(in_place_of(expr, Op::OnRows(&BUCKET), args))
+    }
+
+    /// The largest eigenvalue of the same columns keeps all the sums that their covariance needs.
+    fn fit(&mut self, call: &Expr) -> Resolved {
+        let args = self.operands(call)?.0.args.clone();
+        let columns = in_place_of(call, Op::Aggregate { name: "max_eigenvalue", gives: Type::Number }, args);
+        let Fact::Moments(fitted) = (self.ask)(&Inquiry::Moments(columns.clone()))? else { return Err(damaged(call)) };
+        Ok(in_place_of(call, Op::Fitted(fitted.into()), vec![columns]))
     }
 
     /// Its last argument is its filter.

@@ -134,7 +134,7 @@ impl RowCompiler {
             Op::Last(_) | Op::Ago(_) => Err(expr.invalid(
                 "last and ago stand around aggregates, as in ago('1d', avg(x)), or around an argument of psi, js, ks or kl",
             )),
-            Op::Aggregate { .. } | Op::Overall | Op::JointMean { .. } => {
+            Op::Aggregate { .. } | Op::Overall | Op::JointMean { .. } | Op::Fitted(_) => {
                 Err(expr.invalid("an aggregate cannot stand inside another, in a key, or in a filter on rows"))
             }
         }

@@ -56,7 +56,7 @@ impl Types {
             Op::Like | Op::ListContains | Op::HasWord => Some(Type::Condition),
             Op::Aggregate { gives, .. } => Some(*gives),
             Op::Number(_) | Op::Integer(_) | Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Pow => Some(Type::Number),
-            Op::Unary(_) | Op::Log(_) | Op::Greatest | Op::JointMean { .. } => Some(Type::Number),
+            Op::Unary(_) | Op::Log(_) | Op::Greatest | Op::JointMean { .. } | Op::Fitted(_) => Some(Type::Number),
         };
         self.inferred.insert(expr.address(), inferred);
         inferred

@@ -64,7 +64,12 @@ fn find(name: &str, place: &Place) -> Result<(&'static str, Definition), QueryEr
     table::find(name).ok_or_else(unknown)
 }
 
-fn apply(name: &str, mut args: Vec<Expr>, filter: Option<Expr>, place: Place) -> Result<Expr, QueryError> {
+pub(in crate::query) fn apply(
+    name: &str,
+    mut args: Vec<Expr>,
+    filter: Option<Expr>,
+    place: Place,
+) -> Result<Expr, QueryError> {
     let (own_name, definition) = find(name, &place)?;
     let invalid = |problem: String| QueryError::Invalid { problem, place: place.clone() };
     match definition {
@@ -76,8 +81,7 @@ fn apply(name: &str, mut args: Vec<Expr>, filter: Option<Expr>, place: Place) ->
             .unwrap_or_else(|| Err(invalid(format!("{name} does not take {} arguments", args.len())))),
         Definition::Aggregate(_) => {
             let Some(aggregate) = table::find_aggregate(own_name, args.len()) else {
-                let arities: Vec<_> =
-                    table::aggregate_forms(own_name).map(|form| form.readings.len().to_string()).collect();
+                let arities: Vec<_> = table::aggregate_forms(own_name).map(|form| form.arity()).collect();
                 let plural = if arities == ["1"] { "" } else { "s" };
                 return Err(invalid(format!("{name} takes {} argument{plural}", arities.join(" or "))));
             };

@@ -21,8 +21,8 @@ impl Reader {
             Sql::UnaryOp { op: UnaryOperator::Minus, expr } => -self.convert(expr)?,
             Sql::UnaryOp { op: UnaryOperator::Not, expr } => !self.convert(expr)?,
             Sql::BinaryOp { left, op, right } => self.binary(left, op, right)?,
-            Sql::IsNull(inner) => self.convert(inner)?.null_test(),
-            Sql::IsNotNull(inner) => !self.convert(inner)?.null_test(),
+            Sql::IsNull(inner) => self.convert(inner)?.is_null(),
+            Sql::IsNotNull(inner) => !self.convert(inner)?.is_null(),
             Sql::IsTrue(inner) => holds(self.convert(inner)?),
             Sql::IsNotTrue(inner) => !holds(self.convert(inner)?),
             Sql::IsFalse(inner) => holds(!self.convert(inner)?),
@@ -54,7 +54,7 @@ impl Reader {
     fn is_same(&self, a: &Sql, b: &Sql) -> Result<Expr, QueryError> {
         let a = self.convert(a)?;
         let b = self.convert(b)?;
-        Ok(holds(a.equals(&b)).or(a.null_test().and(b.null_test())))
+        Ok(holds(a.equals(&b)).or(a.is_null().and(b.is_null())))
     }
 
     fn like(&self, operands: [&Sql; 2], escape: Option<&Sql>, ignores_case: bool) -> Result<Expr, QueryError> {

@@ -9,3 +9,5 @@ mod keywords;
 mod operators;
 mod reader;
 mod shorthand;
+
+pub(super) use calls::apply;

@@ -12,6 +12,7 @@ use timely::dataflow::operators::Operator;
 
 use super::counter::{Counter, Quantity, quantities};
 use crate::Tick;
+use crate::dataflow::time::Ticked;
 use crate::job::{Batch, Label};
 use crate::protocol::MonitorJob;
 use crate::synopses::{RandomizedWave, Window};
@@ -199,11 +200,11 @@ impl Windows {
     }
 }
 
-pub(super) fn updates(
-    batches: Stream<'_, Tick, Vec<Batch>>,
+pub(super) fn updates<T: Ticked>(
+    batches: Stream<'_, T, Vec<Batch>>,
     job: Arc<MonitorJob>,
     seen: Rc<Seen>,
-) -> VecCollection<'_, Tick, Counter, i128> {
+) -> VecCollection<'_, T, Counter, i128> {
     let updates = batches.unary_frontier(Exchange::new(|_| 0), "Windows", move |capability, _| {
         let sampler = RandomizedWave::new(job.settings.accuracy, Window::All).ok().filter(|_| job.settings.grouped);
         let mut windows = Windows { seen, sampler, ..Windows::default() };
@@ -215,11 +216,11 @@ pub(super) fn updates(
                 }
             });
             let Some(held) = capability.take() else { return };
-            let until = frontier.frontier().first().copied();
+            let until = frontier.frontier().first().map(T::to_tick);
             let mut session = output.session(&held);
-            windows.release(&job, until, |counter, tick, amount| session.give((counter, tick, amount)));
+            windows.release(&job, until, |counter, tick, amount| session.give((counter, T::from_tick(tick), amount)));
             drop(session);
-            capability = until.map(|until| held.delayed(&until));
+            capability = until.map(|until| held.delayed(&T::from_tick(until)));
         }
     });
     updates.as_collection()

@@ -242,7 +242,10 @@ impl<'a> Drafter<'a> {
                 let [a, b] = bend.factors.map(|factor| self.prover.gradient(factor));
                 form.add(bend.coefficient.magnitude() / margin, a, b);
             }
-            for (node, derivative) in model.function.nodes.iter().zip(self.prover.derivatives()) {
+            for (id, (node, derivative)) in model.function.nodes.iter().zip(self.prover.derivatives()).enumerate() {
+                for (weight, gradient) in self.prover.demands(&model.function, id, margin / derivative.abs()) {
+                    form.add(weight, &gradient, &gradient);
+                }
                 if let Node::Unary(Unary::Abs, kink) | Node::Greatest { gap: kink, .. } = *node {
                     let distance = anchor.values[kink].abs() + margin / derivative.abs();
                     let gradient = self.prover.gradient(kink);
@@ -271,6 +274,7 @@ impl<'a> Drafter<'a> {
         Some(Cylinder {
             moving: self.moving.clone(),
             metric: form.metric(whitening)?,
+            centring: whitening.centring.clone(),
             slopes: vec![0; self.moving.len()],
             limit: Limit::new(0.0, 1.0),
         })

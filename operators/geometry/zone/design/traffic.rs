@@ -3,11 +3,12 @@
 use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
+use crate::geometry::arithmetic::exact::Exact;
+use crate::geometry::function::model::Model;
 use crate::geometry::proof::region::Frame;
+use crate::geometry::zone::sums::centring::{Centring, WIDEST_SKEW};
 use crate::geometry::zone::sums::cylinder::WIDEST_COVARIANCE;
 
-/// Up to this many moving sums, a zone may lie askew to the axes, at the price of a larger message.
-const WIDEST_SKEW: usize = 10;
 /// The weight of the newest report, once there are many.
 const FORGETTING: f64 = 1.0 / 128.0;
 /// A change is scaled down to at most this many variances, or it would shape the zones for thousands of reports.
@@ -28,12 +29,24 @@ pub(crate) struct Traffic {
     /// The part of recent reports in which each sum moved.
     moved: Vec<f64>,
     reports: u64,
+    /// The moments are of changes under this. It is `None` until a model that needs one has had any totals.
+    centring: Option<Centring>,
 }
 
 impl Traffic {
-    pub(crate) fn new(width: usize) -> Self {
+    pub(crate) fn new(model: &Model) -> Self {
+        let width = model.width();
         let entries = if width <= WIDEST_COVARIANCE { width * width } else { width };
-        Self { moments: vec![0.0; entries], moved: vec![0.0; width], reports: 0 }
+        let centring = (Centring::means_in(model) == 0).then(Centring::default);
+        Self { moments: vec![0.0; entries], moved: vec![0.0; width], reports: 0, centring }
+    }
+
+    /// Has later changes measured from the means of these totals, if the model's are.
+    #[inline]
+    pub(crate) fn recentre(&mut self, model: &Model, sums: &[Exact]) {
+        if Centring::means_in(model) > 0 {
+            self.centring = Some(Centring::at(model, sums));
+        }
     }
 
     fn is_full(&self) -> bool {
@@ -45,7 +58,10 @@ impl Traffic {
     }
 
     /// Learns from a change that took `rows` rows.
-    pub(crate) fn observe(&mut self, change: &[f64], rows: f64) {
+    pub(crate) fn observe(&mut self, plain: &[f64], rows: f64) {
+        let Some(centring) = &self.centring else { return };
+        let centred = (!centring.is_none()).then(|| centring.apply(plain));
+        let change = centred.as_deref().unwrap_or(plain);
         self.reports += 1;
         let rate = FORGETTING.max(1.0 / self.reports as f64);
         let weight = rate / rows.max(self.surprise(change) / GREATEST_SURPRISE);
@@ -63,7 +79,7 @@ impl Traffic {
                 *moment += weight * x * x - rate * *moment;
             }
         }
-        for (moved, &x) in self.moved.iter_mut().zip(change) {
+        for (moved, &x) in self.moved.iter_mut().zip(plain) {
             *moved += rate * (f64::from(x != 0.0) - *moved);
         }
     }
@@ -82,12 +98,14 @@ impl Traffic {
     /// The sums in units in which the traffic spreads evenly.
     pub(crate) fn whitening(&self, moving: &[usize]) -> Whitening {
         let scales: Vec<f64> = moving.iter().map(|&j| self.variance(j).sqrt()).collect();
-        let skew = self.skew(moving, &scales);
-        let frame = Frame::new(self.moved.len(), moving, |row, column| match &skew {
+        let centring = self.centring.clone().unwrap_or_default();
+        let skew = centring.is_none().then(|| self.skew(moving, &scales)).flatten();
+        let mut frame = Frame::new(self.moved.len(), moving, |row, column| match &skew {
             Some(skew) => skew[(row, column)],
             None => f64::from(row == column) * scales[row],
         });
-        Whitening { frame, skew, scales }
+        centring.undo(&mut frame);
+        Whitening { frame, skew, scales, centring }
     }
 
     /// The Cholesky factor of the moving sums' covariance, if that is known and worth its bytes.
@@ -111,4 +129,6 @@ pub(crate) struct Whitening {
     /// The frame's lower triangle, unless it is the diagonal `scales`.
     pub(crate) skew: Option<DMatrix<f64>>,
     pub(crate) scales: Vec<f64>,
+    /// The scales are those of drifts under this.
+    pub(crate) centring: Centring,
 }

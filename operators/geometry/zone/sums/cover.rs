@@ -52,7 +52,19 @@ impl Cover {
 fn invert_diagonal(cylinder: &Cylinder, width: usize) -> Option<(Frame, f64)> {
     let inverse = |row: usize, column: usize| if row == column { 1.0 / cylinder.entry(row, row) } else { 0.0 };
     let is_usable = (0..cylinder.moving.len()).all(|row| inverse(row, row).is_normal());
-    is_usable.then(|| (Frame::new(width, &cylinder.moving, inverse), ROUNDING))
+    let mut frame = is_usable.then(|| Frame::new(width, &cylinder.moving, inverse))?;
+    if cylinder.centring.is_none() {
+        return Some((frame, ROUNDING));
+    }
+    cylinder.centring.undo(&mut frame);
+    // What each row of `W` times the frame would be if nothing in it cancelled.
+    let length = |coordinate: usize| frame.rows[coordinate].as_deref().map_or(0.0, norm);
+    let uncancelled = |(row, &coordinate): (usize, &usize)| {
+        let addends = cylinder.centring.addends(coordinate).iter().map(|&(from, factor)| factor.abs() * length(from));
+        cylinder.entry(row, row) * (length(coordinate) + addends.sum::<f64>())
+    };
+    let sizes: Vec<f64> = cylinder.moving.iter().enumerate().map(uncancelled).collect();
+    Some((frame, 2.0 * ROUNDING * norm(&sizes)))
 }
 
 fn invert_triangular(cylinder: &Cylinder, width: usize) -> Option<(Frame, f64)> {

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::centring::Centring;
 use crate::geometry::zone::limit::Limit;
 
 /// Up to this many sums, the traffic's covariance is kept, and only then can a metric be triangular.
@@ -34,6 +35,8 @@ impl Metric {
 pub(crate) struct Cylinder {
     pub(crate) moving: Vec<usize>,
     pub(crate) metric: Metric,
+    /// It applies before the metric, and is a part of `W`. Only a diagonal metric has one.
+    pub(crate) centring: Centring,
     pub(crate) slopes: Vec<i32>,
     pub(crate) limit: Limit,
 }
@@ -44,12 +47,13 @@ impl Cylinder {
         Self {
             moving: Vec::new(),
             metric: Metric::Diagonal(Vec::new()),
+            centring: Centring::default(),
             slopes: Vec::new(),
             limit: Limit::new(0.0, 0.0),
         }
     }
 
-    /// An entry of `W`.
+    /// An entry of the metric.
     pub(super) fn entry(&self, row: usize, column: usize) -> f64 {
         match &self.metric {
             Metric::Diagonal(grades) if row == column => libm::exp2(f64::from(grades[row]) / Metric::GRADES_PER_OCTAVE),

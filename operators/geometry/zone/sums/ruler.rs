@@ -26,6 +26,8 @@ struct Extent {
 pub(crate) struct Ruler {
     /// The columns of `W`, padded to a square over all coordinates, or nothing when it is diagonal.
     columns: Vec<f64>,
+    /// The rows of `W` as coordinates and their weights, if it has a centring.
+    sparse_rows: Vec<Vec<(usize, f64)>>,
     /// For each coordinate: the length of its column of `W`, which is 0 just when it is frozen, and its slope.
     lengths: Vec<f64>,
     slopes: Vec<f64>,
@@ -52,7 +54,15 @@ impl Ruler {
             }
         }
 
-        Self { columns, lengths, slopes, normal_length: norm(&normal), limit: cylinder.limit }
+        let sparse_rows = if cylinder.centring.is_none() { Vec::new() } else { sparse_rows(cylinder) };
+        for (row, slope) in sparse_rows.iter().zip(&normal) {
+            for &(coordinate, entry) in &row[1..] {
+                lengths[coordinate] = libm::hypot(lengths[coordinate], entry);
+                slopes[coordinate] += slope * entry;
+            }
+        }
+
+        Self { columns, sparse_rows, lengths, slopes, normal_length: norm(&normal), limit: cylinder.limit }
     }
 
     /// How much of the cylinder it takes to hold every drift within `error` of this one.
@@ -116,6 +126,9 @@ impl Ruler {
 
     #[inline(always)]
     fn squared_lengths(&self, drifts: &[[f64; ABREAST]]) -> [f64; ABREAST] {
+        if !self.sparse_rows.is_empty() {
+            return std::array::from_fn(|i| self.sparse_squared_length(&|coordinate| drifts[coordinate][i]));
+        }
         let width = drifts.len();
         let lengths = &self.lengths[..width];
         let mut squared = [0.0; ABREAST];
@@ -171,6 +184,9 @@ impl Ruler {
     #[inline(always)]
     fn squared_length(&self, drift: &[f64]) -> f64 {
         let width = drift.len();
+        if !self.sparse_rows.is_empty() {
+            return self.sparse_squared_length(&|coordinate| drift[coordinate]);
+        }
         if self.columns.is_empty() {
             let lengths = &self.lengths[..width];
             return (0..width).map(|j| (lengths[j] * drift[j]).powi(2)).sum();
@@ -184,6 +200,31 @@ impl Ruler {
         }
         image[..width].iter().map(|x| x * x).sum()
     }
+
+    #[cold]
+    fn sparse_squared_length(&self, drift: &impl Fn(usize) -> f64) -> f64 {
+        let image =
+            |row: &Vec<(usize, f64)>| row.iter().map(|&(coordinate, entry)| entry * drift(coordinate)).sum::<f64>();
+        self.sparse_rows.iter().map(|row| image(row).powi(2)).sum()
+    }
+}
+
+/// Each row starts with its own coordinate, has none twice, and leaves out those that are frozen.
+fn sparse_rows(cylinder: &Cylinder) -> Vec<Vec<(usize, f64)>> {
+    let mut rows = Vec::new();
+    for (place, &coordinate) in cylinder.moving.iter().enumerate() {
+        let weight = cylinder.entry(place, place);
+        let mut row = vec![(coordinate, weight)];
+        let moves = |&&(from, _): &&(usize, f64)| cylinder.moving.binary_search(&from).is_ok();
+        for &(from, factor) in cylinder.centring.addends(coordinate).iter().filter(moves) {
+            match row.iter_mut().find(|(known, _)| *known == from) {
+                Some((_, entry)) => *entry += weight * factor,
+                None => row.push((from, weight * factor)),
+            }
+        }
+        rows.push(row);
+    }
+    rows
 }
 
 #[inline(always)]

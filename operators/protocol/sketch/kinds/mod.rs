@@ -2,5 +2,6 @@
 
 pub(super) mod distinct;
 pub(super) mod join;
+pub(super) mod own;
 pub(super) mod sum;
 pub(super) mod whole;

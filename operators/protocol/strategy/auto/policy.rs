@@ -322,6 +322,9 @@ impl Policy for Auto {
     }
 
     fn establish(&mut self, case: &mut Case, spans: &mut [Span]) -> Result<(), Command> {
+        for (part, zoning) in self.parts.iter_mut().enumerate() {
+            zoning.samples.recentre(&case.estimates.bundle.parts[part].plan.model, &case.estimates.totals[part]);
+        }
         let sites = case.members.len();
         let mut failed = Vec::new();
         for (place, (zoning, part)) in self.parts.iter_mut().zip(&case.estimates.bundle.parts).enumerate() {

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use crate::geometry::{self, Change, Fill, Goal, Model, Traffic, Zone, design_for_nearest};
+use crate::geometry::{self, Change, Fill, Goal, Model, Totals, Traffic, Zone, design_for_nearest};
 use crate::protocol::strategy::estimate::Estimate;
 use crate::protocol::strategy::member::Members;
 use crate::protocol::wire::{Section, change_bytes, decode_share, encode_share};
@@ -60,11 +60,16 @@ impl Shares {
 
 impl Samples {
     pub(super) fn new(model: &Model) -> Self {
-        Self { traffic: Traffic::new(model.width()), recent: VecDeque::new(), fresh: 0 }
+        Self { traffic: Traffic::new(model), recent: VecDeque::new(), fresh: 0 }
     }
 
     pub(super) fn restart(&mut self) {
         self.fresh = 0;
+    }
+
+    #[inline]
+    pub(super) fn recentre(&mut self, model: &Model, totals: &Totals) {
+        self.traffic.recentre(model, &totals.sums);
     }
 
     /// Whether the report of this number, among so many sites, is one to take.

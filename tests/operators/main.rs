@@ -1,0 +1,4 @@
+//! The prelude's operators, as a program uses them.
+
+mod own_synopsis;
+mod timestamps;
