@@ -38,8 +38,8 @@ fn main() -> Result<(), geomon::BuildError> {
             packets.advance_to(at(seconds));
             packets.send((router, bytes));
         }
-        visitors.update_at("hall", at(2), 3);
-        visitors.update_at("hall", at(5), -1);
+        visitors.update_at("hall", at(2), 4);
+        visitors.update_at("hall", at(5), -2);
         captured
     });
 

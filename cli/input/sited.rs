@@ -3,11 +3,15 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use geomon::{Batch, Column, Kind, Labels, Table, Texts, Tick};
 
 use super::lineup::InputSite;
 use super::reader::{Chunk, Reader};
 use crate::failure::Failure;
+
+/// So many rows show whether there are few sites and keys, or thousands.
+const COUNTED_ROWS: usize = 4096;
 
 /// Where rows get their sites.
 #[derive(Clone, Debug)]
@@ -105,6 +109,16 @@ impl SitedRows {
 
     pub(crate) fn is_empty(&self) -> bool {
         self.ticks.is_empty()
+    }
+
+    /// How many different sites and keys its first rows have, if those are named by columns.
+    pub(crate) fn some_windows(&self) -> usize {
+        let sites = if let Sites::Names(names) = &self.sites { Some(names) } else { None };
+        if sites.is_none() && self.keys.is_none() {
+            return 0;
+        }
+        let window = |row| [sites, self.keys.as_ref()].map(|texts| texts.map(|texts| texts.get(row)));
+        (0..self.len().min(COUNTED_ROWS)).map(window).collect::<HashSet<_>>().len()
     }
 
     /// Whether it has a row at `tick` or later, or assumes anything of such a tick.

@@ -27,7 +27,11 @@ impl Format {
 
 /// Escapes more than JSON demands, so that the line is also safe on a terminal.
 pub(super) fn json(line: &Line, out: &mut String) {
-    for c in serde_json::to_string(line).expect("a map with text keys is valid JSON").chars() {
+    let text = serde_json::to_string(line).expect("a map with text keys is valid JSON");
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        return out.extend([&text, "\n"]);
+    }
+    for c in text.chars() {
         if is_unsafe(c) {
             write!(out, "\\u{:04x}", u32::from(c)).ok();
         } else {

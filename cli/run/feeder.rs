@@ -18,10 +18,12 @@ const QUEUE: usize = 2;
 /// Finished files are read further ahead, so that reading goes on through a busy spell. A checkpoint would have to hold
 /// all those rows, and on live input they would only be delay.
 const LONG_QUEUE: usize = 24;
-/// Each advance of the frontier takes some time for each site. So where files are read ahead it waits for so many rows a
-/// site, and for so many in all at the most, since more would not stay in the cache.
+/// Each advance of the frontier takes some time for each site and key. So where files are read ahead it waits for so many
+/// rows for each, and for so many in all at the most, since more would not stay in the cache.
 const ROWS_FOR_A_SITE: usize = 64;
-const MOST_ROWS_BETWEEN_ADVANCES: usize = 1 << 16;
+const MOST_ROWS_BETWEEN_ADVANCES: usize = 1 << 17;
+/// Rows are counted for their sites and keys once in so many batches.
+const BATCHES_FOR_A_COUNT: usize = 16;
 
 pub(super) enum Parcel {
     /// `rows` counts all workers' rows, and no later one is before `frontier`.
@@ -45,6 +47,8 @@ pub(super) struct Feeder {
     pub seat: Seat,
     /// A job with a step is to need little memory, so it does not read far ahead.
     pub has_step: bool,
+    /// Each key has windows of its own, and the rows do not show how many keys there are.
+    pub computes_keys: bool,
     pub control: Arc<Control>,
     pub gauges: Arc<Gauges>,
     pub saver: Option<Arc<Saver>>,
@@ -85,8 +89,9 @@ impl Feeder {
 
     /// `reached` follows the frontier of the rows that have been dealt, which the workers may not have been told.
     fn read_all(&mut self, reached: &mut Tick, senders: &Senders) -> Result<(), Failure> {
-        let sites = if self.reads_ahead() { self.labelling.known_sites(&self.reader) } else { 0 };
-        let stride = sites.saturating_mul(ROWS_FOR_A_SITE).min(MOST_ROWS_BETWEEN_ADVANCES);
+        let reads_ahead = self.reads_ahead();
+        let mut stride = 0;
+        let mut batches = 0;
         let mut told = *reached;
         let mut rows_since_told = 0;
         while let Some(rows) = self.labelling.next(&mut self.reader, self.seat.process)? {
@@ -95,6 +100,12 @@ impl Feeder {
             if let Some(saver) = &self.saver {
                 saver.note_read(rows.clone(), self.reader.position());
             }
+            if reads_ahead && batches % BATCHES_FOR_A_COUNT == 0 {
+                let windows = self.labelling.known_sites(&self.reader).max(rows.some_windows());
+                let windows = if self.computes_keys { usize::MAX } else { windows };
+                stride = windows.saturating_mul(ROWS_FOR_A_SITE).min(MOST_ROWS_BETWEEN_ADVANCES);
+            }
+            batches += 1;
             let portion = self.portion(rows);
             *reached = self.reader.frontier();
             rows_since_told += portion.rows();

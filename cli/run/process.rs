@@ -107,6 +107,7 @@ impl Process {
         let is_live = reader.is_live();
         let feeder = Feeder {
             reader,
+            computes_keys: self.job.query.is_keyed() && labelling.by.is_none() && !self.job.query.is_grouped,
             labelling,
             tracked_columns: percentiles.as_ref().map(|percentiles| percentiles.columns.clone()),
             seat: self.seat(),

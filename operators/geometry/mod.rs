@@ -25,6 +25,7 @@ mod zone;
 pub(crate) use arithmetic::exact::{Exact, two_sum};
 pub(crate) use arithmetic::interval::{Interval, ROUNDING, Span, greatest, least};
 pub(crate) use arithmetic::vector::towards;
+pub(crate) use fence::atlas::Atlas;
 pub(crate) use fence::reach::Reach;
 pub(crate) use fence::shape::{Axis, Fence, Point, Side, Sides};
 pub(crate) use fence::territory::{Reading, Surveyor, Territory};

@@ -37,6 +37,9 @@ impl Milestones {
     /// The first that is later than a tick, or the last tick of all.
     #[inline]
     pub(crate) fn after(&self, origin: Option<Tick>, tick: Tick) -> Tick {
+        if self.ages.is_empty() && self.warm_up.is_none() {
+            return Tick::MAX;
+        }
         self.ticks(origin).filter(|&milestone| milestone > tick).min().unwrap_or(Tick::MAX)
     }
 

@@ -42,6 +42,7 @@ pub(crate) struct Settings {
 
 impl Settings {
     /// Fails if so many of a resource are more than the job may hold.
+    #[inline]
     pub(crate) fn within(&self, resource: Resource, count: usize) -> Result<(), MonitorError> {
         let limit = self.limits[resource as usize].unwrap_or(resource.default_limit());
         if count <= limit { Ok(()) } else { Err(MonitorError::Limit { resource, limit }) }
@@ -59,6 +60,7 @@ impl Settings {
     }
 
     /// The tick so many time windows after `tick`, which never comes if there is no time window.
+    #[inline]
     pub(crate) fn spans_after(&self, tick: Tick, spans: u64) -> Tick {
         self.span().map_or(Tick::MAX, |span| tick.saturating_add(span.saturating_mul(spans)))
     }

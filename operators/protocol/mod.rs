@@ -15,6 +15,7 @@ pub(crate) mod rounds;
 mod run;
 mod simulator;
 mod site;
+mod site_map;
 pub(crate) mod sketch;
 mod strategy;
 mod wire;

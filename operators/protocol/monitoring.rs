@@ -77,7 +77,7 @@ impl Relayed for MonitorJob {
         for directive in directives {
             let stopped = directive.horizon(reached).max(directive.commit);
             scans.extend(scans_of(queues.before(lines_of(directive.topic), stopped)));
-            scans.push(Scan { topic: directive.topic, stopped: Some(stopped), key: None, reports: Vec::new() });
+            scans.push(Scan { stopped: Some(stopped), ..Scan::new(directive.topic) });
         }
         Reply::Scans(scans)
     }
@@ -89,16 +89,18 @@ fn lines_of(Topic { key, bundle }: Topic) -> RangeInclusive<Line> {
 
 /// The letters of each topic come together, and among those each site's.
 fn scans_of<'a>(letters: impl Iterator<Item = &'a Letter>) -> Vec<Scan> {
+    let letters: Vec<&Letter> = letters.collect();
     let mut scans: Vec<Scan> = Vec::new();
-    for Letter { line, key_text, body, .. } in letters {
-        let topic = Topic { key: line.key, bundle: line.bundle };
+    let mut encoded = Vec::new();
+    for own in letters.chunk_by(|a, b| a.line == b.line) {
+        let Line { key, bundle, site } = own[0].line;
+        let topic = Topic { key, bundle };
         let known = scans.pop_if(|scan| scan.topic == topic);
-        let scan = scans.push_mut(known.unwrap_or(Scan { topic, stopped: None, key: None, reports: Vec::new() }));
-        scan.key = scan.key.take().or_else(|| key_text.clone());
-        match scan.reports.last_mut() {
-            Some((site, reports)) if *site == line.site => reports.extend_from_slice(body),
-            _ => scan.reports.push((line.site, body.clone().into())),
-        }
+        let scan = scans.push_mut(known.unwrap_or(Scan::new(topic)));
+        scan.key = scan.key.take().or_else(|| own.iter().find_map(|letter| letter.key_text.clone()));
+        encoded.clear();
+        encoded.extend(own.iter().flat_map(|letter| &letter.body));
+        scan.reports.push(site, &encoded);
     }
     scans
 }

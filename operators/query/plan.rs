@@ -349,6 +349,7 @@ fn check_sizes(values: &[f64], prepared: &Prepared) -> Result<(), (usize, RowFau
     }
 }
 
+#[inline]
 pub(crate) fn are_small_integers(values: &[f64]) -> bool {
     // Doubles of this size have no fraction, so adding it and taking it away rounds, and faster than `round`.
     const ROUNDER: f64 = 3.0 * (1u64 << 51) as f64;

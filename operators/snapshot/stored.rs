@@ -250,6 +250,9 @@ pub(crate) struct StoredHub {
     /// If it is a fleet's, whose windows are all at the agents.
     #[n(11)]
     pub(crate) fleet: Option<StoredFleet>,
+    /// Those of `forgotten` whose alerts had fired and not recovered.
+    #[n(12)]
+    pub(crate) latched: Option<Vec<(u64, usize)>>,
 }
 
 impl StoredHub {

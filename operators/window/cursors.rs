@@ -12,7 +12,7 @@ use crate::query::{Lookback, RulePlan};
 use crate::synopses::Window;
 
 /// Where each of a job's lookbacks is. The first has no lag, so every row up to now has arrived in it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Cursors(SmallVec<[Cursor; 2]>);
 
 /// How some rules' cursors move.
@@ -67,10 +67,15 @@ impl Cursors {
     /// Adds how a rule's sums change on the way to some later cursors, without rounding.
     #[inline]
     pub(crate) fn add_change(&self, later: &Self, log: &Log, rule: &RulePlan, sums: &mut [Exact]) {
+        let [only] = rule.used[..] else { return self.add_change_of_each(later, log, rule, sums) };
+        for (rows, sign) in self[only].until(later[only]) {
+            log.add_up(rule, rows, sign, sums);
+        }
+    }
+
+    /// The same for a rule whose sums are over different lookbacks.
+    fn add_change_of_each(&self, later: &Self, log: &Log, rule: &RulePlan, sums: &mut [Exact]) {
         self.moves(later, rule, |lookback, rows, sign| {
-            if rule.used.len() == 1 {
-                return log.add_up(rule, rows, sign, sums);
-            }
             let mut all: Sums = smallvec![Exact::default(); sums.len()];
             log.add_up(rule, rows, sign, &mut all);
             for coordinate in (0..sums.len()).filter(|&coordinate| rule.term_lookbacks[coordinate] == lookback) {
@@ -86,6 +91,17 @@ impl Cursors {
             for (rows, sign) in self[lookback].until(later[lookback]) {
                 log.cells(feed, rows, sign, &mut visit);
             }
+        }
+    }
+}
+
+/// A small vector's own copy goes item by item.
+impl Clone for Cursors {
+    #[inline]
+    fn clone(&self) -> Self {
+        match self.0[..] {
+            [only] => Self(SmallVec::from_buf_and_len([only; 2], 1)),
+            _ => Self(SmallVec::from_slice(&self.0)),
         }
     }
 }
@@ -135,6 +151,14 @@ impl Windows {
     /// Cursors that have yet to reach a row.
     pub(crate) fn empty_at(&self, row: u64) -> Cursors {
         Cursors(smallvec![Cursor::empty_at(row); self.lookbacks.len()])
+    }
+
+    /// The cursors at the end of a tick, on a log that still has the rows in them.
+    pub(crate) fn at(&self, log: &Log, tick: Tick) -> Cursors {
+        let mut cursors = self.empty_at(log.held().start);
+        self.advance(log, &mut cursors, tick);
+        self.let_go_of_totals(&mut cursors);
+        cursors
     }
 
     /// Applies every change up to and including a tick.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::simd::{Rows, prefetch, prefetch_beyond};
+use super::simd::{Rows, prefetch, prefetch_at, prefetch_beyond};
 use super::summation;
 use crate::Tick;
 use crate::geometry::{Cell, Exact, Term};
@@ -86,7 +86,7 @@ impl Log {
     pub(crate) fn push(&mut self, tick: Tick, terms: &[f64], items: &[u64], weight: i64) {
         debug_assert_eq!(terms.len(), self.width);
         self.ticks.push(tick);
-        self.terms.extend_from_slice(terms);
+        self.push_terms(terms);
         self.prefetch_room();
         if !items.is_empty() {
             self.items.extend_from_slice(items);
@@ -94,12 +94,24 @@ impl Log {
         }
     }
 
+    #[inline(always)]
+    fn push_terms(&mut self, terms: &[f64]) {
+        match *terms {
+            // The commonest row has one value, and a copy of a known length takes no call.
+            [count, value] => self.terms.extend_from_slice(&[count, value]),
+            _ => self.terms.extend_from_slice(terms),
+        }
+    }
+
     /// Adds a copy of a row of another log of the same plan, at a tick.
+    #[inline]
     pub(crate) fn push_from(&mut self, other: &Self, row: u64, tick: Tick) {
         self.is_whole &= other.is_whole;
         self.ticks.push(tick);
-        self.terms.extend_from_slice(other.terms(row));
-        self.items.extend_from_slice(other.items(row));
+        self.push_terms(other.terms(row));
+        if self.slots > 0 {
+            self.items.extend_from_slice(other.items(row));
+        }
     }
 
     /// Adds a row whose terms are 1 and then its values.
@@ -136,6 +148,11 @@ impl Log {
     #[inline(always)]
     pub(crate) fn has_room(&self, terms: usize) -> bool {
         self.ticks.len() != self.ticks.capacity() && self.terms.capacity() - self.terms.len() >= terms
+    }
+
+    /// Numbers its rows anew, so that the next will have the number `end`.
+    pub(crate) fn renumber(&mut self, end: u64) {
+        self.first = end - self.ticks.len() as u64;
     }
 
     /// The numbers of the rows that it holds.
@@ -184,6 +201,14 @@ impl Log {
         prefetch(&self.terms[(departed - behind) * self.width..][..entering.len()]);
     }
 
+    /// Fetches one row, or the room for the next to come.
+    #[inline(always)]
+    pub(crate) fn prefetch_row(&self, row: u64) {
+        let place = self.place(row);
+        prefetch_at(&self.ticks, place * size_of::<Tick>());
+        prefetch_at(&self.terms, place * self.width * size_of::<f64>());
+    }
+
     /// A row's tick, or the last tick of all for a row that has yet to come.
     #[inline]
     pub(crate) fn tick(&self, row: u64) -> Tick {
@@ -217,38 +242,55 @@ impl Log {
         &self.items[self.place(row) * self.slots..][..self.slots]
     }
 
-    /// Puts the rows from `row` on in order of tick, keeping the order of equals.
-    pub(crate) fn sort_from(&mut self, row: u64) {
+    /// Puts the rows from `row` on in order of tick, keeping the order of equals. If any has moved, it returns the place
+    /// that each of them had.
+    pub(crate) fn sort_from(&mut self, row: u64) -> Option<Vec<usize>> {
         let start = self.place(row);
         if self.ticks[start..].is_sorted() {
-            return;
+            return None;
         }
         let mut order: Vec<usize> = (start..self.ticks.len()).collect();
         order.sort_by_key(|&place| self.ticks[place]);
         arrange(&mut self.ticks, 1, start, &order);
         arrange(&mut self.terms, self.width, start, &order);
         arrange(&mut self.items, self.slots, start, &order);
+        Some(order)
     }
 
     /// Drops the rows before `row`, once they are two thirds of all and so worth moving the rest for.
+    #[inline(always)]
     pub(crate) fn release(&mut self, row: u64) {
         let count = self.place(row);
-        if 3 * count >= 2 * self.ticks.len() {
-            self.ticks.drain(..count);
-            self.terms.drain(..count * self.width);
-            self.items.drain(..count * self.slots);
-            self.first = row;
+        if count > 0 && 3 * count >= 2 * self.ticks.len() {
+            self.drop_first(count);
         }
     }
 
+    fn drop_first(&mut self, count: usize) {
+        self.ticks.drain(..count);
+        self.terms.drain(..count * self.width);
+        self.items.drain(..count * self.slots);
+        self.first += count as u64;
+    }
+
     /// Adds `sign` times some rows' terms to `sums`, without rounding.
+    #[inline(always)]
     pub(crate) fn add_up(&self, rule: &RulePlan, rows: Range<u64>, sign: f64, sums: &mut [Exact]) {
-        if !rows.is_empty() && !sums.is_empty() {
-            let rows = self.rows_at(self.place(rows.start)..self.place(rows.end), rule.offset);
-            // A pane has each product in full already.
-            let terms = if self.is_summed { &vec![Term::Value; sums.len()] } else { &rule.model.terms };
-            summation::add_up(rows, terms, self.is_whole, sign, sums);
+        let is_unrounded = || self.is_whole || !rule.model.terms.iter().any(|term| matches!(term, Term::Product { .. }));
+        if rows.start + 1 == rows.end && is_unrounded() {
+            for (sum, term) in sums.iter_mut().zip(&self.terms(rows.start)[rule.offset..]) {
+                sum.add(sign * term);
+            }
+        } else if !rows.is_empty() && !sums.is_empty() {
+            self.add_up_many(rule, rows, sign, sums);
         }
+    }
+
+    fn add_up_many(&self, rule: &RulePlan, rows: Range<u64>, sign: f64, sums: &mut [Exact]) {
+        let rows = self.rows_at(self.place(rows.start)..self.place(rows.end), rule.offset);
+        // A pane has each product in full already.
+        let terms = if self.is_summed { &vec![Term::Value; sums.len()] } else { &rule.model.terms };
+        summation::add_up(rows, terms, self.is_whole, sign, sums);
     }
 
     /// Visits the cells that some rows add to, with `sign` times the step in each.

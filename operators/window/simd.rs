@@ -123,15 +123,24 @@ pub(super) fn prefetch<T>(values: &[T]) {
     }
 }
 
+/// The same for the whole of one small value.
+#[inline(always)]
+pub(crate) fn prefetch_one<T>(value: &T) {
+    let values = std::slice::from_ref(value);
+    prefetch(values);
+    prefetch_at(values, size_of::<T>().saturating_sub(1));
+}
+
 /// Asks for the memory that a vector will soon grow into. The processor cannot foresee that for many at once.
 #[inline(always)]
 pub(super) fn prefetch_beyond<T>(values: &[T]) {
     prefetch_at(values, size_of_val(values) + GROWTH_LEAD);
 }
 
+/// The same for the memory at so many bytes from its start.
 #[inline(always)]
 #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
-fn prefetch_at<T>(values: &[T], bytes: usize) {
+pub(super) fn prefetch_at<T>(values: &[T], bytes: usize) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 processor has the instruction, and it neither reads nor writes, so any address will do.
     unsafe {

@@ -46,7 +46,7 @@ impl<S: Label, V: Values, K: Label> Row<S, V, K> {
             return table.enter(&alone, tick);
         }
         let place = table.place(self.key.as_ref(), &self.site)?;
-        table.log_at(place).push_plain(tick, numbers);
+        table.log_for_row(place).push_plain(tick, numbers);
         Ok(())
     }
 }

@@ -307,6 +307,7 @@ impl World {
             HubEvent::Job(line @ (Event::Answer(_) | Event::Membership { .. })) => self.lines.push(line),
             HubEvent::Job(Event::Progress { until, cost, .. }) => self.progress = (until, cost),
             HubEvent::Job(Event::Finished) => self.is_finished = true,
+            HubEvent::Job(Event::Released { .. }) => {}
             HubEvent::Job(other) => panic!("{other:?}"),
             HubEvent::Changed => self.job = self.jobs.len() - 1,
             HubEvent::Notice { agent, problem } => {

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 /// A real number held as doubles that do not overlap, smallest first (Shewchuk's expansions).
 ///
 /// Sums and products are exact while nothing overflows, so what is added and later subtracted leaves no residue.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Exact(SmallVec<[f64; 2]>);
 
 /// The rounded sum and what rounding lost.
@@ -21,25 +21,27 @@ impl Exact {
     /// A little below the largest `i64`, at which a cast would saturate.
     pub(crate) const LARGEST_INTEGER: f64 = 9e18;
 
+    #[inline]
     pub(crate) fn is_zero(&self) -> bool {
         self.0.is_empty()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn add(&mut self, value: f64) {
         match self.0.as_mut_slice() {
             _ if value == 0.0 => {}
             [] => self.0 = SmallVec::from_buf_and_len([value, 0.0], 1),
-            [only]
-                if let (sum, 0.0) = two_sum(value, *only)
-                    && sum != 0.0 =>
-            {
-                *only = sum
+            [only] if let (sum, 0.0) = two_sum(value, *only) => {
+                *only = sum;
+                if sum == 0.0 {
+                    self.0.pop();
+                }
             }
             _ => self.grow(value),
         }
     }
 
+    #[inline(never)]
     fn grow(&mut self, mut carry: f64) {
         let parts = self.0.as_mut_slice();
         let mut kept = 0;
@@ -64,6 +66,7 @@ impl Exact {
     }
 
     /// Adds `sign * other`, for a sign of 1 or -1.
+    #[inline]
     pub(crate) fn add_signed(&mut self, other: &Self, sign: f64) {
         for &part in &other.0 {
             self.add(sign * part);
@@ -95,8 +98,16 @@ impl Exact {
     }
 
     /// The nearest double, which does not depend on the order of the additions.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn value(&self) -> f64 {
+        match self.0[..] {
+            [] => 0.0,
+            [only] => only,
+            _ => self.rounded(),
+        }
+    }
+
+    fn rounded(&self) -> f64 {
         let mut parts = self.0.iter().rev();
         let mut total = parts.next().copied().unwrap_or(0.0);
         while let Some(&part) = parts.next() {
@@ -149,11 +160,22 @@ impl Exact {
     pub(crate) const MAX_PARTS: usize = 42;
 }
 
+/// A small vector's own copy goes item by item.
+impl Clone for Exact {
+    #[inline]
+    fn clone(&self) -> Self {
+        match self.0[..] {
+            [] => Self::default(),
+            [only] => Self(SmallVec::from_buf_and_len([only, 0.0], 1)),
+            _ => Self(SmallVec::from_slice(&self.0)),
+        }
+    }
+}
+
 impl From<f64> for Exact {
+    #[inline]
     fn from(value: f64) -> Self {
-        let mut exact = Self::default();
-        exact.add(value);
-        exact
+        Self(SmallVec::from_buf_and_len([value, 0.0], usize::from(value != 0.0)))
     }
 }
 

@@ -3,6 +3,7 @@
 //! A zone is symmetric and lies around an estimate. A fence may be one-sided and may start from nothing, so that one
 //! proof covers every key of which there is no estimate at all.
 
+pub(in crate::geometry) mod atlas;
 pub(in crate::geometry) mod reach;
 pub(in crate::geometry) mod shape;
 pub(in crate::geometry) mod territory;

@@ -6,7 +6,7 @@ use super::shape::{Axis, Fence, Sides};
 use crate::geometry::arithmetic::interval::{Interval, ROUNDING};
 
 /// One axis of a total: it lies in the range, and between the sides.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Limits {
     pub(super) range: Interval,
     pub(super) sides: Sides,

@@ -20,17 +20,17 @@ use crate::geometry::proof::region::{Frame, Region, Shape};
 const WEIGHT_OF_A_WIDE_COUNT: f64 = 0.5;
 
 /// The vectors of real data that are an exact origin plus a drift within some limits.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Territory {
-    axes: Vec<Axis>,
+    pub(super) axes: Vec<Axis>,
     origin: Vec<Exact>,
     /// The origin, rounded. That of a count is exact.
-    rounded: Point,
-    whole: Piece,
+    pub(super) rounded: Point,
+    pub(super) whole: Piece,
 }
 
 /// The limits of a part of a territory, as drifts from its origin.
-type Piece = SmallVec<[Limits; 8]>;
+pub(super) type Piece = SmallVec<[Limits; 8]>;
 
 /// A function, and how it reads a territory.
 #[derive(Clone, Copy)]
@@ -45,6 +45,14 @@ pub(crate) struct Reading<'a> {
     pub(crate) rows: usize,
     /// The ticks since the first row.
     pub(crate) age: u64,
+}
+
+/// What one bound shows of a piece.
+pub(super) enum Finding {
+    Proved,
+    /// The goal is not met at this drift, which real data may well have.
+    Refuted(Point),
+    Open,
 }
 
 /// Working space for proofs over territories.
@@ -91,26 +99,31 @@ impl Territory {
 
     /// Narrows a piece to what its sides and real data allow. Returns false if nothing is left.
     fn narrow(&self, piece: &mut Piece) -> bool {
-        for (index, &axis) in self.axes.iter().enumerate() {
-            let Limits { mut range, sides } = piece[index];
-            if let Some(base) = axis.base() {
-                let allowed = sides.range(piece[base].range);
-                let steepest = sides.low.slope.abs().max(sides.high.slope.abs());
-                let allowed = allowed.outward().widened(ROUNDING * steepest * piece[base].range.magnitude());
-                range = Interval::new(range.low.max(allowed.low), range.high.min(allowed.high));
-            }
-            if let Axis::Count { base } = axis {
-                range.high = range.high.min(self.rounded[base] + piece[base].range.high - self.rounded[index]);
-            }
-            if axis.is_whole() {
-                range = Interval::new(range.low.max(-self.rounded[index]).ceil(), range.high.floor());
-            }
-            if range.low > range.high {
-                return false;
-            }
+        for index in 0..self.axes.len() {
+            let Some(range) = self.narrowed(index, piece[index], |base| piece[base].range) else { return false };
             piece[index].range = range;
         }
         true
+    }
+
+    /// The same for one axis, once the earlier ones have been narrowed to `range_of`.
+    #[inline]
+    pub(super) fn narrowed(&self, index: usize, limits: Limits, range_of: impl Fn(usize) -> Interval) -> Option<Interval> {
+        let axis = self.axes[index];
+        let Limits { mut range, sides } = limits;
+        if let Some(base) = axis.base().map(&range_of) {
+            let steepest = sides.low.slope.abs().max(sides.high.slope.abs());
+            let allowed = sides.range(base).outward().widened(ROUNDING * steepest * base.magnitude());
+            range = Interval::new(range.low.max(allowed.low), range.high.min(allowed.high));
+        }
+        if let Axis::Count { base } = axis {
+            range.high = range.high.min(self.rounded[base] + range_of(base).high - self.rounded[index]);
+        }
+        if axis.is_whole() {
+            range = Interval::new(range.low.max(-self.rounded[index]).ceil(), range.high.floor());
+        }
+        let is_empty = range.low > range.high;
+        (!is_empty).then_some(range)
     }
 
     /// Whether a drift is in a piece, and could be that of real data but for its fractions of rows.
@@ -125,7 +138,7 @@ impl Territory {
 
     /// The two halves of a piece, if an axis can be cut.
     fn cut(&self, piece: &Piece, index: usize) -> Option<[Piece; 2]> {
-        let mut halves = [piece.clone(), piece.clone()];
+        let mut halves = [Piece::from_slice(piece), Piece::from_slice(piece)];
         let Limits { range, sides } = piece[index];
         if is_sheared(self.axes[index], &piece[index]) {
             let middle = (sides.high.room - sides.low.room) / 2.0;
@@ -180,32 +193,48 @@ impl Surveyor {
         most_boxes: usize,
     ) -> bool {
         let goal = Goal::Keep(node, allowed);
-        let mut whole = territory.whole.clone();
+        let mut whole = Piece::from_slice(&territory.whole);
         let rows = &mut whole[reading.rows].range;
         rows.low = rows.low.max(least_rows - territory.rounded[reading.rows]);
         let mut unproved = vec![whole];
         let mut boxes = 0;
         while let Some(mut piece) = unproved.pop() {
-            if !territory.narrow(&mut piece) {
-                continue;
+            match self.examine(territory, &mut piece, reading, goal) {
+                Finding::Proved => continue,
+                Finding::Refuted(_) => return false,
+                Finding::Open => boxes += 2,
             }
-            self.enclose(territory, &piece, reading);
-            let is_met_at_centre = goal.accepts(Span::exactly(self.anchor.values[node]));
-            if !is_met_at_centre && territory.is_plausible(&piece, &self.centre) {
-                return false;
-            }
-            if self.prove_box(reading, goal).is_some() {
-                continue;
-            }
-            boxes += 2;
-            let halves =
-                self.axis_to_cut(territory, &piece, reading, goal).and_then(|axis| territory.cut(&piece, axis));
-            match halves {
-                Some(halves) if boxes < most_boxes => unproved.extend(halves),
+            match self.halve(territory, &piece, reading, goal) {
+                Some((_, halves)) if boxes < most_boxes => unproved.extend(halves),
                 _ => return false,
             }
         }
         true
+    }
+
+    /// Narrows a piece, and makes the box in hand one that holds it. Unless it is refuted, that is then bounded.
+    pub(super) fn examine(&mut self, territory: &Territory, piece: &mut Piece, reading: Reading, goal: Goal) -> Finding {
+        if !territory.narrow(piece) {
+            return Finding::Proved;
+        }
+        self.enclose(territory, piece, reading);
+        let is_met_at_centre = goal.accepts(Span::exactly(self.anchor.values[goal.node()]));
+        if !is_met_at_centre && territory.is_plausible(piece, &self.centre) {
+            return Finding::Refuted(Point::from_slice(&self.centre));
+        }
+        if self.prove_box(reading, goal).is_some() { Finding::Proved } else { Finding::Open }
+    }
+
+    /// The axis to cut the piece in hand at, which has been bounded, and its two halves.
+    pub(super) fn halve(
+        &self,
+        territory: &Territory,
+        piece: &Piece,
+        reading: Reading,
+        goal: Goal,
+    ) -> Option<(usize, [Piece; 2])> {
+        let axis = self.axis_to_cut(territory, piece, reading, goal)?;
+        Some((axis, territory.cut(piece, axis)?))
     }
 
     fn evaluate_centre(&mut self, territory: &Territory, reading: Reading) {
@@ -263,10 +292,8 @@ impl Surveyor {
         self.moves.push(moves);
     }
 
-    fn prove_box(&mut self, reading: Reading, goal: Goal) -> Option<Span> {
-        let half_widths = Point::from_elem(1.0, self.dimensions.len());
-        let uncut = Point::from_elem(0.0, self.dimensions.len());
-        let shape = Shape::CutBox { half_widths: &half_widths, normal: &uncut, cut: 0.0 };
+    pub(super) fn prove_box(&mut self, reading: Reading, goal: Goal) -> Option<Span> {
+        let shape = Shape::Cube { dimensions: self.dimensions.len() };
         let region = Region { frame: &self.frame, centre: &[], shape, statistics: reading.spans };
         goal.prove(&mut self.prover, reading.function, &self.anchor, &region)
     }

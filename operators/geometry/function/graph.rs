@@ -4,8 +4,7 @@
 
 use std::collections::HashMap;
 
-use smallvec::{SmallVec, smallvec};
-
+use super::few::Few;
 use super::matrix::MatrixFunction;
 use crate::geometry::arithmetic::exact::Exact;
 use crate::geometry::arithmetic::interval::Interval;
@@ -161,36 +160,40 @@ pub(crate) enum Node {
 }
 
 impl Node {
-    pub(crate) fn operands(&self) -> SmallVec<[NodeId; 4]> {
-        let mut copy = *self;
-        copy.operands_mut().into_iter().map(|operand| *operand).collect()
+    #[inline(always)]
+    pub(crate) fn operands(&self) -> Few<NodeId> {
+        use Node::*;
+        match *self {
+            Constant(_) | Sum(_) | Count(_) | Deviation { .. } | CoDeviation { .. } | Statistic(_) | Aged(_) => {
+                Few::of([])
+            }
+            Unary(_, a) | Bounded(a, _) | Not(a) | IsNull(a) | Matrix(_, a) => Few::of([a]),
+            Add(a, b) | Sub(a, b) | Mul(a, b) | Div(a, b) | Pow(a, b) => Few::of([a, b]),
+            RelativeEntropy(a, b) | Atan2(a, b) | And(a, b) | Link(a, b) => Few::of([a, b]),
+            Greatest { a, b, gap } | Compare { a, b, gap, .. } => Few::of([a, b, gap]),
+            Select { condition, then, otherwise } => Few::of([condition, then, otherwise]),
+        }
     }
 
     /// The same operation, in a function that has the earlier nodes at these places.
     pub(crate) fn renumbered(mut self, places: &[NodeId]) -> Self {
-        for operand in self.operands_mut() {
+        use Node::*;
+        let operands = match &mut self {
+            Constant(_) | Sum(_) | Count(_) | Deviation { .. } | CoDeviation { .. } | Statistic(_) | Aged(_) => vec![],
+            Unary(_, a) | Bounded(a, _) | Not(a) | IsNull(a) | Matrix(_, a) => vec![a],
+            Add(a, b) | Sub(a, b) | Mul(a, b) | Div(a, b) | Pow(a, b) => vec![a, b],
+            RelativeEntropy(a, b) | Atan2(a, b) | And(a, b) | Link(a, b) => vec![a, b],
+            Greatest { a, b, gap } | Compare { a, b, gap, .. } => vec![a, b, gap],
+            Select { condition, then, otherwise } => vec![condition, then, otherwise],
+        };
+        for operand in operands {
             *operand = places[*operand];
         }
         self
     }
 
-    #[inline(always)]
-    fn operands_mut(&mut self) -> SmallVec<[&mut NodeId; 4]> {
-        use Node::*;
-        match self {
-            Constant(_) | Sum(_) | Count(_) | Deviation { .. } | CoDeviation { .. } | Statistic(_) | Aged(_) => {
-                smallvec![]
-            }
-            Unary(_, a) | Bounded(a, _) | Not(a) | IsNull(a) | Matrix(_, a) => smallvec![a],
-            Add(a, b) | Sub(a, b) | Mul(a, b) | Div(a, b) | Pow(a, b) => smallvec![a, b],
-            RelativeEntropy(a, b) | Atan2(a, b) | And(a, b) | Link(a, b) => smallvec![a, b],
-            Greatest { a, b, gap } | Compare { a, b, gap, .. } => smallvec![a, b, gap],
-            Select { condition, then, otherwise } => smallvec![condition, then, otherwise],
-        }
-    }
-
     /// The value of a node that reads only its own operands.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn apply(&self, value: impl Fn(NodeId) -> f64) -> f64 {
         finite_or_null(match *self {
             Self::Constant(constant) => constant,
@@ -230,16 +233,16 @@ pub(crate) struct Anchor {
 
 impl Anchor {
     /// How a node that is linear in the coordinates changes with each. Empty for any other node.
-    #[inline]
-    pub(crate) fn slopes(&self, node: &Node) -> SmallVec<[(usize, f64); 4]> {
+    #[inline(always)]
+    pub(crate) fn slopes(&self, node: &Node) -> Few<(usize, f64)> {
         let mean = |n: usize, x: usize| if self.sums[n] == 0.0 { 0.0 } else { self.sums[x] / self.sums[n] };
         match *node {
-            Node::Sum(x) | Node::Count(x) => smallvec![(x, 1.0)],
-            Node::Deviation { n, x } => smallvec![(x, 1.0), (n, -mean(n, x))],
+            Node::Sum(x) | Node::Count(x) => Few::of([(x, 1.0)]),
+            Node::Deviation { n, x } => Few::of([(x, 1.0), (n, -mean(n, x))]),
             Node::CoDeviation { n, x, y, xy } => {
-                smallvec![(xy, 1.0), (y, -mean(n, x)), (x, -mean(n, y)), (n, mean(n, x) * mean(n, y))]
+                Few::of([(xy, 1.0), (y, -mean(n, x)), (x, -mean(n, y)), (n, mean(n, x) * mean(n, y))])
             }
-            _ => smallvec![],
+            _ => Few::of([]),
         }
     }
 }
@@ -295,12 +298,15 @@ impl Function {
     pub(crate) fn evaluate(&self, sums: &[Exact], statistic: impl Fn(usize) -> f64, age: u64, anchor: &mut Anchor) {
         anchor.sums.clear();
         anchor.sums.extend(sums.iter().map(Exact::value));
-        let rounded = &anchor.sums;
-        let values = &mut anchor.values;
-        values.clear();
-        for node in &self.nodes {
+        let rounded = &anchor.sums[..];
+        let is_large = |value: f64| value.abs() >= TWO_TO_53;
+        anchor.values.resize(self.nodes.len(), 0.0);
+        let values = &mut anchor.values[..];
+        for (id, node) in self.nodes.iter().enumerate() {
             let value = match *node {
+                Node::Constant(constant) => constant,
                 Node::Sum(x) | Node::Count(x) => rounded[x],
+                Node::Sub(a, b) => values[a] - values[b],
                 Node::Deviation { .. } => 0.0,
                 Node::CoDeviation { n, .. } if rounded[n] == 0.0 => 0.0,
                 Node::CoDeviation { n, x, y, xy } => {
@@ -310,14 +316,14 @@ impl Function {
                 Node::Aged(ticks) => f64::from(age >= ticks),
                 Node::Matrix(function, list) => self.of_matrix(function, list, values),
                 Node::Div(a, b) if let Node::Sum(x) = self.nodes[a] => sums[x].divided_by(values[b]),
-                Node::Compare { relation, a, b, .. } if values[a].abs().min(values[b].abs()) >= TWO_TO_53 => {
+                Node::Compare { relation, a, b, .. } if is_large(values[a]) && is_large(values[b]) => {
                     let mut gap = self.unrounded(a, sums, values);
                     gap.add_signed(&self.unrounded(b, sums, values), -1.0);
                     relation.apply(gap.value(), 0.0)
                 }
                 _ => node.apply(|id| values[id]),
             };
-            values.push(finite_or_null(value));
+            values[id] = finite_or_null(value);
         }
     }
 

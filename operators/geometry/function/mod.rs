@@ -1,6 +1,7 @@
 //! The vector that sites keep, and the function of its total.
 
 pub(in crate::geometry) mod contrast;
+mod few;
 pub(in crate::geometry) mod graph;
 pub(in crate::geometry) mod grid;
 pub(in crate::geometry) mod matrix;

@@ -26,6 +26,18 @@ impl Change {
         Self { sums: model.terms.iter().map(|_| Exact::default()).collect(), cells: Vec::new() }
     }
 
+    /// Becomes zero where it is, as it is too large to move about.
+    #[inline]
+    pub(crate) fn clear(&mut self, model: &Model) {
+        if self.sums.len() == model.width() {
+            self.sums.fill_with(Exact::default);
+            self.cells.clear();
+        } else {
+            *self = Self::zero(model);
+        }
+    }
+
+    #[inline]
     pub(crate) fn is_zero(&self) -> bool {
         self.cells.is_empty() && self.sums.iter().all(Exact::is_zero)
     }
@@ -84,11 +96,13 @@ impl Totals {
     }
 
     /// How many numbers it holds.
+    #[inline]
     pub(crate) fn size(&self) -> usize {
         self.sums.len() + self.lanes.iter().map(BTreeMap::len).sum::<usize>()
     }
 
     /// Adds `sign * change`, for a sign of 1 or -1.
+    #[inline]
     pub(crate) fn apply(&mut self, model: &Model, change: &Change, sign: i64) {
         debug_assert_eq!(sign.abs(), 1);
         for (sum, step) in self.sums.iter_mut().zip(&change.sums) {

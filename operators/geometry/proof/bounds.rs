@@ -22,6 +22,7 @@ pub(super) struct Bound {
 
 impl Bound {
     /// A node of which only the span is known. One that may overflow may be NULL.
+    #[inline(always)]
     pub(super) fn flat(span: Span) -> Self {
         let around = |span: Span, centre: f64, rest: Interval| Self {
             span,
@@ -85,7 +86,7 @@ impl Bounds {
     }
 
     /// Sets a node's gradient by the chain rule, from its slopes in two earlier nodes.
-    #[inline]
+    #[inline(always)]
     pub(super) fn chain(&mut self, id: NodeId, parents: [NodeId; 2], [p, q]: [f64; 2]) {
         let width = self.dimensions;
         let (earlier, own) = self.gradients.split_at_mut(id * width);

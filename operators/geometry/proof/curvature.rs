@@ -19,18 +19,24 @@ pub(in crate::geometry) struct Bend {
     raises: bool,
 }
 
-/// A result's remainder, as its quadratic terms and the rest.
-pub(super) struct Remainder {
+/// What the second pass finds, kept as room for the next.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Trace {
+    /// The result's derivative in each node.
+    pub(super) derivatives: Vec<f64>,
+    /// The quadratic terms of its remainder.
     pub(super) bends: Vec<Bend>,
-    rest: Interval,
+    /// Two diagonal forms, which bound how far the bends together lower and raise the result.
+    forms: Vec<f64>,
 }
 
-/// Also sets `derivatives` to those of `result` in each node.
-pub(super) fn trace_back(bounds: &Bounds, result: NodeId, derivatives: &mut Vec<f64>) -> Remainder {
+/// Returns the part of the result's remainder that is not in the trace's bends.
+pub(super) fn trace_back(bounds: &Bounds, result: NodeId, Trace { derivatives, bends, .. }: &mut Trace) -> Interval {
     derivatives.clear();
     derivatives.resize(bounds.nodes.len(), 0.0);
     derivatives[result] = 1.0;
-    let mut remainder = Remainder { bends: Vec::new(), rest: Interval::ZERO };
+    bends.clear();
+    let mut rest = Interval::ZERO;
     for id in (0..=result).rev() {
         let bound = &bounds.nodes[id];
         let derivative = derivatives[id];
@@ -44,43 +50,43 @@ pub(super) fn trace_back(bounds: &Bounds, result: NodeId, derivatives: &mut Vec<
         for &(parent, slope) in bounds.many_slopes.iter().filter(|(own, _)| *own == id).flat_map(|(_, slopes)| slopes) {
             derivatives[parent] += derivative * slope;
         }
-        remainder.rest = remainder.rest + tangent.rest * derivative;
+        rest = rest + tangent.rest * derivative;
 
         let lowers = !tangent.convex || derivative < 0.0;
         let raises = !tangent.convex || derivative > 0.0;
         let [x, y] = bound.factors;
         for (coefficient, factors) in [(tangent.xx, [x, x]), (tangent.xy, [x, y]), (tangent.yy, [y, y])] {
             if coefficient != Interval::ZERO && factors.iter().all(|&factor| !bounds.nodes[factor].still) {
-                remainder.bends.push(Bend { coefficient: coefficient * derivative, factors, lowers, raises });
+                bends.push(Bend { coefficient: coefficient * derivative, factors, lowers, raises });
             }
         }
     }
-    remainder
+    rest
 }
 
 /// The result's span, narrowed by bounding its quadratic terms together with Gershgorin's circles.
-pub(super) fn refine(bounds: &Bounds, result: NodeId, region: &Region, derivatives: &mut Vec<f64>) -> Span {
+pub(super) fn refine(bounds: &Bounds, result: NodeId, region: &Region, trace: &mut Trace) -> Span {
     let bound = &bounds.nodes[result];
     let span = bound.span;
     let Some(range) = span.range.filter(|range| range.is_finite() && bounds.dimensions > 1) else { return span };
-    let Remainder { bends, rest } = trace_back(bounds, result, derivatives);
+    let rest = trace_back(bounds, result, trace);
 
     // The forward pass rounded each gradient, by no more than the `rest` of its step allows for.
     let mut rest = rest.widened(SLACK * bound.reach);
-    // Diagonal forms that bound how far the bends together lower and raise the result.
-    let mut down = vec![0.0; bounds.dimensions];
-    let mut up = vec![0.0; bounds.dimensions];
-    for bend in &bends {
+    trace.forms.clear();
+    trace.forms.resize(2 * bounds.dimensions, 0.0);
+    let (down, up) = trace.forms.split_at_mut(bounds.dimensions);
+    for bend in &trace.bends {
         rest = rest + bend.beyond_gradients(bounds);
-        bend.add_gradients(bounds, &mut down, &mut up);
+        bend.add_gradients(bounds, down, up);
     }
     // A sum keeps any NaN, which `max` would drop.
-    if !(down.iter().chain(&up).sum::<f64>().is_finite() && rest.is_finite()) {
+    if !(down.iter().chain(&*up).sum::<f64>().is_finite() && rest.is_finite()) {
         return span;
     }
 
     let worst = |form: &[f64]| form.iter().copied().fold(0.0, f64::max) * region.shape.squared_radius();
-    let remainder = Interval::new(-worst(&down), worst(&up)) + rest;
+    let remainder = Interval::new(-worst(down), worst(up)) + rest;
     let deviation = bound.linear + remainder.widened(SLACK * remainder.magnitude());
     let refined = (deviation + bound.tangent.centre).outward();
     Span { range: Some(range.within(refined)), ..span }

@@ -151,7 +151,7 @@ impl Search<'_> {
             }
             _ => {}
         }
-        for operand in operands {
+        for &operand in operands.iter() {
             self.mark(operand, mark);
         }
     }

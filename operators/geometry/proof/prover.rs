@@ -2,8 +2,10 @@
 //!
 //! It bounds the nodes in order, each from its operands' bounds.
 
+use multiversion::multiversion;
+
 use super::bounds::{Bound, Bounds};
-use super::curvature::{self, Bend};
+use super::curvature::{self, Bend, Trace};
 use super::matrix;
 use super::region::Region;
 use super::relax::{self, Operand, Relaxed, Tangent};
@@ -15,12 +17,19 @@ use crate::geometry::function::graph::{Anchor, Function, Node, NodeId, Relation}
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Prover {
     bounds: Bounds,
-    derivatives: Vec<f64>,
+    trace: Trace,
 }
 
 impl Prover {
     /// Bounds every node over the region. Only vectors that real data can produce are covered.
+    ///
+    /// The common steps are inlined, so that a bound is put together in registers and stored once.
     pub(crate) fn bound(&mut self, function: &Function, anchor: &Anchor, region: &Region) {
+        bound_nodes(self, function, anchor, region);
+    }
+
+    #[inline(always)]
+    fn bound_nodes(&mut self, function: &Function, anchor: &Anchor, region: &Region) {
         self.bounds.reset(function.nodes.len(), region.frame.dimensions);
         for id in 0..function.nodes.len() {
             let mut bound = self.step(function, id, anchor, region);
@@ -50,17 +59,18 @@ impl Prover {
 
     /// The node's span over the region that was last bounded, narrowed at the price of a second pass.
     pub(crate) fn refined(&mut self, id: NodeId, region: &Region) -> Span {
-        curvature::refine(&self.bounds, id, region, &mut self.derivatives)
+        curvature::refine(&self.bounds, id, region, &mut self.trace)
     }
 
     /// Returns the quadratic terms of a node's remainder, and finds its [derivatives](Self::derivatives).
     pub(in crate::geometry) fn trace_back(&mut self, id: NodeId) -> Vec<Bend> {
-        curvature::trace_back(&self.bounds, id, &mut self.derivatives).bends
+        curvature::trace_back(&self.bounds, id, &mut self.trace);
+        self.trace.bends.clone()
     }
 
     /// The derivative in each node of the one that was last traced back.
     pub(in crate::geometry) fn derivatives(&self) -> &[f64] {
-        &self.derivatives
+        &self.trace.derivatives
     }
 
     /// For a function of a matrix: weighted gradients, the sum of whose squares a zone should keep below 1 if the node
@@ -70,6 +80,7 @@ impl Prover {
         matrix::demands(of_matrix, &function.items(list), &self.bounds, allowed)
     }
 
+    #[inline(always)]
     fn step(&mut self, function: &Function, id: NodeId, anchor: &Anchor, region: &Region) -> Bound {
         let node = &function.nodes[id];
         let still = || Bound { still: true, ..Bound::flat(Span::exactly(anchor.values[id])) };
@@ -95,12 +106,13 @@ impl Prover {
     }
 
     /// A node that is linear in the coordinates, unless none of them can change.
+    #[inline(always)]
     fn coordinates(&mut self, id: NodeId, node: &Node, anchor: &Anchor, region: &Region) -> Option<Bound> {
         let gradient = self.bounds.gradient_mut(id);
         let mut moves = false;
         // What the gradient's length would be if nothing in it cancelled.
         let mut size = 0.0;
-        for (coordinate, slope) in anchor.slopes(node) {
+        for &(coordinate, slope) in anchor.slopes(node).iter() {
             let Some(row) = &region.frame.rows[coordinate] else { continue };
             for (sum, entry) in gradient.iter_mut().zip(row) {
                 *sum += slope * entry;
@@ -173,6 +185,7 @@ impl Prover {
     }
 
     /// A node of one operand has it as both of its parents.
+    #[inline(always)]
     fn arithmetic(&mut self, id: NodeId, node: &Node, region: &Region) -> Bound {
         let operands = node.operands();
         let parents = [operands[0], operands[operands.len() - 1]];
@@ -193,6 +206,7 @@ impl Prover {
     }
 
     /// Chains a node's own step to the bounds of its parents.
+    #[inline(always)]
     fn compose(
         &mut self,
         id: NodeId,
@@ -211,15 +225,16 @@ impl Prover {
         let inherited = a.remainder * p + b.remainder * q;
         let noise = ROUNDING * (p.abs() * a.size() + q.abs() * b.size() + natural.magnitude());
 
-        let mut factors = parents;
-        let mut first_deviation = a.deviation();
-        if let Some(divisor) = divisor {
-            // A quotient's remainder is its own deviation times the divisor's, in which much cancels.
-            factors[0] = id;
-            let stretch = divisor.range.reciprocal() * divisor.centre;
-            first_deviation = ((linear + inherited).widened(noise) * stretch).outward();
-        }
-        let quadratic = tangent.quadratic(first_deviation, b.deviation());
+        // A quotient's remainder is its own deviation times the divisor's, in which much cancels.
+        let factors = if divisor.is_some() { [id, parents[1]] } else { parents };
+        let quadratic = match divisor {
+            _ if tangent.is_straight() => Interval::ZERO,
+            None => tangent.quadratic(a.deviation(), b.deviation()),
+            Some(divisor) => {
+                let stretch = divisor.range.reciprocal() * divisor.centre;
+                tangent.quadratic(((linear + inherited).widened(noise) * stretch).outward(), b.deviation())
+            }
+        };
         tangent.rest = tangent.rest.widened(noise + ROUNDING * quadratic.magnitude());
 
         let remainder = inherited + quadratic + tangent.rest;
@@ -231,6 +246,12 @@ impl Prover {
         let span = Span { range: Some(natural.within(range)), ..span };
         Bound { span, still: false, linear, reach, remainder, tangent, parents, factors }
     }
+}
+
+/// Nothing is fused or reordered, so every processor gives the same bounds.
+#[multiversion(targets("x86_64+avx2"))]
+fn bound_nodes(prover: &mut Prover, function: &Function, anchor: &Anchor, region: &Region) {
+    prover.bound_nodes(function, anchor, region);
 }
 
 /// What a comparison can be, from the difference of its two sides.

@@ -34,6 +34,8 @@ pub(crate) enum Shape<'a> {
     Slab { radius: f64, normal: &'a [f64], half_width: f64 },
     /// The part of a box where `normal . u <= cut`.
     CutBox { half_widths: &'a [f64], normal: &'a [f64], cut: f64 },
+    /// Each of so many dimensions runs from -1 to 1.
+    Cube { dimensions: usize },
 }
 
 impl Shape<'_> {
@@ -42,11 +44,15 @@ impl Shape<'_> {
     }
 
     /// The range of `gradient . u` over the set, and a bound on its size that ignores the slab or the cut.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn reach(&self, gradient: &[f64]) -> (Interval, f64) {
         match *self {
             Self::Slab { radius, normal, half_width } => reach_in_slab(gradient, radius, normal, half_width),
             Self::CutBox { half_widths, normal, cut } => reach_in_cut_box(gradient, half_widths, normal, cut),
+            Self::Cube { .. } => {
+                let whole = gradient.iter().map(|slope| slope.abs()).sum();
+                (Interval::around(0.0, whole).widened(SLACK * whole), whole)
+            }
         }
     }
 
@@ -55,11 +61,12 @@ impl Shape<'_> {
         match *self {
             Self::Slab { radius, .. } => radius * radius,
             Self::CutBox { half_widths, .. } => dot(half_widths, half_widths),
+            Self::Cube { dimensions } => dimensions as f64,
         }
     }
 }
 
-#[inline]
+#[inline(always)]
 fn reach_in_slab(gradient: &[f64], radius: f64, normal: &[f64], half_width: f64) -> (Interval, f64) {
     let squared = dot(gradient, gradient);
     let along = dot(gradient, normal).abs();

@@ -34,10 +34,25 @@ impl Tangent {
         Self { centre, slopes, ..Self::default() }
     }
 
+    /// Whether it has no quadratic terms.
+    #[inline(always)]
+    pub(crate) fn is_straight(&self) -> bool {
+        self.xx == Interval::ZERO && self.xy == Interval::ZERO && self.yy == Interval::ZERO
+    }
+
     /// The sum of its quadratic terms, when the operands move within these ranges.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn quadratic(&self, x: Interval, y: Interval) -> Interval {
-        let mut sum = self.xx * x.square() + self.xy * (x * y) + self.yy * y.square();
+        let mut sum = Interval::ZERO;
+        if self.xx != Interval::ZERO {
+            sum = sum + self.xx * x.square();
+        }
+        if self.xy != Interval::ZERO {
+            sum = sum + self.xy * (x * y);
+        }
+        if self.yy != Interval::ZERO {
+            sum = sum + self.yy * y.square();
+        }
         if self.convex {
             sum.low = sum.low.max(0.0);
         }
@@ -49,7 +64,7 @@ impl Tangent {
 pub(crate) type Relaxed = (Span, Option<Tangent>);
 
 /// An arithmetic node, whose first and last operands are `x` and `y`.
-#[inline]
+#[inline(always)]
 pub(crate) fn node(node: &Node, x: Operand, y: Operand) -> Relaxed {
     let linear = |range, centre, slopes| (Span::defined(range), Some(Tangent::linear(centre, slopes)));
     match *node {
@@ -68,12 +83,14 @@ pub(crate) fn node(node: &Node, x: Operand, y: Operand) -> Relaxed {
     }
 }
 
+#[inline(always)]
 fn product(x: Operand, y: Operand) -> Relaxed {
     let tangent = Tangent::linear(x.centre * y.centre, [y.centre, x.centre]);
     (Span::defined(x.range * y.range), Some(Tangent { xy: Interval::point(1.0), ..tangent }))
 }
 
 /// Here alone `xy` multiplies the result's own deviation, and not the first operand's, by the second's.
+#[inline(always)]
 fn quotient(x: Operand, y: Operand) -> Relaxed {
     if y.range == Interval::ZERO {
         return (Span::NULL, None);

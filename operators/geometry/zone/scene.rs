@@ -56,9 +56,13 @@ impl Zone {
 
     /// Roughly how much of the zone it takes to hold a change.
     pub(crate) fn gauge(&self, model: &Model, change: &Change) -> Gauge {
+        let sums = self.ruler.gauge(&change.rounded(), |_| 0.0);
+        if change.cells.is_empty() {
+            return sums;
+        }
         let mut cells = CellDrift::default();
         cells.add_change(model, &self.cells, change);
-        self.ruler.gauge(&change.rounded(), |_| 0.0).max(cells.gauge(model, &self.cells))
+        sums.max(cells.gauge(model, &self.cells))
     }
 }
 

@@ -1,5 +1,7 @@
 //! From what is proved at each tick to the answers that are given.
 
+use serde::{Deserialize, Serialize};
+
 use crate::Tick;
 use crate::geometry::Span;
 use crate::job::State;
@@ -9,7 +11,7 @@ use crate::query::Purpose;
 const INSET: f64 = 0.25;
 
 /// It has a `since` only while it is not latched.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Alarm {
     /// It has fired and not recovered. A gap in the data does not change that.
     pub(super) latched: bool,
@@ -35,7 +37,13 @@ impl Alarm {
         self.latched && self.shown == Some(State::Undefined) && !self.is_released
     }
 
+    /// Whether it has an alert open, for which its key has to be kept.
+    pub(super) fn is_open(&self) -> bool {
+        self.latched && !self.is_released
+    }
+
     /// Takes in the proven span of the goal. Returns whether the alarm latched or let go, which changes the goal.
+    #[inline]
     pub(super) fn observe(&mut self, purpose: Purpose, span: Span, tick: Tick) -> bool {
         let Purpose::Watch { hold, .. } = purpose else { return false };
         if self.is_dormant {
@@ -71,7 +79,19 @@ impl Alarm {
         }
     }
 
+    /// Whether a span of its goal would neither move it on nor need an answer.
+    #[inline]
+    pub(super) fn is_steady(&self, purpose: Purpose, span: Span) -> bool {
+        let would_move = match purpose {
+            Purpose::Watch { .. } if self.latched => span.may_be_false(),
+            Purpose::Watch { .. } => span.may_be_true() != self.since.is_some(),
+            Purpose::Track { .. } => false,
+        };
+        !would_move && !self.is_stale(purpose, span)
+    }
+
     /// Whether the last answer given is wrong for some value of the span.
+    #[inline]
     pub(super) fn is_stale(&self, purpose: Purpose, span: Span) -> bool {
         let is_reading_right = match (purpose, span.range) {
             (Purpose::Track { tolerance, .. }, Some(range)) => {

@@ -2,22 +2,17 @@
 
 use std::collections::BTreeMap;
 
+use super::guess::{Guess, Outlook};
 use super::inbox::Inbox;
 use super::postage::Postage;
 use super::replay::{Finding, Moment, Replay, Verdict};
 use super::topic::Workspace;
 use super::topics::Topics;
 use crate::Tick;
-use crate::job::{MonitorError, Resource};
+use crate::job::MonitorError;
 use crate::protocol::rounds::Ledger;
 use crate::protocol::run::{Run, Scope};
 use crate::protocol::wire::{Directive, Scan, Topic};
-
-/// Plain sums in a zone are so quick to scan that, between workers, guessing this many times further beats another round.
-const QUICK_SCAN_REACH: u64 = 4;
-/// A site may make twice the reports that last stood and a few more, which bounds what a broadcast can waste.
-const LEAST_ALLOWANCE: u32 = 3;
-const MOST_ALLOWANCE: u32 = 1 << 12;
 
 pub(super) struct Epoch {
     start: Tick,
@@ -84,7 +79,9 @@ impl Epoch {
 
     pub(super) fn file(&mut self, scans: Vec<Scan>) {
         for scan in scans {
-            self.topic(scan.topic).scans.push(scan);
+            let scans = &mut self.topic(scan.topic).scans;
+            scans.reserve_exact(1);
+            scans.push(scan);
         }
     }
 
@@ -98,45 +95,46 @@ impl Epoch {
         let mut directives = Vec::new();
         for (topic, open) in std::mem::take(&mut self.open) {
             if topic.bundle >= run.bundles.len() {
-                ledger.speaker = open.scans.iter().flat_map(|scan| &scan.reports).map(|&(site, _)| site).next();
+                ledger.speaker = open.scans.iter().flat_map(|scan| scan.reports.iter()).flatten().map(|(site, _)| site).next();
                 return Err(MonitorError::Damaged);
             }
             let scope = topics.scope(run, topic.bundle);
             let reached = open.scans.iter().filter_map(|scan| scan.stopped).fold(open.horizon, Tick::min);
-            let coordinator = topics.coordinators.get(&topic);
-            let last_heard = |site| open.last_heard.get(&site).copied().or_else(|| coordinator?.last_heard(site));
+            let mut held = topics.take(run, topic);
+            let last_heard = |site| open.last_heard.get(&site).copied().or_else(|| held.as_ref()?.last_heard(site));
             self.inbox.fill(scope, &open.scans, reached, last_heard, ledger)?;
 
             let key = open.scans.iter().find_map(|scan| scan.key.clone());
             let Self { workspace, findings, inbox, postage, .. } = self;
             let mut replay = Replay { scope, topic, key, topics, ledger, postage, workspace, findings };
-            let verdict = replay.run(inbox, reached, open.unsettled)?;
+            let verdict = replay.run(&mut held, inbox, reached, open.unsettled)?;
             if verdict.commit == self.until && verdict.broadcast.is_none() {
-                topics.schedule(run, topic);
+                topics.rest(run, topic, held);
             } else {
-                directives.push(self.redirect(scope, topic, open, verdict));
+                let calm = held.as_ref().and_then(|coordinator| coordinator.calm());
+                if let Some(coordinator) = held {
+                    topics.put(topic, coordinator);
+                }
+                directives.push(self.redirect(scope, topic, open, verdict, calm));
             }
         }
-        run.job.settings.within(Resource::Keys, topics.coordinators.len() / run.bundles.len())?;
         Ok(directives)
     }
 
-    /// Keeps a topic open for another round. What is scanned beyond the next broadcast is wasted, so its sites are to
-    /// look about as far ahead as the last run went, or twice as far if that ended without one.
-    fn redirect(&mut self, scope: Scope, topic: Topic, open: OpenTopic, verdict: Verdict) -> Directive {
+    /// Keeps a topic open for another round.
+    fn redirect(&mut self, scope: Scope, topic: Topic, open: OpenTopic, verdict: Verdict, calm: Option<f64>) -> Directive {
         let OpenTopic { start, mut last_heard, .. } = open;
         let commit = verdict.commit;
         if scope.run.job.settings.span().is_some() {
             last_heard.extend(self.inbox.last_before(commit));
         }
         let (broadcast, unsettled) = verdict.broadcast.unzip();
-        let growth: u32 = if broadcast.is_some() { 1 } else { 2 };
         let has_only_sums = scope.bundle().parts.iter().all(|part| part.plan.feeds.is_empty());
-        let is_quick = self.is_spread && has_only_sums && !scope.run.job.conduct.awaits_reply;
-        let reach = u64::from(growth) * if is_quick { QUICK_SCAN_REACH } else { 1 };
+        let scans_quickly = has_only_sums && !scope.run.job.conduct.awaits_reply;
+        let last = self.inbox.round(start..commit, broadcast.is_some());
+        let Guess { stride, allowance } = Guess::after(&last, &Outlook { is_spread: self.is_spread, scans_quickly, calm });
         let polls = broadcast.as_ref().is_some_and(|broadcast| broadcast.polls);
-        let stride = if polls { 0 } else { commit.saturating_sub(start).max(1).saturating_mul(reach) };
-        let allowance = (LEAST_ALLOWANCE + 2 * growth * self.inbox.most_before(commit) as u32).min(MOST_ALLOWANCE);
+        let stride = if polls { 0 } else { stride };
 
         let open = OpenTopic {
             start: if polls { start } else { commit },
@@ -149,10 +147,16 @@ impl Epoch {
         Directive { topic, commit, broadcast, stride, allowance }
     }
 
-    /// Gives what was found to the ledger, in order of tick, rule and key.
-    pub(super) fn end(&mut self, ledger: &mut Ledger) {
+    /// Gives what was found to the ledger, in order of tick, rule and key. If some tick had too many keys, that is only
+    /// what came before it.
+    pub(super) fn end(&mut self, run: &Run, topics: &mut Topics, ledger: &mut Ledger) -> Result<(), MonitorError> {
         self.postage.end_epoch(ledger);
+        let outcome = topics.occupancy.end_epoch(run, topics.len());
+        if let Err((crowded, _)) = outcome {
+            self.findings.retain(|finding| finding.tick < crowded);
+        }
         self.findings.sort_by(|a, b| (a.tick, a.rule, &a.key).cmp(&(b.tick, b.rule, &b.key)));
-        ledger.events.extend(self.findings.drain(..).map(|finding| finding.event));
+        ledger.events.extend(std::mem::take(&mut self.findings).into_iter().map(|finding| finding.event));
+        outcome.map_err(|(_, error)| error)
     }
 }

@@ -124,7 +124,7 @@ impl Hub<Task, Reply> for MonitorHub {
         loop {
             *directives = epoch.replay(run, topics, ledger)?;
             if directives.is_empty() {
-                epoch.end(ledger);
+                epoch.end(run, topics, ledger)?;
                 return Ok(Some(epoch.until));
             }
             // The stand-ins are right here, so their rounds need no other worker.

@@ -2,40 +2,76 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
+use super::guess::Round;
 use crate::Tick;
 use crate::job::MonitorError;
 use crate::protocol::rounds::Ledger;
 use crate::protocol::run::Scope;
 use crate::protocol::wire::{Presence, Report, RowFormat, Scan, is_row};
-use crate::window::Log;
+use crate::window::{Log, prefetch_one};
 
-/// Messages are large, so they stay where they were decoded and only `order` is sorted. It is reused for every topic.
+/// Among so many sites, all that a message needs has left the cache. It is then fetched for several at once, so that
+/// the waits overlap.
+const MANY_SITES: usize = 256;
+const FETCHED_AT_ONCE: usize = 32;
+
+/// Messages stay where they were decoded, and only `order` is sorted. It is reused for every topic.
 pub(super) struct Inbox {
     messages: Vec<Received>,
-    /// All the rows that they ship.
+    /// The reports among them, and all the rows that the others ship.
+    reports: Vec<Report>,
     rows: Log,
-    /// Each message's tick, site and place, of which the first `taken` have been handed out.
-    order: Vec<(Tick, u64, usize)>,
+    /// Room for what is made of the shipped rows that were last handed out.
+    of_rows: Report,
+    /// Each message's tick and place, of which the first `taken` have been handed out. Places are in order of site.
+    order: Vec<(Tick, usize)>,
     taken: usize,
     /// For each site, the places of its messages.
     by_site: Vec<Range<usize>>,
 }
 
 /// All that a site sent at one tick.
-#[derive(Default)]
-pub(super) struct Received {
+struct Received {
+    site: u64,
+    tick: Tick,
+    /// The tick of its report or of its last row, which may be earlier.
+    dated: Tick,
+    bytes: usize,
+    body: Body,
+}
+
+enum Body {
+    /// Its place among the reports.
+    Report(usize),
+    /// `count` is how many messages they stand for. The site may join with them.
+    Rows { rows: Range<u64>, count: u64, joins: bool },
+}
+
+/// A message as its coordinator takes it.
+pub(super) struct Message<'a> {
     pub(super) site: u64,
     pub(super) tick: Tick,
     /// Its encoded size.
     pub(super) bytes: usize,
-    /// For shipped rows it has only their number, the last one's tick, and whether the site joins with them.
-    pub(super) report: Report,
-    pub(super) shipped: Range<u64>,
+    /// For shipped rows it has their number, the last one's tick, and whether the site joins with them. Its sections
+    /// are then left over from another message.
+    pub(super) report: &'a mut Report,
+    pub(super) shipped: Option<(&'a Log, Range<u64>)>,
 }
 
 impl Inbox {
     pub(super) fn new(format: &RowFormat) -> Self {
-        Self { messages: Vec::new(), rows: format.empty_log(), order: Vec::new(), taken: 0, by_site: Vec::new() }
+        Self {
+            messages: Vec::new(),
+            reports: Vec::new(),
+            rows: format.empty_log(),
+            of_rows: Report::default(),
+            order: Vec::new(),
+            taken: 0,
+            by_site: Vec::new(),
+        }
     }
 
     /// Decodes the messages that can stand, which are those before `reached`, and a little more for each site.
@@ -49,16 +85,19 @@ impl Inbox {
         ledger: &mut Ledger,
     ) -> Result<(), MonitorError> {
         self.messages.clear();
+        self.reports.clear();
         self.rows.release(self.rows.held().end);
         self.rows.is_whole = !self.rows.is_summed();
         self.by_site.clear();
-        for (site, encoded) in scans.iter().flat_map(|scan| &scan.reports) {
-            ledger.speaker = Some(*site);
+        let sent: Option<SmallVec<[_; 8]>> = scans.iter().flat_map(|scan| scan.reports.iter()).collect();
+        let mut sent = sent.ok_or(MonitorError::Damaged)?;
+        sent.sort_by_key(|&(site, _)| site);
+        for (site, mut rest) in sent {
+            ledger.speaker = Some(site);
             let first = self.messages.len();
-            let mut rest = &encoded[..];
-            let mut previous = last_heard(*site);
+            let mut previous = last_heard(site);
             while !rest.is_empty() && previous.is_none_or(|tick| tick < reached) {
-                previous = Some(self.decode(scope, *site, previous, &mut rest).ok_or(MonitorError::Damaged)?);
+                previous = Some(self.decode(scope, site, previous, &mut rest).ok_or(MonitorError::Damaged)?);
             }
             if self.messages[first..].iter().any(|message| message.tick < ledger.now()) {
                 return Err(MonitorError::Damaged);
@@ -66,8 +105,11 @@ impl Inbox {
             self.by_site.push(first..self.messages.len());
         }
         self.order.clear();
-        self.order.extend(self.messages.iter().enumerate().map(|(place, message)| (message.tick, message.site, place)));
-        self.order.sort_unstable();
+        self.order.extend(self.messages.iter().enumerate().map(|(place, message)| (message.tick, place)));
+        self.order.sort_unstable_by_key(|&(tick, _)| tick);
+        for tied in self.order.chunk_by_mut(|(a, _), (b, _)| a == b).filter(|tied| tied.len() > 1) {
+            tied.sort_unstable();
+        }
         self.taken = 0;
         Ok(())
     }
@@ -79,17 +121,17 @@ impl Inbox {
         let message = if is_row(rest) {
             self.decode_row(scope, site, previous, rest)?
         } else {
-            let message = self.messages.push_mut(Received::default());
-            message.report.decode(&scope.bundle().parts, &scope.run.job.format, previous, rest)?;
-            message.site = site;
-            message.tick = message.report.tick;
-            message
+            let body = Body::Report(self.reports.len());
+            let report = self.reports.push_mut(Report::default());
+            report.decode(&scope.bundle().parts, &scope.run.job.format, previous, rest)?;
+            self.messages.push_mut(Received { site, tick: report.tick, dated: report.tick, bytes: 0, body })
         };
         message.bytes += length - rest.len();
-        Some(message.report.tick)
+        Some(message.dated)
     }
 
     /// Adds a row to the message that its site sent at its tick.
+    #[inline]
     fn decode_row(
         &mut self,
         scope: Scope,
@@ -97,36 +139,68 @@ impl Inbox {
         previous: Option<Tick>,
         rest: &mut &[u8],
     ) -> Option<&mut Received> {
+        let format = &scope.run.job.format;
         let row = self.rows.held().end;
-        let arrival = scope.run.job.format.decode(previous, rest, &mut self.rows)?;
+        let arrival = format.decode(previous, rest, &mut self.rows)?;
+        let opens = format.opens(arrival.tick, arrival.previous);
         // Rows from before the bundle's first tick were sent at that one.
         let tick = arrival.tick.max(scope.timing().start);
-        let goes_on = |last: &Received| last.site == site && last.tick == tick && !last.shipped.is_empty();
-        if !self.messages.last().is_some_and(goes_on) {
-            self.messages.push(Received { site, tick, shipped: row..row, ..Received::default() });
+        let last = self.messages.last_mut().filter(|last| last.site == site && last.tick == tick);
+        if let Some(Received { dated, body: Body::Rows { rows, count, joins }, .. }) = last {
+            let is_more_of_a_pane = self.rows.is_summed() && *dated == arrival.tick;
+            rows.end += 1;
+            *count += u64::from(!is_more_of_a_pane);
+            *joins |= opens;
+            *dated = arrival.tick;
+        } else {
+            let body = Body::Rows { rows: row..row + 1, count: 1, joins: opens };
+            self.messages.push(Received { site, tick, dated: arrival.tick, bytes: 0, body });
         }
-        let message = self.messages.last_mut()?;
-        let is_more_of_a_pane =
-            self.rows.is_summed() && !message.shipped.is_empty() && message.report.tick == arrival.tick;
-        message.shipped.end += 1;
-        message.report.rows += u64::from(!is_more_of_a_pane);
-        message.report.tick = arrival.tick;
-        if scope.run.job.format.opens(arrival.tick, arrival.previous) {
-            message.report.presence = Presence::Joins;
-        }
-        Some(message)
+        self.messages.last_mut()
     }
 
     /// The tick of the next message, or the last tick of all.
+    #[inline]
     pub(super) fn next_tick(&self) -> Tick {
-        self.order.get(self.taken).map_or(Tick::MAX, |&(tick, ..)| tick)
+        self.order.get(self.taken).map_or(Tick::MAX, |&(tick, _)| tick)
     }
 
-    /// The next message, if it is at `tick` or before, and the log that its rows are in.
-    pub(super) fn pop_through(&mut self, tick: Tick) -> Option<(&mut Received, &Log)> {
-        let &(_, _, place) = self.order.get(self.taken).filter(|&&(at, ..)| at <= tick)?;
+    /// Before each [`FETCHED_AT_ONCE`] messages among many sites: fetches those, and gives the sites that sent them.
+    #[inline]
+    pub(super) fn upcoming(&self) -> Option<impl Iterator<Item = u64> + Clone> {
+        if self.by_site.len() < MANY_SITES || !self.taken.is_multiple_of(FETCHED_AT_ONCE) {
+            return None;
+        }
+        let messages = self.order[self.taken..].iter().map(|&(_, place)| &self.messages[place]);
+        for later in messages.clone().skip(FETCHED_AT_ONCE).take(FETCHED_AT_ONCE) {
+            prefetch_one(later);
+        }
+        let messages = messages.take(FETCHED_AT_ONCE);
+        for message in messages.clone() {
+            match &message.body {
+                Body::Report(place) => prefetch_one(&self.reports[*place]),
+                Body::Rows { rows, .. } => self.rows.prefetch_row(rows.start),
+            }
+        }
+        Some(messages.map(|message| message.site))
+    }
+
+    /// The next message.
+    #[inline]
+    pub(super) fn pop(&mut self) -> Option<Message<'_>> {
+        let &(_, place) = self.order.get(self.taken)?;
         self.taken += 1;
-        Some((&mut self.messages[place], &self.rows))
+        let Received { site, tick, dated, bytes, ref body } = self.messages[place];
+        let (report, shipped) = match *body {
+            Body::Report(place) => (&mut self.reports[place], None),
+            Body::Rows { ref rows, count, joins } => {
+                self.of_rows.tick = dated;
+                self.of_rows.rows = count;
+                self.of_rows.presence = if joins { Presence::Joins } else { Presence::Stays };
+                (&mut self.of_rows, Some((&self.rows, rows.clone())))
+            }
+        };
+        Some(Message { site, tick, bytes, report, shipped })
     }
 
     /// Each site's messages before a tick.
@@ -137,13 +211,27 @@ impl Inbox {
         })
     }
 
-    /// The most messages that any one site sent before a tick.
-    pub(super) fn most_before(&self, tick: Tick) -> usize {
-        self.each_before(tick).map(<[Received]>::len).max().unwrap_or(0)
+    /// What the sites sent at some ticks, which are all that stand of this round.
+    pub(super) fn round(&self, ticks: Range<Tick>, ended_in_a_broadcast: bool) -> Round {
+        let rows_of = |message: &Received| match message.body {
+            // The rows of a handover came in earlier rounds too.
+            Body::Report(place) if self.reports[place].handover.is_some() => 0,
+            Body::Report(place) => self.reports[place].rows,
+            Body::Rows { count, .. } => count,
+        };
+        let counts = || self.each_before(ticks.end).map(<[Received]>::len);
+        Round {
+            ticks: ticks.end.saturating_sub(ticks.start),
+            sites: counts().filter(|&count| count > 0).count(),
+            messages: counts().sum(),
+            most_messages: counts().max().unwrap_or(0),
+            rows: self.each_before(ticks.end).flatten().map(rows_of).fold(0, u64::saturating_add),
+            ended_in_a_broadcast,
+        }
     }
 
     /// Each site that spoke before a tick, with the tick of its last report or row then.
     pub(super) fn last_before(&self, tick: Tick) -> impl Iterator<Item = (u64, Tick)> {
-        self.each_before(tick).filter_map(<[Received]>::last).map(|last| (last.site, last.report.tick))
+        self.each_before(tick).filter_map(<[Received]>::last).map(|last| (last.site, last.dated))
     }
 }

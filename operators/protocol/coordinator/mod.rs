@@ -5,12 +5,15 @@
 
 mod alarm;
 mod epoch;
+mod guess;
 mod hub;
 mod inbox;
 mod movers;
+mod occupancy;
 mod postage;
 mod readings;
 mod replay;
+mod squeeze;
 mod stand_in;
 mod store;
 mod topic;

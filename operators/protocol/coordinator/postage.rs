@@ -1,9 +1,16 @@
 //! Counts messages. All that one site sends in one exchange is one message, whatever its topics, and so is all that it
 //! is sent.
 
+use std::hash::BuildHasher;
+
+use foldhash::fast::FixedState;
+
 use crate::Tick;
 use crate::protocol::rounds::Ledger;
 use crate::protocol::run::Run;
+
+/// With so many, few transfers share a bucket by chance.
+const BUCKETS_FOR_A_TRANSFER: usize = 8;
 
 /// What one topic's coordinator and one site say to each other at one time, in one direction.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,6 +43,7 @@ impl Postage {
         }
     }
 
+    #[inline]
     pub(super) fn charge(&mut self, ledger: &mut Ledger, transfer: Transfer, bytes: usize) {
         if self.is_free {
             return;
@@ -49,12 +57,34 @@ impl Postage {
 
     pub(super) fn end_epoch(&mut self, ledger: &mut Ledger) {
         let Some(pending) = &mut self.pending else { return };
+        if !self.is_traced {
+            take_lone(pending, |transfer| count(ledger, transfer, false));
+        }
         pending.sort_unstable();
         pending.dedup_by_key(|transfer| Transfer { rule: 0, ..*transfer });
         for transfer in pending.drain(..) {
             count(ledger, transfer, self.is_traced);
         }
     }
+}
+
+/// Removes most of the transfers that are a message by themselves, which is much quicker than sorting them.
+fn take_lone(transfers: &mut Vec<Transfer>, mut visit: impl FnMut(Transfer)) {
+    let buckets = (BUCKETS_FOR_A_TRANSFER * transfers.len()).next_power_of_two();
+    let hasher = FixedState::default();
+    let bucket_of = |transfer: &Transfer| hasher.hash_one((transfer.tick, transfer.site)) as usize & (buckets - 1);
+    let mut counts = vec![0u8; buckets];
+    for transfer in transfers.iter() {
+        let count = &mut counts[bucket_of(transfer)];
+        *count = count.saturating_add(1);
+    }
+    transfers.retain(|&transfer| {
+        let is_lone = counts[bucket_of(&transfer)] == 1;
+        if is_lone {
+            visit(transfer);
+        }
+        !is_lone
+    });
 }
 
 fn count(ledger: &mut Ledger, message: Transfer, is_traced: bool) {

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::alarm::Alarm;
-use super::movers::take_movers;
+use super::movers::Movers;
 use crate::geometry::{NodeId, Span};
 use crate::job::State;
 use crate::protocol::strategy::{Case, Policy};
@@ -31,7 +31,7 @@ pub(super) struct News {
 #[inline]
 pub(super) fn read_part(
     policy: &dyn Policy,
-    case: &mut Case,
+    (case, movers): (&mut Case, &mut Movers),
     part: usize,
     (alarms, spans): (&mut [Alarm], &[Span]),
     is_traced: bool,
@@ -59,7 +59,7 @@ pub(super) fn read_part(
     }
     if !subjects.is_empty() {
         add_ranges(policy, case, part, &subjects, &mut readings[first..]);
-        add_movers(case, part, &subjects, &mut readings[first..]);
+        add_movers(case, movers, part, &subjects, &mut readings[first..]);
     }
 }
 
@@ -78,7 +78,7 @@ fn add_ranges(
     }
 }
 
-fn add_movers(case: &mut Case, part: usize, subjects: &[Option<NodeId>], readings: &mut [Reading]) {
+fn add_movers(case: &mut Case, movers: &mut Movers, part: usize, subjects: &[Option<NodeId>], readings: &mut [Reading]) {
     let answered =
         readings.iter_mut().zip(subjects).filter_map(|(reading, &node)| Some((reading.news.as_mut()?, node)));
     let (answers, subjects): (Vec<&mut News>, Vec<Option<NodeId>>) = answered.unzip();
@@ -87,8 +87,8 @@ fn add_movers(case: &mut Case, part: usize, subjects: &[Option<NodeId>], reading
     }
     let mut estimate = case.estimates.of(part);
     let function = &estimate.model.function;
-    let movers = take_movers(function, estimate.anchor(), &subjects, case.members, part);
-    for (news, sites) in answers.into_iter().zip(movers) {
+    let foremost = movers.take((function, estimate.anchor()), &subjects, case.members, part);
+    for (news, sites) in answers.into_iter().zip(foremost) {
         news.sites = sites;
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::inbox::Inbox;
+use super::inbox::{Inbox, Message};
 use super::postage::{Postage, Transfer};
 use super::readings::{News, Reading};
 use super::topic::{Coordinator, Workspace};
@@ -54,39 +54,37 @@ impl Replay<'_> {
     /// Replays the ticks before `reached`. `unsettled` is at a tick that ended in a broadcast, and is to be settled again.
     pub(super) fn run(
         &mut self,
+        held: &mut Option<Box<Coordinator>>,
         inbox: &mut Inbox,
         reached: Tick,
         mut unsettled: Option<Moment>,
     ) -> Result<Verdict, MonitorError> {
-        let mut held = self.topics.coordinators.remove(&self.topic);
-        let verdict = loop {
+        loop {
             let timer = held.as_ref().map_or(Tick::MAX, |coordinator| coordinator.timer(self.scope));
             let is_due = unsettled.is_some() || timer <= inbox.next_tick();
             let moment = unsettled.take().unwrap_or(Moment { tick: timer.min(inbox.next_tick()), broadcasts: 0 });
             let tick = moment.tick;
-            if let Some(coordinator) = &mut held {
+            if let Some(coordinator) = held.as_mut().filter(|known| known.is_long_silent(self.scope, tick.min(reached))) {
                 self.release_if_gone(coordinator, tick.min(reached));
+                self.forget_if_idle(held, tick.min(reached));
             }
-            self.forget_if_idle(&mut held, tick.min(reached));
             if tick >= reached {
-                break Verdict { commit: reached, broadcast: None };
+                return Ok(Verdict { commit: reached, broadcast: None });
             }
-            let coordinator = held.get_or_insert_with(|| self.create());
+            let coordinator = held.get_or_insert_with(|| self.create(tick));
             let has_news = self.deliver(coordinator, inbox, moment)?;
-            if (is_due || has_news)
-                && let Some(broadcast) = self.settle(coordinator, moment)?
-            {
+            let largest = coordinator.totals().iter().map(Totals::size).max().unwrap_or(0);
+            self.scope.run.job.settings.within(Resource::VectorSize, largest)?;
+            let needs_settling = is_due || has_news && !coordinator.passes_over(self.scope, tick, self.workspace);
+            if needs_settling && let Some(broadcast) = self.settle(coordinator, moment)? {
                 let replies = Moment { tick, broadcasts: moment.broadcasts + 1 };
-                break Verdict { commit: tick + 1, broadcast: Some((broadcast, replies)) };
+                return Ok(Verdict { commit: tick + 1, broadcast: Some((broadcast, replies)) });
             }
-        };
-        if let Some(coordinator) = held {
-            self.topics.coordinators.insert(self.topic, coordinator);
         }
-        Ok(verdict)
     }
 
-    fn create(&mut self) -> Coordinator {
+    fn create(&mut self, tick: Tick) -> Box<Coordinator> {
+        self.topics.occupancy.begun.push(tick);
         let mut coordinator = self.topics.create(self.scope, self.topic.key);
         if let Some(key) = &self.key {
             coordinator.key = key.clone();
@@ -94,7 +92,8 @@ impl Replay<'_> {
         coordinator
     }
 
-    /// Tells of the alerts that are undefined because their key was gone before `before`. They stay latched.
+    /// Tells of the alerts that are undefined because their key was gone before `before`. They stay latched, even
+    /// once the key is forgotten.
     fn release_if_gone(&mut self, coordinator: &mut Coordinator, before: Tick) {
         let tick = coordinator.releases_from(self.scope);
         if tick >= before {
@@ -110,13 +109,14 @@ impl Replay<'_> {
     }
 
     /// Drops a coordinator that has had nothing to remember since before `tick`.
-    fn forget_if_idle(&mut self, held: &mut Option<Coordinator>, tick: Tick) {
+    fn forget_if_idle(&mut self, held: &mut Option<Box<Coordinator>>, tick: Tick) {
         let settings = &self.scope.run.job.settings;
         let bundle = self.scope.bundle();
         let Some(gone) = held.take_if(|known| known.forgettable_from(self.scope) < tick) else { return };
-        for (question, _) in bundle.questions.iter().zip(&gone.alarms).filter(|(_, alarm)| !alarm.is_blank()) {
+        self.topics.occupancy.ended.push(gone.forgettable_from(self.scope) + 1);
+        for (question, alarm) in bundle.questions.iter().zip(&gone.alarms).filter(|(_, alarm)| !alarm.is_blank()) {
             let rule = question.rule;
-            self.topics.forget(self.topic.key, rule);
+            self.topics.forget(self.topic.key, rule, alarm.latched);
             if settings.traced {
                 let event = Event::Forgotten { tick, rule, key: gone.key.clone() };
                 self.findings.push(Finding { tick, rule, key: Some(gone.key.clone()), event });
@@ -132,25 +132,32 @@ impl Replay<'_> {
         moment: Moment,
     ) -> Result<bool, MonitorError> {
         let mut has_news = false;
-        while let Some((message, rows)) = inbox.pop_through(moment.tick) {
-            self.ledger.speaker = Some(message.site);
-            has_news |= message.report.presence != Presence::Leaves;
-            let cause = message.report.sections.iter().find(|section| !section.is_early).map(|section| section.part);
+        while inbox.next_tick() <= moment.tick {
+            if let Some(sites) = inbox.upcoming() {
+                coordinator.prefetch(sites);
+            }
+            let Some(message) = inbox.pop() else { break };
+            let Message { site, bytes, ref report, ref shipped, .. } = message;
+            self.ledger.speaker = Some(site);
+            has_news |= report.presence != Presence::Leaves;
+            let sections = if shipped.is_some() { &[][..] } else { &report.sections };
+            let cause = sections.iter().find(|section| !section.is_early).map(|section| section.part);
             let rule = coordinator.blame(self.scope.bundle(), cause);
-            coordinator.hear(self.scope, message, rows)?;
-            let transfer = Transfer { tick: moment.tick, turn: 2 * moment.broadcasts, site: message.site, rule };
-            self.postage.charge(self.ledger, transfer, message.bytes);
+            coordinator.hear(self.scope, message)?;
+            let transfer = Transfer { tick: moment.tick, turn: 2 * moment.broadcasts, site, rule };
+            self.postage.charge(self.ledger, transfer, bytes);
         }
         Ok(has_news)
     }
 
     /// Answers a tick, or returns the broadcast that has to come first.
+    #[inline(never)]
     fn settle(&mut self, coordinator: &mut Coordinator, moment: Moment) -> Result<Option<Broadcast>, MonitorError> {
         let tick = moment.tick;
-        let largest = coordinator.totals().iter().map(Totals::size).max().unwrap_or(0);
-        self.scope.run.job.settings.within(Resource::VectorSize, largest)?;
         let Some(broadcast) = coordinator.settle(self.scope, tick, self.workspace)? else {
-            self.publish(coordinator, tick);
+            if !self.workspace.readings.is_empty() {
+                self.publish(coordinator, tick);
+            }
             return Ok(None);
         };
         let rule = coordinator.blame(self.scope.bundle(), None);

@@ -1,25 +1,23 @@
 //! The windows of the sites that ship their rows, which their coordinator follows in their place.
 
-use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
 use crate::Tick;
-use crate::geometry::Change;
 use crate::job::MonitorError;
 use crate::protocol::agenda::Agenda;
 use crate::protocol::run::Scope;
+use crate::protocol::site_map::SiteMap;
 use crate::protocol::wire::{Handover, Section, Sections};
 use crate::query::Part;
-use crate::window::{Cursors, Log, Waves};
+use crate::window::{Cursors, Log, Waves, prefetch_one};
 
 /// A stand-in is *live* while its site ships: the estimate then has just its vector for that site. Under a zone it
 /// keeps the rows that it has, so that none has to be shipped again.
 #[derive(Default)]
 pub(super) struct StandIns {
-    by_site: BTreeMap<u64, StandIn>,
+    by_site: SiteMap<StandIn>,
     /// Each live one, by the next tick at which its vector changes with no new row.
     agenda: Agenda<u64>,
     live: usize,
@@ -48,6 +46,11 @@ impl StandIns {
         self.live
     }
 
+    /// How many rows they hold.
+    pub(super) fn rows(&self) -> usize {
+        self.by_site.values().map(|stand_in| stand_in.log.ticks().len()).sum()
+    }
+
     /// Whether they have a wave that could not be started afresh. All have the same kinds.
     pub(super) fn remember(&self) -> bool {
         self.by_site.values().next().is_some_and(StandIn::remembers)
@@ -58,21 +61,38 @@ impl StandIns {
         self.agenda.next_tick()
     }
 
+    #[inline]
     fn of(&mut self, scope: Scope, site: u64) -> Result<&mut StandIn, MonitorError> {
-        Ok(match self.by_site.entry(site) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(place) => place.insert(StandIn::new(scope)?),
-        })
+        let place = match self.by_site.place(site) {
+            Some(place) => place,
+            None => self.by_site.add(site, StandIn::new(scope)?),
+        };
+        Ok(self.by_site.at(place))
     }
 
-    /// Takes in some rows that a site shipped at a tick, and returns how its vector has changed.
+    /// Fetches some sites' stand-ins, and then the rows at both ends of their windows.
+    pub(super) fn prefetch(&self, sites: impl Iterator<Item = u64>) {
+        if self.live == 0 {
+            return;
+        }
+        let found = sites.filter_map(|site| self.by_site.get(site));
+        let found: Vec<&StandIn> = found.inspect(|&stand_in| prefetch_one(stand_in)).collect();
+        for StandIn { log, window, .. } in found {
+            log.prefetch_row(window.first_held());
+            log.prefetch_row(log.held().end);
+        }
+    }
+
+    /// Takes in some rows that a site shipped at a tick, and sets `sections` to how its vector has changed.
+    #[inline]
     pub(super) fn add(
         &mut self,
         scope: Scope,
         site: u64,
         (log, rows): (&Log, Range<u64>),
         tick: Tick,
-    ) -> Result<Sections, MonitorError> {
+        sections: &mut Sections,
+    ) -> Result<(), MonitorError> {
         let stand_in = self.of(scope, site)?;
         let was_live = std::mem::replace(&mut stand_in.is_live, true);
         if !was_live {
@@ -80,11 +100,11 @@ impl StandIns {
             stand_in.catch_up(scope, 0..0, log.tick(rows.start).saturating_sub(1))?;
         }
         let fresh = stand_in.append(log, rows);
-        let sections = stand_in.advance(scope, fresh, tick)?;
+        stand_in.advance(scope, fresh, tick, sections)?;
         let due = stand_in.next_expiry(scope);
         self.live += usize::from(!was_live);
         self.agenda.set(site, due);
-        Ok(sections)
+        Ok(())
     }
 
     /// Takes over the window of a site whose whole vector is in the estimate.
@@ -109,14 +129,15 @@ impl StandIns {
         Ok(())
     }
 
-    /// Moves on a site whose vector changes by this tick with no new row, if there is one, and says how it has.
-    pub(super) fn expire(&mut self, scope: Scope, tick: Tick) -> Result<Option<(u64, Sections)>, MonitorError> {
+    /// Moves on a site whose vector changes by this tick with no new row, if there is one, and sets `sections` to how it has.
+    #[inline]
+    pub(super) fn expire(&mut self, scope: Scope, tick: Tick, sections: &mut Sections) -> Result<Option<u64>, MonitorError> {
         let Some(site) = self.agenda.pop_before(tick + 1) else { return Ok(None) };
         let stand_in = self.of(scope, site)?;
-        let sections = stand_in.advance(scope, 0..0, tick)?;
+        stand_in.advance(scope, 0..0, tick, sections)?;
         let due = stand_in.next_expiry(scope);
         self.agenda.set(site, due);
-        Ok(Some((site, sections)))
+        Ok(Some(site))
     }
 
     /// Notes that all sites answer for their own windows again.
@@ -130,16 +151,16 @@ impl StandIns {
 
     /// Notes that a site is no longer a member, and that its window is empty.
     pub(super) fn dismiss(&mut self, site: u64) {
-        let Some(stand_in) = self.by_site.get_mut(&site) else { return };
+        let Some(stand_in) = self.by_site.get_mut(site) else { return };
         self.live -= usize::from(std::mem::take(&mut stand_in.is_live));
         self.agenda.set(site, Tick::MAX);
         if !stand_in.remembers() {
-            self.by_site.remove(&site);
+            self.by_site.remove(site);
         }
     }
 
     pub(super) fn to_cache(&self) -> Vec<CachedStandIn> {
-        let cached = |(&site, stand_in): (&u64, &StandIn)| CachedStandIn {
+        let cached = |(site, stand_in): (u64, &StandIn)| CachedStandIn {
             site,
             log: stand_in.log.clone(),
             window: stand_in.window.clone(),
@@ -158,7 +179,7 @@ impl StandIns {
                 all.live += 1;
                 all.agenda.set(site, stand_in.next_expiry(scope));
             }
-            all.by_site.insert(site, stand_in);
+            all.by_site.add(site, stand_in);
         }
         Some(all)
     }
@@ -186,6 +207,7 @@ impl StandIn {
 
     /// Returns the rows' numbers in its own log. Rows that the site never shipped had left the window, so the numbers
     /// need not be the site's.
+    #[inline(always)]
     fn append(&mut self, log: &Log, rows: Range<u64>) -> Range<u64> {
         let start = self.log.held().end;
         for row in rows {
@@ -194,6 +216,7 @@ impl StandIn {
         start..self.log.held().end
     }
 
+    #[inline(always)]
     fn next_expiry(&self, scope: Scope) -> Tick {
         self.waves
             .iter()
@@ -202,6 +225,7 @@ impl StandIn {
     }
 
     /// Applies the ticks up to and including this one, of which its waves have yet to have the `fresh` rows.
+    #[inline(always)]
     fn step(&mut self, scope: Scope, fresh: Range<u64>, tick: Tick) -> Result<(), MonitorError> {
         let timing = scope.timing();
         timing.windows.advance(&self.log, &mut self.window, tick);
@@ -213,6 +237,7 @@ impl StandIn {
     }
 
     /// Lets go of what only told how the vector came to be as it is.
+    #[inline(always)]
     fn release(&mut self, scope: Scope) {
         scope.timing().windows.let_go_of_totals(&mut self.window);
         self.log.release(self.window.first_held());
@@ -228,22 +253,28 @@ impl StandIn {
         Ok(())
     }
 
-    /// Steps on, and returns the change of every part.
-    fn advance(&mut self, scope: Scope, fresh: Range<u64>, tick: Tick) -> Result<Sections, MonitorError> {
+    /// Steps on, and sets `sections` to the change of every part.
+    #[inline]
+    fn advance(&mut self, scope: Scope, fresh: Range<u64>, tick: Tick, sections: &mut Sections) -> Result<(), MonitorError> {
+        let parts = &scope.bundle().parts;
         let before = self.window.clone();
         self.step(scope, fresh, tick)?;
-        let section = |(part, Part { plan, .. }): (usize, &Part)| {
-            let mut change = Change::zero(&plan.model);
+        if sections.len() != parts.len() {
+            *sections = (0..parts.len()).map(|part| Section { part, ..Section::default() }).collect();
+        }
+        for (Section { part, change, .. }, Part { plan, .. }) in sections.iter_mut().zip(parts) {
+            change.clear(&plan.model);
             before.add_change(&self.window, &self.log, plan, &mut change.sums);
+            if plan.feeds.is_empty() {
+                continue;
+            }
             before.cell_steps(&self.window, &self.log, plan, |cell, step| change.cells.push((cell, step)));
-            if let Some(waves) = self.waves.get(part) {
+            if let Some(waves) = self.waves.get(*part) {
                 change.cells.extend(waves.steps.iter().map(|step| (step.cell, step.step)));
             }
             change.tidy();
-            Section { part, is_early: false, change }
-        };
-        let sections = scope.bundle().parts.iter().enumerate().map(section).collect();
+        }
         self.release(scope);
-        Ok(sections)
+        Ok(())
     }
 }

@@ -1,5 +1,7 @@
 //! Between the coordinators and their stored form.
 
+use foldhash::{HashMap, HashSet};
+
 use super::alarm::Alarm;
 use super::topic::Coordinator;
 use super::topics::Topics;
@@ -33,7 +35,9 @@ impl Topics {
         let settings = &run.job.settings;
         let mut topics = Self::default();
         if let Some((stored, matches)) = stored {
-            topics.forgotten = stored.forgotten.each_ref().map(|saved| carry_over(saved, matches).collect());
+            let latched: HashSet<_> = carry_over(stored.latched.as_deref().unwrap_or_default(), matches).collect();
+            let with_latch = |forgotten| (forgotten, latched.contains(&forgotten));
+            topics.forgotten = stored.forgotten.each_ref().map(|saved| carry_over(saved, matches).map(with_latch).collect());
             for key in &stored.keys {
                 topics.restore_key(run, key, matches)?;
             }
@@ -55,9 +59,7 @@ impl Topics {
             let coordinator = if run.is_warm { warm(scope, &saved)? } else { self.cold(scope, &saved) };
             if let Some(mut coordinator) = coordinator {
                 coordinator.key = key.key.text.as_str().into();
-                let topic = Topic { key: key.key.id, bundle };
-                self.coordinators.insert(topic, coordinator);
-                self.schedule(run, topic);
+                self.rest(run, Topic { key: key.key.id, bundle }, Some(coordinator));
             }
         }
         Ok(())
@@ -65,7 +67,7 @@ impl Topics {
 
     /// A coordinator that knows no site, with the alarms of the rules that it carries on, and the bases of its totals.
     /// `None` if it has nothing to keep or to answer until a site joins.
-    fn cold(&mut self, scope: Scope, saved: &Saved) -> Option<Coordinator> {
+    fn cold(&mut self, scope: Scope, saved: &Saved) -> Option<Box<Coordinator>> {
         let bundle = scope.bundle();
         let is_needed = |rule: usize| saved.alarm(rule).is_some() || starts_unasked(scope, saved, rule, false);
         if !bundle.questions.iter().any(|question| is_needed(question.rule)) {
@@ -89,12 +91,25 @@ impl Topics {
     }
 
     /// The hub's state between two epochs, less its ledger and any sites.
-    pub(super) fn store(&self, run: &Run) -> StoredHub {
-        let all: Vec<(&Topic, &Coordinator)> = self.coordinators.iter().collect();
-        let keys = all.chunk_by(|(a, _), (b, _)| a.key == b.key).map(|own| store_key(run, own)).collect();
-        let forgotten = self.forgotten.each_ref().map(|known| known.iter().copied().collect());
-        StoredHub { keys, forgotten, ..StoredHub::default() }
+    pub(super) fn store(&mut self, run: &Run) -> StoredHub {
+        let mut keys = Vec::new();
+        for own in self.all().chunk_by(|a, b| a.key == b.key) {
+            let taken: Vec<_> = own.iter().filter_map(|&topic| Some((topic, self.take(run, topic)?))).collect();
+            keys.push(store_key(run, &taken));
+            for (topic, coordinator) in taken {
+                self.put(topic, coordinator);
+            }
+        }
+        let forgotten = self.forgotten.each_ref().map(|known| in_order(known, |_| true));
+        let latched: Vec<_> = self.forgotten.iter().flat_map(|known| in_order(known, |is_latched| is_latched)).collect();
+        StoredHub { keys, forgotten, latched: (!latched.is_empty()).then_some(latched), ..StoredHub::default() }
     }
+}
+
+fn in_order(forgotten: &HashMap<(u64, usize), bool>, is_wanted: impl Fn(bool) -> bool) -> Vec<(u64, usize)> {
+    let mut wanted: Vec<_> = forgotten.iter().filter(|(_, is_latched)| is_wanted(**is_latched)).map(|(&it, _)| it).collect();
+    wanted.sort_unstable();
+    wanted
 }
 
 /// The forgotten keys of the rules that are unchanged. Another rule's last answer may not be that of empty windows.
@@ -119,7 +134,7 @@ fn restore_alarm(stored: &StoredAlarm) -> Alarm {
 }
 
 /// A coordinator that goes on just where the saved one was, if there was one.
-fn warm(scope: Scope, saved: &Saved) -> Result<Option<Coordinator>, SnapshotError> {
+fn warm(scope: Scope, saved: &Saved) -> Result<Option<Box<Coordinator>>, SnapshotError> {
     let stored: Vec<_> = scope.bundle().questions.iter().map(|question| saved.alarm(question.rule)).collect();
     let Some(first) = stored.iter().flatten().next() else { return Ok(None) };
     let mut coordinator = Coordinator::new(&scope.run.job.settings, scope.bundle());
@@ -129,7 +144,7 @@ fn warm(scope: Scope, saved: &Saved) -> Result<Option<Coordinator>, SnapshotErro
         }
     }
     coordinator.restore(scope, first.cache.as_ref())?;
-    Ok(Some(coordinator))
+    Ok(Some(Box::new(coordinator)))
 }
 
 /// The alarm of a rule that starts cold, from that of the rule that it carries on.
@@ -160,9 +175,9 @@ fn starts_unasked(scope: Scope, saved: &Saved, rule: usize, is_in_a_period: bool
 }
 
 /// `coordinators` are those of one key, and at least one.
-fn store_key(run: &Run, coordinators: &[(&Topic, &Coordinator)]) -> StoredKey {
+fn store_key(run: &Run, coordinators: &[(Topic, Box<Coordinator>)]) -> StoredKey {
     let job = &*run.job;
-    let (topic, first) = coordinators[0];
+    let (topic, first) = &coordinators[0];
     let mut stored =
         StoredKey { key: StoredName { id: topic.key, text: first.key.to_string() }, ..StoredKey::default() };
     let mut holdings = Holdings::zero(&job.plan);

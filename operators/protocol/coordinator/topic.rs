@@ -1,24 +1,29 @@
 //! The coordinator of one bundle and key. Its decisions depend on reports that stand, and on nothing else.
 
-use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
 use minicbor::bytes::ByteVec;
 
 use super::alarm::Alarm;
-use super::inbox::Received;
+use super::inbox::Message;
 use super::readings::{Reading, read_part};
+use super::squeeze::{squeeze, unsqueeze};
 use super::stand_in::{CachedStandIn, StandIns};
-use super::view::{View, apply};
+use super::view::View;
 use crate::Tick;
 use crate::geometry::{Change, Span, Totals};
-use crate::job::{LINGER, MonitorError, Settings, SnapshotError};
+use crate::job::{LINGER, MonitorError, Settings, SnapshotError, State};
 use crate::protocol::run::Scope;
 use crate::protocol::strategy::{self, Case, Estimates, Heard, Policy, Scratch};
-use crate::protocol::wire::{Broadcast, Command, Presence};
+use crate::protocol::wire::{Broadcast, Command, Presence, Sections};
 use crate::query::{Bundle, Purpose};
 use crate::snapshot::{from_cache, to_cache};
-use crate::window::Log;
+use crate::window::prefetch_one;
+
+/// The most sites, rows and numbers of a coordinator that is quick to pack.
+const FEW_SITES: usize = 16;
+const FEW_ROWS: usize = 64;
+const FEW_NUMBERS: usize = 256;
 
 pub(super) struct Coordinator {
     pub(super) key: Arc<str>,
@@ -33,6 +38,8 @@ pub(super) struct Coordinator {
 #[derive(Default)]
 pub(super) struct Workspace {
     scratch: Scratch,
+    /// How a stand-in's vector has changed as its rows expired.
+    expired: Sections,
     /// The span of each question's goal.
     spans: Vec<Span>,
     /// What the last tick that was settled has to show.
@@ -52,10 +59,12 @@ impl Coordinator {
     }
 
     /// For a question that was forgotten with its windows empty, whose last answer therefore stands.
-    pub(super) fn recall(&mut self, scope: Scope, question: usize) {
+    pub(super) fn recall(&mut self, scope: Scope, question: usize, was_latched: bool) {
         let rule = &scope.run.job.plan.rules[scope.bundle().questions[question].rule];
-        if let Purpose::Watch { condition, .. } = rule.purpose {
-            let alarm = &mut self.alarms[question];
+        let alarm = &mut self.alarms[question];
+        if was_latched {
+            *alarm = Alarm { latched: true, shown: Some(State::Undefined), is_released: true, ..alarm.clone() };
+        } else if let Purpose::Watch { condition, .. } = rule.purpose {
             alarm.shown = Some(alarm.state(Span::exactly(rule.at_nothing().values[condition])));
         }
     }
@@ -79,12 +88,22 @@ impl Coordinator {
 
     /// The tick of the last report or row that a site sent.
     pub(super) fn last_heard(&self, site: u64) -> Option<Tick> {
-        self.view.members.get(&site).map(|member| member.last_heard)
+        self.view.members.get(site).map(|member| member.last_heard)
     }
 
-    /// Takes in a site's message. Any rows that it shipped are in `rows`.
-    pub(super) fn hear(&mut self, scope: Scope, message: &mut Received, rows: &Log) -> Result<(), MonitorError> {
-        let Received { site, tick, bytes, ref mut report, ref shipped } = *message;
+    /// Fetches what it keeps for some sites that are about to be heard.
+    pub(super) fn prefetch(&self, sites: impl Iterator<Item = u64> + Clone) {
+        for member in sites.clone().filter_map(|site| self.view.members.get(site)) {
+            prefetch_one(member);
+        }
+        self.stand_ins.prefetch(sites);
+    }
+
+    /// Takes in a site's message.
+    #[inline]
+    pub(super) fn hear(&mut self, scope: Scope, message: Message) -> Result<(), MonitorError> {
+        let Message { site, tick, bytes, report, shipped } = message;
+        let settings = &scope.run.job.settings;
         debug_assert!(self.view.first_tick <= Some(tick), "a site spoke before the first tick");
         self.view.last_heard = tick;
         if report.presence.is_new() {
@@ -96,27 +115,24 @@ impl Coordinator {
             return Ok(());
         }
 
-        let is_shipped = !shipped.is_empty();
-        if is_shipped {
-            report.sections = self.stand_ins.add(scope, site, (rows, shipped.clone()), tick)?;
+        let is_shipped = shipped.is_some();
+        if let Some(rows) = shipped {
+            self.stand_ins.add(scope, site, rows, tick, &mut report.sections)?;
         } else if let Some(handover) = &report.handover {
             self.stand_ins.take_over(scope, site, handover, tick)?;
         }
-        let View { members, totals, .. } = &mut self.view;
-        let known_sites = members.len();
-        let entry = members.entry(site);
-        let is_unknown = matches!(entry, Entry::Vacant(_));
-        let member = entry.or_default();
-        member.hear(report, is_shipped);
-        apply(scope.bundle(), totals, Some(member), &report.sections, &mut *self.policy);
+        let place = self.view.admit(settings, site, report.tick);
+        self.view.members.at(place).hear(report, is_shipped);
+        self.view.apply(scope.bundle(), (site, Some(place)), &report.sections, &mut *self.policy);
 
         // The size of a row that opens depends on how the ticks were batched, which no decision may.
         let bytes = if is_shipped && report.presence.is_new() { 0 } else { bytes };
         let leaves = report.presence == Presence::Leaves;
-        let sites = known_sites + usize::from(is_unknown) - usize::from(leaves);
-        self.policy.hear(&scope.run.job.settings, Heard { site, member, report, is_shipped, bytes, sites });
+        let sites = self.view.members.len() - usize::from(leaves);
+        let member = self.view.members.at(place);
+        self.policy.hear(settings, Heard { site, member, report, is_shipped, bytes, sites });
         if leaves {
-            self.view.members.remove(&site);
+            self.view.members.remove(site);
             self.stand_ins.dismiss(site);
         }
         Ok(())
@@ -134,6 +150,7 @@ impl Coordinator {
     }
 
     /// The next tick to settle even if no site reports.
+    #[inline]
     pub(super) fn timer(&self, scope: Scope) -> Tick {
         let questions = &scope.bundle().questions;
         let alarms = self.alarms.iter().zip(questions).map(|(alarm, question)| alarm.timer(question.purpose));
@@ -141,9 +158,16 @@ impl Coordinator {
         self.view.first_tick.unwrap_or_else(|| alarms.fold(self.stand_ins.next_expiry().min(milestone), Tick::min))
     }
 
+    /// A quick test, without which it is neither released nor forgotten before a tick.
+    #[inline]
+    pub(super) fn is_long_silent(&self, scope: Scope, tick: Tick) -> bool {
+        scope.run.job.settings.spans_after(self.view.last_heard, LINGER) < tick
+    }
+
     /// The tick from which nothing would be lost by starting afresh, if no site reports.
     pub(super) fn forgettable_from(&self, scope: Scope) -> Tick {
-        if self.alarms.iter().any(|alarm| alarm.latched) { Tick::MAX } else { self.vacant_from(scope) }
+        let settled = self.view.settled.unwrap_or(0);
+        if self.alarms.iter().any(Alarm::is_open) { Tick::MAX } else { self.vacant_from(scope).max(settled) }
     }
 
     /// The tick from which its alarms that await release get it, if no site reports.
@@ -166,6 +190,34 @@ impl Coordinator {
         if is_idle { settings.spans_after(self.view.last_heard, LINGER) } else { Tick::MAX }
     }
 
+    /// The fast path of [`Self::settle`], for a tick that brought only shipped rows and has no timer. It returns false,
+    /// having done nothing, if there may be anything to answer or to decide.
+    #[inline]
+    pub(super) fn passes_over(&mut self, scope: Scope, tick: Tick, workspace: &mut Workspace) -> bool {
+        let bundle = scope.bundle();
+        let sites = self.view.members.len();
+        let is_routine = self.stand_ins.live() == sites && self.view.is_routine(scope, tick);
+        if !is_routine || !self.policy.is_idle(bundle, sites) {
+            return false;
+        }
+        for (part, totals) in bundle.parts.iter().zip(&self.view.totals) {
+            let values = &workspace.scratch.evaluate(&part.plan.model, totals).values;
+            let own = part.questions.clone();
+            for (question, alarm) in bundle.questions[own.clone()].iter().zip(&self.alarms[own]) {
+                if !alarm.is_steady(question.purpose, Span::exactly(values[question.goal(alarm.latched).node()])) {
+                    return false;
+                }
+            }
+        }
+        self.view.settled = Some(tick);
+        true
+    }
+
+    /// As [`Policy::calm`].
+    pub(super) fn calm(&self) -> Option<f64> {
+        self.policy.calm(self.view.members.len())
+    }
+
     /// Answers a tick, all of whose reports it has had, in the workspace's readings. Or it returns a broadcast that the
     /// sites must hear first. The tick is then settled again, with their replies.
     pub(super) fn settle(
@@ -174,14 +226,14 @@ impl Coordinator {
         tick: Tick,
         workspace: &mut Workspace,
     ) -> Result<Option<Broadcast>, MonitorError> {
-        let Workspace { scratch, spans, readings } = workspace;
+        let Workspace { scratch, expired, spans, readings } = workspace;
         let settings = &scope.run.job.settings;
         let bundle = scope.bundle();
         readings.clear();
         self.view.first_tick = None;
         self.view.settled = Some(tick);
-        while let Some((site, sections)) = self.stand_ins.expire(scope, tick)? {
-            apply(bundle, &mut self.view.totals, self.view.members.get_mut(&site), &sections, &mut *self.policy);
+        while let Some(site) = self.stand_ins.expire(scope, tick, expired)? {
+            self.view.apply(bundle, (site, self.view.members.place(site)), expired, &mut *self.policy);
         }
         if !self.view.waiting.is_empty() {
             debug_assert!(self.timer(scope) > tick, "it would be woken at this tick for ever");
@@ -208,19 +260,43 @@ impl Coordinator {
             return Ok(Some(self.address(&command)));
         }
         for part in (0..bundle.parts.len()).filter(|_| is_warm) {
-            read_part(&*self.policy, &mut case, part, (&mut self.alarms, spans), settings.traced, readings);
+            read_part(&*self.policy, (&mut case, &mut self.view.movers), part, (&mut self.alarms, spans), settings.traced, readings);
         }
         Ok(None)
     }
 
     fn address(&mut self, command: &Command) -> Broadcast {
-        let members = self.view.members.iter();
-        let addressed = members.filter(|&(&site, member)| self.policy.is_addressed(site, member, command));
-        let sites = addressed.map(|(&site, member)| (site, member.share.unwrap_or(0))).collect();
+        let members = self.view.members.in_order();
+        let addressed = members.filter(|(site, member)| self.policy.is_addressed(*site, member, command));
+        let sites = addressed.map(|(site, member)| (site, member.share.unwrap_or(0))).collect();
         if matches!(command, Command::Grant(_)) {
             self.stand_ins.stand_down();
         }
         Broadcast { body: command.encode(), sites, polls: *command == Command::Poll }
+    }
+
+    /// Whether its sites all ship their rows, and it holds so little that it is quick to pack.
+    pub(super) fn is_slight(&self) -> bool {
+        let sites = self.view.members.len();
+        let numbers: usize = self.view.totals.iter().map(Totals::size).sum();
+        sites <= FEW_SITES && self.stand_ins.live() == sites && self.stand_ins.rows() <= FEW_ROWS && numbers <= FEW_NUMBERS
+    }
+
+    /// The whole of it, in a small part of the memory.
+    pub(super) fn pack(&self) -> Box<[u8]> {
+        squeeze(&to_cache(&(&self.key, &self.alarms, self.to_cache().as_slice())))
+    }
+
+    /// The bytes must be those of a coordinator of the same run and bundle.
+    pub(super) fn unpack(scope: Scope, packed: &[u8]) -> Box<Self> {
+        let mut coordinator = Box::new(Self::new(&scope.run.job.settings, scope.bundle()));
+        let restored = from_cache(Some(&unsqueeze(packed).into())).and_then(|(key, alarms, cache): (_, _, Vec<u8>)| {
+            coordinator.key = key;
+            coordinator.alarms = alarms;
+            coordinator.restore(scope, Some(&cache.into()))
+        });
+        restored.expect("the bytes have never left this process");
+        coordinator
     }
 
     /// All but its key and what its alarms store, for the same build and job to go on from.

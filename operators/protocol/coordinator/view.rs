@@ -1,13 +1,15 @@
 //! What a coordinator knows of its sites.
 
-use std::collections::BTreeSet;
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, BinaryHeap};
 
 use serde::{Deserialize, Serialize};
 
-use super::movers::apply_for;
+use super::movers::{Movers, apply_for};
 use crate::Tick;
 use crate::geometry::Totals;
 use crate::job::{LINGER, Settings};
+use crate::protocol::run::Scope;
 use crate::protocol::strategy::{Member, Members, Policy};
 use crate::protocol::wire::Section;
 use crate::query::{Bundle, Purpose};
@@ -25,20 +27,23 @@ pub(super) struct View {
     pub(super) last_heard: Tick,
     /// The last tick that it began to settle.
     pub(super) settled: Option<Tick>,
-    /// No site without a share lapses before this tick.
-    next_lapse: Tick,
+    pub(super) movers: Movers,
+    /// In time windows: each member, after the tick that it is listed under. It lapses no sooner than if it had been
+    /// silent since then.
+    lapses: BinaryHeap<Reverse<(Tick, u64)>>,
 }
 
 impl View {
     pub(super) fn new(bundle: &Bundle) -> Self {
         Self {
             totals: bundle.parts.iter().map(|part| Totals::new(&part.plan.model)).collect(),
-            members: Members::new(),
+            members: Members::default(),
             waiting: BTreeSet::new(),
             first_tick: None,
             last_heard: 0,
             settled: None,
-            next_lapse: 0,
+            movers: Movers::new(bundle.parts.len()),
+            lapses: BinaryHeap::new(),
         }
     }
 
@@ -51,42 +56,81 @@ impl View {
         has_grown
     }
 
-    /// A site that has no share, and has long been silent, may no longer exist. So it must be gone before any broadcast.
-    pub(super) fn drop_lapsed(&mut self, settings: &Settings, tick: Tick, mut dropped: impl FnMut(u64)) {
-        if settings.span().is_none() || tick < self.next_lapse {
-            return;
-        }
-        let lapse = |last_heard| settings.spans_after(last_heard, LINGER);
-        self.members.retain(|&site, member| {
-            let stays = member.share.is_some() || tick < lapse(member.last_heard);
-            if !stays {
-                dropped(site);
-            }
-            stays
-        });
-        let unshared = self.members.values().filter(|member| member.share.is_none());
-        self.next_lapse = lapse(unshared.map(|member| member.last_heard).min().unwrap_or(tick));
+    /// Whether a tick is to be answered, with no site waiting or lapsing, and with the functions of the last.
+    #[inline]
+    pub(super) fn is_routine(&self, scope: Scope, tick: Tick) -> bool {
+        let settings = &scope.run.job.settings;
+        let milestones = &scope.timing().milestones;
+        let has_lapse = self.lapses.peek().is_some_and(|&Reverse((listed, _))| tick >= settings.spans_after(listed, LINGER));
+        let is_as_before = milestones.is_warm(scope.origin, tick) && milestones.age_at(scope.origin, tick) == self.totals[0].age;
+        !settings.traced && !has_lapse && self.waiting.is_empty() && is_as_before
     }
-}
 
-/// Adds a site's changes to the estimate, and tells the policy.
-pub(super) fn apply(
-    bundle: &Bundle,
-    totals: &mut [Totals],
-    mut member: Option<&mut Member>,
-    sections: &[Section],
-    policy: &mut dyn Policy,
-) {
-    for Section { part, change, .. } in sections.iter().filter(|section| !section.change.is_zero()) {
-        let own = &bundle.parts[*part];
-        let model = &own.plan.model;
-        policy.moved(*part, model, change);
-        // Only an alert names the sites that moved its value.
-        let mut questions = bundle.questions[own.questions.clone()].iter();
-        let has_alert = questions.any(|question| matches!(question.purpose, Purpose::Watch { .. }));
-        match member.as_deref_mut().filter(|_| has_alert) {
-            Some(member) => apply_for(member.moved(*part), model, &mut totals[*part], change),
-            None => totals[*part].apply(model, change, 1),
+    /// The place among the members of a site that is heard of a tick. It becomes one if it is not.
+    #[inline]
+    pub(super) fn admit(&mut self, settings: &Settings, site: u64, tick: Tick) -> usize {
+        self.members.place(site).unwrap_or_else(|| {
+            let place = self.members.add(site, Member::default());
+            if settings.span().is_some() {
+                self.list(place, site, tick);
+            }
+            place
+        })
+    }
+
+    fn list(&mut self, place: usize, site: u64, tick: Tick) {
+        self.members.at(place).listed = tick;
+        self.lapses.push(Reverse((tick, site)));
+    }
+
+    /// A site that has no share, and has long been silent, may no longer exist. So it must be gone before any broadcast.
+    #[inline]
+    pub(super) fn drop_lapsed(&mut self, settings: &Settings, tick: Tick, mut dropped: impl FnMut(u64)) {
+        let has_lapsed = |silent_since| tick >= settings.spans_after(silent_since, LINGER);
+        while let Some(&Reverse((listed, site))) = self.lapses.peek()
+            && has_lapsed(listed)
+        {
+            self.lapses.pop();
+            let Some(place) = self.members.place(site) else { continue };
+            let member = self.members.at(place);
+            // One that loses its share has to answer that, so it is not silent from any earlier tick than this.
+            let silent_since = if member.share.is_some() { tick } else { member.last_heard };
+            if member.listed != listed {
+                continue;
+            }
+            if has_lapsed(silent_since) {
+                self.members.remove(site);
+                dropped(site);
+            } else {
+                self.list(place, site, silent_since);
+            }
+        }
+    }
+
+    /// Adds a site's changes to the estimate, and tells the policy. `place` is the site's among the members.
+    #[inline]
+    pub(super) fn apply(
+        &mut self,
+        bundle: &Bundle,
+        (site, place): (u64, Option<usize>),
+        sections: &[Section],
+        policy: &mut dyn Policy,
+    ) {
+        for &Section { part, ref change, .. } in sections.iter().filter(|section| !section.change.is_zero()) {
+            let own = &bundle.parts[part];
+            let model = &own.plan.model;
+            policy.moved(part, model, change);
+            // Only an alert names the sites that moved its value.
+            let mut questions = bundle.questions[own.questions.clone()].iter();
+            let has_alert = questions.any(|question| matches!(question.purpose, Purpose::Watch { .. }));
+            let Some(place) = place.filter(|_| has_alert) else {
+                self.totals[part].apply(model, change, 1);
+                continue;
+            };
+            if self.members.at(place).moved(part).is_empty() {
+                self.movers.note(part, site, &self.members);
+            }
+            apply_for(self.members.at(place).moved(part), model, &mut self.totals[part], change);
         }
     }
 }

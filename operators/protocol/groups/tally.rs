@@ -103,7 +103,7 @@ impl Counts {
 /// One sum for each of a scope's first axes, and one list of counts for each of its bags.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Tally {
-    pub(super) sums: SmallVec<[Exact; 2]>,
+    pub(super) sums: SmallVec<[Exact; 3]>,
     pub(super) bags: Box<[Counts]>,
 }
 
@@ -184,7 +184,11 @@ impl Tally {
     /// Its place on each axis.
     #[inline]
     pub(super) fn point(&self) -> Point {
-        let mut point: Point = self.sums.iter().map(Exact::value).collect();
+        // A small vector is slow to collect into.
+        let mut point = Point::new();
+        for sum in &self.sums {
+            point.push(sum.value());
+        }
         for bag in &self.bags {
             point.extend([bag.gained as f64, bag.lost as f64]);
         }

@@ -12,7 +12,7 @@ use crate::job::{Event, MonitorError};
 use crate::snapshot::StoredHub;
 
 /// The version of the wire format, which every order and notice starts with.
-const WIRE_VERSION: u8 = 2;
+const WIRE_VERSION: u8 = 3;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Order<Task> {

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use super::forwarding::Forwarding;
 use super::scanner::Scanner;
 use super::shipping::Shipper;
 use super::table::SiteTable;
+use crate::Tick;
 use crate::job::MonitorError;
 use crate::protocol::rounds::{Census, Host};
 use crate::protocol::run::Run;
@@ -14,6 +16,8 @@ use crate::snapshot::StoredSite;
 pub(crate) struct MonitorHost {
     pub(crate) table: SiteTable,
     runner: Runner,
+    /// The first tick of the open epoch.
+    start: Tick,
 }
 
 /// What takes the table's sites through an epoch.
@@ -26,10 +30,11 @@ impl MonitorHost {
     pub(in crate::protocol) fn new(run: Arc<Run>, sites: &[&StoredSite]) -> Result<Self, MonitorError> {
         if run.job.conduct.ships_rows {
             debug_assert!(sites.is_empty(), "they belong at the hub");
-            return Ok(Self { table: SiteTable::of_logs(run), runner: Runner::Shipper(Shipper::default()) });
+            return Ok(Self { table: SiteTable::of_logs(run), runner: Runner::Shipper(Shipper::default()), start: 0 });
         }
-        let table = SiteTable::new(run, sites)?;
-        Ok(Self { runner: Runner::Scanner(Scanner::new(&table)), table })
+        let mut table = SiteTable::new(run, sites)?;
+        table.forwarding = Forwarding::of(&table.run).map(Box::new);
+        Ok(Self { runner: Runner::Scanner(Scanner::new(&table)), table, start: 0 })
     }
 }
 
@@ -41,8 +46,15 @@ impl Host<Task, Reply> for MonitorHost {
     fn work(&mut self, task: Task) -> Result<Reply, MonitorError> {
         let table = &mut self.table;
         match (&mut self.runner, task) {
-            (Runner::Scanner(scanner), Task::Open { until }) => scanner.open(table, until).map(Reply::Scans),
+            (Runner::Scanner(scanner), Task::Open { until }) => {
+                self.start = table.until;
+                table.promote_leaving()?;
+                let mut scans = scanner.open(table, until)?;
+                table.forward(&mut scans);
+                Ok(Reply::Scans(scans))
+            }
             (Runner::Scanner(scanner), Task::Continue(directives)) => {
+                table.promote_directed(&directives, self.start)?;
                 scanner.redirect(table, &directives).map(Reply::Scans)
             }
             (Runner::Shipper(shipper), Task::Open { until }) => Ok(Reply::Shipments(shipper.ship(table, until))),
@@ -52,7 +64,12 @@ impl Host<Task, Reply> for MonitorHost {
 
     fn save(&mut self) -> Vec<StoredSite> {
         match &mut self.runner {
-            Runner::Scanner(scanner) => scanner.save(&mut self.table),
+            Runner::Scanner(scanner) => {
+                let mut sites = scanner.save(&mut self.table);
+                sites.extend(self.table.store_forwarders());
+                sites.sort_by_key(|stored| (stored.key.id, stored.site.id));
+                sites
+            }
             Runner::Shipper(_) => Vec::new(),
         }
     }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::table::SiteTable;
+use super::table::{Destination, SiteTable};
 use crate::Tick;
 use crate::job::{Batch, MonitorError, check_tick};
 use crate::query::Prepared;
@@ -14,7 +14,8 @@ impl SiteTable {
     /// Adds the rows that pass the job's filter. None may lie before `timestamp`, or in an epoch that has been opened.
     pub(crate) fn enter(&mut self, batch: &Batch, timestamp: Tick) -> Result<(), MonitorError> {
         let ticks = batch.ticks();
-        if let Some((&first, &last)) = ticks.iter().min().zip(ticks.iter().max()) {
+        if !ticks.is_empty() {
+            let (first, last) = ticks.iter().fold((Tick::MAX, 0), |(first, last), &tick| (first.min(tick), last.max(tick)));
             self.census.begin(check_tick(first, self.floor(timestamp))?);
             self.census.reach(check_tick(last, timestamp)?);
         }
@@ -43,7 +44,7 @@ impl SiteTable {
         batch: &Batch,
         rows: Range<usize>,
         prepared: &Prepared,
-        places: &mut Vec<Option<usize>>,
+        places: &mut Vec<Option<Destination>>,
     ) -> Result<(), MonitorError> {
         places.clear();
         places.resize(rows.len(), None);
@@ -67,7 +68,7 @@ impl SiteTable {
         batch: &Batch,
         rows: Range<usize>,
         prepared: &Prepared,
-        places: &[Option<usize>],
+        places: &[Option<Destination>],
     ) -> Result<(), MonitorError> {
         let (width, slots) = self.run.job.plan.widths();
         for (index, (row, &place)) in rows.zip(places).enumerate() {
@@ -78,13 +79,13 @@ impl SiteTable {
                 let problem = "a row's multiplicity is above the limit of 2^31";
                 return Err(MonitorError::bad_row(tick, batch.sites.get(row), problem));
             }
-            let log = self.log_at(place);
-            log.is_whole &= prepared.is_whole && copies.abs() <= 1;
             // Only a power of two multiplies exactly, so there is one row for each bit of the multiplicity.
             let bits = (0..=copies.abs().max(1).ilog2()).filter(|bit| copies.abs() >> bit & 1 == 1);
             for weight in bits.map(|bit| copies.signum() << bit) {
                 let terms = &prepared.terms[index * width..][..width];
                 let terms: SmallVec<[f64; 16]> = terms.iter().map(|term| term * weight as f64).collect();
+                let log = self.log_for_row(place);
+                log.is_whole &= prepared.is_whole && copies.abs() <= 1;
                 log.push(tick, &terms, &prepared.items[index * slots..][..slots], weight);
             }
         }
@@ -97,7 +98,7 @@ impl SiteTable {
 fn append(
     shape: impl SumArray,
     table: &mut SiteTable,
-    places: &[Option<usize>],
+    places: &[Option<Destination>],
     ticks: &[Tick],
     rows: &Prepared,
     slots: usize,
@@ -105,7 +106,7 @@ fn append(
     let width = shape.as_ref().len();
     for (index, (&place, &tick)) in places.iter().zip(ticks).enumerate() {
         let Some(place) = place else { continue };
-        let log = table.log_at(place);
+        let log = table.log_for_row(place);
         log.is_whole &= rows.is_whole;
         log.push(tick, &rows.terms[index * width..][..width], &rows.items[index * slots..][..slots], 1);
     }

@@ -98,7 +98,7 @@ impl Outpost for Lookout {
         while let Some(key) = self.intake.pop_before(until) {
             self.open(key, until)?;
         }
-        Ok(())
+        self.table.check_keys()
     }
 
     fn next_letter(&mut self) -> Option<Letter> {

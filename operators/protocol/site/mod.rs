@@ -2,6 +2,7 @@
 //!
 //! A reporter speaks for one site, key and bundle. A [`SiteState`] has a site's rows for one key, and a reporter for each
 //! bundle. A worker's [`MonitorHost`] keeps those in a [`SiteTable`], and either scans them or ships their rows.
+//! A key that has few rows needs none of that: until the hub has something to say to it, its rows are only *forwarded*.
 //! In a fleet, a [`Lookout`] takes the host's place.
 
 mod abreast;
@@ -9,10 +10,14 @@ mod backlog;
 mod constraint;
 mod context;
 mod drift;
+mod forwarder;
+mod forwarding;
+mod hopper;
 mod host;
 mod intake;
 mod lookout;
 mod panes;
+mod promotion;
 mod reporter;
 mod scanner;
 mod shipping;

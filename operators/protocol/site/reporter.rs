@@ -109,6 +109,15 @@ impl Reporter {
         reporter
     }
 
+    /// A reporter that has shipped every row of the log, up to and including those of a tick.
+    pub(super) fn shipping(at: &Context, last_row: Tick) -> Self {
+        let mut reporter = Self::new(at.parts, &at.timing.windows, at.conduct);
+        reporter.vector.window = at.timing.windows.at(at.log, last_row);
+        reporter.vector.skip(at, last_row);
+        let told = reporter.arrived();
+        Self { mode: Mode::Shipping, told, last_row, last_sent: last_row, frontier: last_row + 1, ..reporter }
+    }
+
     /// How many rows have come.
     fn arrived(&self) -> u64 {
         self.vector.window.arrived()
@@ -161,6 +170,9 @@ impl Reporter {
     /// Applies the ticks before `until`. Returns the first tick that it has not applied, if it stopped short.
     pub(super) fn advance(&mut self, at: &Context, until: Tick, outbox: &mut Outbox) -> Option<Tick> {
         loop {
+            if let Some(tick) = self.ship_steadily(at, until, outbox).filter(|_| outbox.allowance == Some(0)) {
+                return Some(tick + 1);
+            }
             let tick = match self.slide_inside(at, until) {
                 Some(tick) => tick,
                 None => {
@@ -174,6 +186,42 @@ impl Reporter {
                 return Some(tick + 1);
             }
         }
+    }
+
+    /// The fast path, for a site that ships: sends the rows before `until`, as far as a pause or the end of its
+    /// allowance, and only then moves its windows. Returns the tick of the last.
+    #[inline]
+    fn ship_steadily(&mut self, at: &Context, until: Tick, outbox: &mut Outbox) -> Option<Tick> {
+        let lacks_through = at.timing.gap_through.max(at.timing.skips_through);
+        if !matches!(self.mode, Mode::Shipping) || at.has_waves() || Some(self.frontier) <= lacks_through {
+            return None;
+        }
+        let first = self.arrived();
+        let mut row = first;
+        let mut last_row = self.last_row;
+        while let tick = at.log.tick(row)
+            && tick < until.min(at.format.opens_from(last_row))
+            && outbox.allowance != Some(0)
+        {
+            let is_sent = take_turn(outbox, false, false);
+            while at.log.tick(row) == tick {
+                if is_sent {
+                    at.format.encode(at.log, row, Arrival { tick, previous: Some(self.last_sent) }, &mut outbox.bytes);
+                }
+                self.last_sent = tick;
+                row += 1;
+            }
+            last_row = tick;
+        }
+        if row == first {
+            return None;
+        }
+        at.timing.windows.advance(at.log, &mut self.vector.window, last_row);
+        self.passed(at, first, last_row);
+        self.vector.skip(at, last_row);
+        self.tell(at);
+        self.has_spoken_in_epoch = at.timing.shares_epochs;
+        Some(last_row)
     }
 
     /// The fast path, for sums in zones: applies ticks for as long as the drifts are plainly inside. Returns the last

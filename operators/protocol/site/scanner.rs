@@ -47,6 +47,10 @@ impl Scanner {
                 scans.extend(scan(table, Topic { key, bundle }, until, Vec::new()));
             }
         }
+        // The hub counts the keys, once it hears of them.
+        if table.run.timings.iter().all(|timing| until <= timing.start) {
+            table.check_keys()?;
+        }
         Ok(scans)
     }
 
@@ -132,14 +136,18 @@ fn go_back(table: &mut SiteTable, directive: &Directive) -> Result<Vec<Vec<u8>>,
 fn scan(table: &mut SiteTable, topic: Topic, until: Tick, replies: Vec<Vec<u8>>) -> Option<Scan> {
     let group = table.groups.get(&topic.key)?;
     let allowance = group.allowances.get(topic.bundle).copied().flatten().unwrap_or(FIRST_ALLOWANCE);
-    let mut scan = Scan { topic, stopped: None, key: None, reports: Vec::new() };
+    let mut scan = Scan::new(topic);
+    let mut outbox = Outbox::default();
     let mut replies = replies.into_iter();
     for (turn, &place) in group.places.iter().enumerate() {
         if let Some(&next) = group.places.get(turn + 1) {
             table.states[next].prefetch(&table.run, topic.bundle);
         }
         let state = &mut table.states[place];
-        let mut outbox = Outbox { bytes: replies.next().unwrap_or_default(), allowance: Some(allowance), joins: false };
+        outbox.bytes.clear();
+        outbox.bytes.extend(replies.next().unwrap_or_default());
+        outbox.allowance = Some(allowance);
+        outbox.joins = false;
         // Nothing can stand beyond where one site has stopped, so the others need not go further.
         let limit = scan.stopped.unwrap_or(until);
         if let Some(stop) = state.scan(&table.run, topic.bundle, limit, &mut outbox).filter(|&stop| stop < limit) {
@@ -149,7 +157,7 @@ fn scan(table: &mut SiteTable, topic: Topic, until: Tick, replies: Vec<Vec<u8>>)
             scan.key = Some(state.key.text.clone());
         }
         if !outbox.bytes.is_empty() {
-            scan.reports.push((state.site.id, outbox.bytes.into()));
+            scan.reports.push(state.site.id, &outbox.bytes);
         }
     }
     (scan.stopped.is_some() || !scan.reports.is_empty()).then_some(scan)

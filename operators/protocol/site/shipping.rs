@@ -57,11 +57,10 @@ impl SiteTable {
         let key = Some(&shipment.key).filter(|_| job.settings.keyed);
         let floor = self.until;
         let place = self.place(key, site)?;
-        let log = self.log_at(place);
         let mut bytes = &shipment.rows[..];
         let mut previous = shipment.previous;
         while !bytes.is_empty() {
-            let arrival = job.format.decode(Some(previous), &mut bytes, log);
+            let arrival = job.format.decode(Some(previous), &mut bytes, self.log_for_row(place));
             previous = arrival.filter(|arrival| arrival.tick >= floor).ok_or(MonitorError::Damaged)?.tick;
             received(previous);
         }

@@ -9,7 +9,7 @@ use super::drift::{Drift, MARGIN, Pace, roughness};
 use crate::Tick;
 use crate::geometry::{ABREAST, Ruler, Term, greatest, least};
 use crate::synopses::Window;
-use crate::window::{Cursor, Log, Rows, SumArray, in_groups, with_sum_array};
+use crate::window::{Cursor, Log, Rows, SumArray, with_sum_array};
 
 /// A shorter stride would not pay for its test, and a longer one wastes too much when it fails.
 const SHORTEST_STRIDE: usize = 16;
@@ -290,7 +290,21 @@ impl<A: SumArray> Path<'_, A> {
         let width = start.len();
         let new = course.log.rows_at(at.arrived..at.arrived + count, course.offset);
         let old = course.log.rows_at(at.departed..at.departed + count, course.offset);
-        in_groups!(width, swap_columns(new, old, start, [self.end.as_mut(), self.low.as_mut(), self.high.as_mut()]));
+        let mut results = [self.end.as_mut(), self.low.as_mut(), self.high.as_mut()];
+        // Groups of columns that make up no whole vector overlap instead, and then give the same results twice.
+        match width {
+            1 => swap_columns::<1, 1>([0], new, old, start, &mut results),
+            2 => swap_columns::<1, 2>([0, 1], new, old, start, &mut results),
+            3 => swap_columns::<1, 3>([0, 1, 2], new, old, start, &mut results),
+            4 => swap_columns::<4, 1>([0], new, old, start, &mut results),
+            9..=12 => swap_columns::<4, 3>([0, 4, width - 4], new, old, start, &mut results),
+            _ => {
+                for first in (0..width).step_by(8) {
+                    let firsts = [first, first + 4].map(|first| first.min(width - 4));
+                    swap_columns::<4, 2>(firsts, new, old, start, &mut results);
+                }
+            }
+        }
         // Only a product has been rounded before it is added.
         if !course.log.is_whole && course.terms.iter().any(|term| matches!(term, Term::Product { .. })) {
             for terms in new.columns(0, width).chain(old.columns(0, width)) {
@@ -301,32 +315,47 @@ impl<A: SumArray> Path<'_, A> {
     }
 }
 
+/// Takes groups of `N` columns, each from one of `firsts` on, in one pass so that their additions overlap.
 /// `results` are the ends, the lows and the highs.
 #[inline(always)]
-fn swap_columns<const N: usize>(first: usize, new: Rows, old: Rows, start: &[f64], results: [&mut [f64]; 3]) {
-    let mut sums: [f64; N] = std::array::from_fn(|j| start[first + j]);
-    let mut low = [f64::INFINITY; N];
-    let mut high = [f64::NEG_INFINITY; N];
-    for (new, old) in new.columns(first, N).zip(old.columns(first, N)) {
-        for j in 0..N {
-            sums[j] += new[j] - old[j];
-            if N == 1 {
-                high[j] = greatest(high[j], (sums[j] - start[first]).abs());
-            } else {
-                low[j] = least(low[j], sums[j]);
-                high[j] = greatest(high[j], sums[j]);
+fn swap_columns<const N: usize, const GROUPS: usize>(
+    firsts: [usize; GROUPS],
+    new: Rows,
+    old: Rows,
+    start: &[f64],
+    results: &mut [&mut [f64]; 3],
+) {
+    let group_of = |row: &[f64], first: usize| -> [f64; N] { std::array::from_fn(|j| row[first..][..N][j]) };
+    let starts = firsts.map(|first| group_of(start, first));
+    let mut sums = starts;
+    let mut low = [[f64::INFINITY; N]; GROUPS];
+    let mut high = [[f64::NEG_INFINITY; N]; GROUPS];
+    for (new, old) in new.columns(0, start.len()).zip(old.columns(0, start.len())) {
+        for group in 0..GROUPS {
+            let (new, old) = (group_of(new, firsts[group]), group_of(old, firsts[group]));
+            for j in 0..N {
+                sums[group][j] += new[j] - old[j];
+                if N == 1 {
+                    high[group][j] = greatest(high[group][j], (sums[group][j] - starts[group][j]).abs());
+                } else {
+                    low[group][j] = least(low[group][j], sums[group][j]);
+                    high[group][j] = greatest(high[group][j], sums[group][j]);
+                }
             }
         }
     }
-    // A lone column gets a wider range, as its least and greatest would be packed into one slow vector.
-    if N == 1 {
-        let reach = high[0];
-        low[0] = start[first] - reach;
-        high[0] = start[first] + reach;
-    }
     // Through memory, or later uses of single columns keep the loop above from using whole vectors.
-    for (all, group) in results.into_iter().zip(std::hint::black_box([sums, low, high])) {
-        all[first..][..N].copy_from_slice(&group);
+    let [sums, mut low, mut high] = std::hint::black_box([sums, low, high]);
+    for (group, first) in firsts.into_iter().enumerate() {
+        // A lone column gets a wider range, as its least and greatest would be packed into one slow vector.
+        if N == 1 {
+            let reach = high[group][0];
+            low[group][0] = starts[group][0] - reach;
+            high[group][0] = starts[group][0] + reach;
+        }
+        for (all, own) in results.iter_mut().zip([sums[group], low[group], high[group]]) {
+            all[first..][..N].copy_from_slice(&own);
+        }
     }
 }
 

@@ -28,8 +28,6 @@ pub(crate) struct SiteState {
     pub(super) bundles: Vec<BundleState>,
     /// The first row that is in no epoch yet.
     pub(super) unseen: u64,
-    /// It has had rows since the last epoch opened.
-    pub(super) is_touched: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -89,7 +87,6 @@ impl SiteState {
             counters: Counters::default(),
             tariff: Tariff::default(),
             bundles,
-            is_touched: false,
         }
     }
 

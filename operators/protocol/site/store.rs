@@ -116,9 +116,7 @@ impl SiteState {
     fn start_cold(&mut self, run: &Run, bundle: usize, stored: &StoredSite, holdings: &Holdings) {
         let Turn { reporter, at, .. } = self.turn(run, bundle);
         let Timing { gap_through, skips_through, first_tick, ref windows, .. } = *at.timing;
-        let mut window = windows.empty_at(at.log.held().start);
-        windows.advance(at.log, &mut window, run.resumed_at - 1);
-        windows.let_go_of_totals(&mut window);
+        let window = windows.at(at.log, run.resumed_at - 1);
         let extra = |part: usize| {
             let mut extra: Change = holdings.vectors[run.bundles[bundle].first_rule(part)].clone();
             let mut add = |cell, step| extra.cells.push((cell, step));

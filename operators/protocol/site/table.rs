@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::forwarding::{Address, Forwarding};
+use super::hopper::Hopper;
 use super::state::{BundleState, SiteState};
 use crate::Tick;
-use crate::job::{Label, MonitorError, Name, Resource, SnapshotError};
+use crate::job::{LINGER, Label, MonitorError, Name, Resource, SnapshotError};
 use crate::protocol::rounds::Census;
 use crate::protocol::run::Run;
 use crate::snapshot::StoredSite;
@@ -14,6 +16,8 @@ use crate::window::Log;
 
 /// Sites with smaller ids than this, and no key, are found in a list rather than by hashing.
 const NUMBERED_SITES: u64 = 1 << 16;
+/// From so many sites and keys on, rows go through a hopper. In tests they nearly always do.
+const MANY_SITES: usize = if cfg!(test) { 4 } else { 2048 };
 /// A place that is out of range.
 const NOWHERE: usize = usize::MAX;
 
@@ -29,13 +33,28 @@ pub(crate) struct SiteTable {
     pub(super) groups: HashMap<u64, Group>,
     /// The places of the sites that are touched.
     touched: Vec<usize>,
+    /// By place: whether the site has had rows since the last epoch opened. It is apart from the states, which among many
+    /// sites are not in the cache.
+    is_touched: Vec<bool>,
     /// By id, the places of the numbered sites that are touched. Finding one of these is all that a row needs.
     numbered: Vec<usize>,
     /// The bundles' states at a new site.
-    blanks: Vec<BundleState>,
+    pub(super) blanks: Vec<BundleState>,
+    /// If there is one, it takes every new key. A key that has sites here has no forwarders there.
+    pub(super) forwarding: Option<Box<Forwarding>>,
+    /// Once there is one, it takes every row for the sites here.
+    hopper: Option<Box<Hopper>>,
     pub(super) census: Census,
     /// The end of the latest epoch, before which no row may lie.
     pub(super) until: Tick,
+}
+
+/// Where a row goes.
+#[derive(Clone, Copy)]
+pub(crate) enum Destination {
+    /// To the site at this place.
+    Site(usize),
+    Forwarded(Address),
 }
 
 /// The sites that have rows for one key.
@@ -72,8 +91,11 @@ impl SiteTable {
             places: HashMap::default(),
             groups: HashMap::default(),
             touched: Vec::new(),
+            is_touched: Vec::new(),
             numbered: Vec::new(),
             blanks: Vec::new(),
+            forwarding: None,
+            hopper: None,
             census: Census::default(),
         }
     }
@@ -87,7 +109,7 @@ impl SiteTable {
     /// The log of a site with no key, in a job with no step, if it can be had without a search.
     #[inline(always)]
     pub(crate) fn recent_log(&mut self, site: u64) -> Option<&mut Log> {
-        let place = self.numbered_place(site)?;
+        let place = self.numbered_place(site).filter(|_| self.hopper.is_none())?;
         self.states.get_mut(place).map(|state| &mut state.log)
     }
 
@@ -96,25 +118,41 @@ impl SiteTable {
         self.numbered.get(usize::try_from(site).ok()?).copied()
     }
 
+    /// The log to which just one row for a destination must then be added.
     #[inline(always)]
-    pub(crate) fn log_at(&mut self, place: usize) -> &mut Log {
-        self.states[place].arrivals().0
+    pub(crate) fn log_for_row(&mut self, destination: Destination) -> &mut Log {
+        match destination {
+            Destination::Site(place) => match &mut self.hopper {
+                Some(hopper) => hopper.log_for_row(place),
+                None => self.states[place].arrivals().0,
+            },
+            Destination::Forwarded(address) => {
+                self.forwarding.as_mut().expect("only a forwarding gives addresses").log_for_row(address)
+            }
+        }
     }
 
-    /// The place of the site to which a row is about to be added, which is admitted if it is new.
+    /// Where a row that is about to be added goes. Its site and key are admitted if they are new.
     #[inline(always)]
     pub(crate) fn place<K: Label + ?Sized>(
         &mut self,
         key: Option<&K>,
         site: &(impl Label + ?Sized),
-    ) -> Result<usize, MonitorError> {
+    ) -> Result<Destination, MonitorError> {
         let id = site.id();
         if let Some(place) = self.numbered_place(id).filter(|&place| key.is_none() && place != NOWHERE) {
-            return Ok(place);
+            return Ok(Destination::Site(place));
         }
-        match self.find(key.map(Label::id), id) {
-            Some(place) => Ok(place),
-            None => self.admit(Name::of(site), key.map(Name::of)),
+        let key_id = key.map(Label::id);
+        if let (Some(forwarding), Some((key, key_id))) = (&mut self.forwarding, key.zip(key_id)) {
+            let is_new = || !self.groups.contains_key(&key_id);
+            if let Some(slot) = forwarding.slot(key_id).or_else(|| is_new().then(|| forwarding.admit(Name::of(key)))) {
+                return forwarding.address(slot, site, (&self.run, &mut self.census)).map(Destination::Forwarded);
+            }
+        }
+        match self.find(key_id, id) {
+            Some(place) => Ok(Destination::Site(place)),
+            None => self.admit(Name::of(site), key.map(Name::of)).map(Destination::Site),
         }
     }
 
@@ -127,11 +165,10 @@ impl SiteTable {
 
     #[inline]
     fn touch(&mut self, place: usize) {
-        let state = &mut self.states[place];
-        if state.is_touched {
+        if std::mem::replace(&mut self.is_touched[place], true) {
             return;
         }
-        state.is_touched = true;
+        let state = &self.states[place];
         self.touched.push(place);
         if !self.run.job.settings.keyed && state.site.id < NUMBERED_SITES {
             let site = state.site.id as usize;
@@ -153,26 +190,44 @@ impl SiteTable {
         Ok(place)
     }
 
-    fn insert(&mut self, state: SiteState) -> Result<usize, MonitorError> {
-        let settings = &self.run.job.settings;
-        self.census.enrol(&state.site, settings)?;
+    pub(super) fn insert(&mut self, state: SiteState) -> Result<usize, MonitorError> {
+        self.census.enrol(&state.site, &self.run.job.settings)?;
         let place = self.vacant.pop().unwrap_or(self.states.len());
         self.places.insert((state.key.id, state.site.id), place);
         self.groups.entry(state.key.id).or_default().places.push(place);
         if place == self.states.len() {
             self.states.push(state);
+            self.is_touched.push(false);
+            if self.states.len() == MANY_SITES {
+                self.hopper = Some(Box::new(Hopper::new(&self.run.job.plan)));
+            }
         } else {
             self.states[place] = state;
         }
-        settings.within(Resource::Keys, self.groups.len())?;
         Ok(place)
+    }
+
+    /// Fails if too many keys are held at the end of the latest epoch. Rows that lie beyond it do not count.
+    pub(super) fn check_keys(&self) -> Result<(), MonitorError> {
+        let settings = &self.run.job.settings;
+        let is_held = |&place: &usize| {
+            self.states[place].tariff.last_row.is_some_and(|last| settings.spans_after(last, LINGER) >= self.until)
+        };
+        settings.within(Resource::Keys, self.groups.len()).or_else(|_| {
+            settings.within(Resource::Keys, self.groups.values().filter(|group| group.places.iter().any(is_held)).count())
+        })
     }
 
     /// Puts the new rows of the touched sites in order, and visits each of those.
     pub(super) fn sort_touched(&mut self, mut visit: impl FnMut(&SiteState)) {
+        if let Some(hopper) = &mut self.hopper {
+            hopper.empty(|place, rows, row| self.states[place].arrivals().0.push_from(rows, row, rows.tick(row)));
+        }
+        // In this order, the states at least are read one after another.
+        self.touched.sort_unstable();
         for place in self.touched.drain(..) {
             let state = &mut self.states[place];
-            state.is_touched = false;
+            self.is_touched[place] = false;
             if state.site.id < self.numbered.len() as u64 {
                 self.numbered[state.site.id as usize] = NOWHERE;
             }
@@ -192,7 +247,7 @@ impl SiteTable {
         group.is_open = false;
         group.places.retain(|&place| {
             let state = &mut self.states[place];
-            debug_assert!(!state.is_touched, "its place would be found after it was reused");
+            debug_assert!(!self.is_touched[place], "its place would be found after it was reused");
             if keep(&self.run, state) {
                 return true;
             }

@@ -33,6 +33,11 @@ pub(super) struct Tariff {
 }
 
 impl Tariff {
+    /// One that has passed some rows, and will not be asked about those.
+    pub(super) fn after(last_row: Option<Tick>, opening: u64) -> Self {
+        Self { last_row, opening, ..Self::default() }
+    }
+
     /// The total of the rows before this one, which must not have been released.
     pub(super) fn before(&self, row: u64) -> RowSize {
         self.marks[..self.marks_before(row)].last().map_or(self.base, |&(_, total)| total)
@@ -84,7 +89,7 @@ impl Tariff {
         while next < rows.end {
             let block = block_of(next - self.opening);
             let length = block.end - block.start;
-            let row = self.opening + block.start + (((block.start.wrapping_mul(SPREAD) >> 32) * length) >> 32);
+            let row = self.opening + measured_in(&block);
             if rows.contains(&row) {
                 let previous = if row == rows.start { self.last_row } else { Some(log.tick(row - 1)) };
                 let size = format.size(log, row, Arrival { tick: log.tick(row), previous });
@@ -111,4 +116,16 @@ fn block_of(row: u64) -> Range<u64> {
     let length = 1 << (row / MEASURED_PER_DOUBLING).clamp(1, LONGEST_BLOCK).ilog2();
     let start = row & !(length - 1);
     start..start + length
+}
+
+#[inline]
+fn measured_in(block: &Range<u64>) -> u64 {
+    block.start + (((block.start.wrapping_mul(SPREAD) >> 32) * (block.end - block.start)) >> 32)
+}
+
+/// How many rows are taken to have the size of one, which is counted from the row that opened.
+#[inline]
+pub(super) fn rows_measured_by(row: u64) -> u64 {
+    let block = block_of(row);
+    if measured_in(&block) == row { block.end - block.start } else { 0 }
 }

@@ -11,6 +11,7 @@ pub(crate) struct Scratch {
     /// One for each question.
     goals: Vec<Goal>,
     prover: Prover,
+    anchor: Anchor,
 }
 
 #[derive(Default)]
@@ -18,6 +19,15 @@ struct Evaluation {
     anchor: Anchor,
     /// Whether the anchor is at the totals.
     is_current: bool,
+}
+
+impl Scratch {
+    /// Every node of a function at some totals, without a case.
+    #[inline]
+    pub(crate) fn evaluate(&mut self, model: &Model, totals: &Totals) -> &Anchor {
+        totals.evaluate(model, &mut self.anchor);
+        &self.anchor
+    }
 }
 
 /// Each part's estimate, and each question's goal.
@@ -49,7 +59,7 @@ impl<'a> Estimates<'a> {
     }
 
     pub(crate) fn of(&mut self, part: usize) -> Estimate<'_> {
-        let Scratch { evaluations, goals, prover } = &mut *self.scratch;
+        let Scratch { evaluations, goals, prover, .. } = &mut *self.scratch;
         let own = &self.bundle.parts[part];
         Estimate {
             model: &own.plan.model,

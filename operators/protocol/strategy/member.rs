@@ -1,20 +1,21 @@
 //! What a coordinator knows of each of its sites.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::Tick;
+use crate::protocol::site_map::SiteMap;
 use crate::protocol::wire::{Report, decode_share};
 
 /// By site. Their shares add up to 1 at most.
-pub(crate) type Members = BTreeMap<u64, Member>;
+pub(crate) type Members = SiteMap<Member>;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Member {
     /// The tick of the last report or row that it sent.
     pub(crate) last_heard: Tick,
+    /// The tick under which it is listed to lapse.
+    pub(crate) listed: Tick,
     /// Its encoded share of the zones, or `None` while it ships its rows or reports every change.
     pub(crate) share: Option<u16>,
     pub(crate) ships: bool,
@@ -28,10 +29,12 @@ pub(crate) struct Member {
     history: f64,
 }
 
+/// How a site has moved each sum, and then each statistic, since a part's last answer. Empty if it has not reported.
+pub(crate) type Moved = SmallVec<[f64; 3]>;
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct MemberPart {
-    /// How the site has moved each sum, and then each statistic, since the part's last answer.
-    moved: Vec<f64>,
+    moved: Moved,
     /// The site's rows as of its last report of the part.
     rows: u64,
 }
@@ -44,6 +47,7 @@ impl Member {
         self.reports += 1.0;
     }
 
+    #[inline]
     fn part(&mut self, part: usize) -> &mut MemberPart {
         if self.parts.len() <= part {
             self.parts.resize_with(part + 1, MemberPart::default);
@@ -51,7 +55,7 @@ impl Member {
         &mut self.parts[part]
     }
 
-    pub(crate) fn moved(&mut self, part: usize) -> &mut Vec<f64> {
+    pub(crate) fn moved(&mut self, part: usize) -> &mut Moved {
         &mut self.part(part).moved
     }
 

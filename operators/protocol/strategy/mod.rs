@@ -11,7 +11,7 @@ mod policy;
 
 pub(crate) use auto::{BYTES_PERCENT, ROWS_WORTH_A_VECTOR};
 pub(crate) use estimate::{Estimates, Scratch};
-pub(crate) use member::{Member, Members};
+pub(crate) use member::{Member, Members, Moved};
 pub(crate) use policy::{Case, Conduct, Heard, Policy, Spread};
 
 use self::auto::Auto;

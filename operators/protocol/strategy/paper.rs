@@ -72,7 +72,7 @@ impl Policy for Paper {
     fn establish(&mut self, case: &mut Case, spans: &mut [Span]) -> Result<(), Command> {
         match self.kept {
             Some((goal, span)) if goal == case.estimates.of(0).goals[0] => spans[0] = span,
-            _ if case.members.keys().all(|site| self.heard.contains_key(site)) => case.estimates.exactly(spans),
+            _ if case.members.iter().all(|(site, _)| self.heard.contains_key(&site)) => case.estimates.exactly(spans),
             _ => return Err(Command::Poll),
         }
         Ok(())

@@ -41,6 +41,17 @@ pub(crate) trait Policy {
         None
     }
 
+    /// Whether, with so many sites that all ship their rows, a tick now takes no more than the exact values of the goals.
+    fn is_idle(&self, _bundle: &Bundle, _sites: usize) -> bool {
+        false
+    }
+
+    /// About how many messages so many sites can send before it may broadcast, if it can tell. This only affects how
+    /// far they guess.
+    fn calm(&self, _sites: usize) -> Option<f64> {
+        None
+    }
+
     /// Whether a broadcast goes to a site.
     fn is_addressed(&self, _site: u64, _member: &Member, _command: &Command) -> bool {
         true

@@ -296,7 +296,46 @@ fn keys_that_have_left_every_window_are_forgotten() {
     let (answers, _) = Simulator::new(&monitor.job, None, 1).unwrap().run(&rows, || 100).unwrap();
     assert_eq!(answers.len(), 999);
     let at_once = Simulator::new(&monitor.job, None, 1).unwrap().run(&rows, || 30_000);
-    assert_eq!(at_once, Err(MonitorError::Limit { resource: Resource::Keys, limit: 60 }));
+    assert_eq!(at_once.unwrap().0, answers);
+}
+
+#[test]
+fn the_limit_on_keys_is_on_those_held_at_one_tick_however_the_rows_are_batched() {
+    // A key is held for four windows after its row, so there are nine at a time.
+    let rows = [Batch::new((0..500).collect(), vec![1; 500], vec![Column::Number(vec![100.0; 500])])
+        .keyed((0..500).collect::<Vec<u64>>())];
+    for epoch_rows in [1, 7, 500] {
+        let run = |limit: usize| {
+            let monitor = Monitor::builder().rule(Rule::parse("avg(x) > 70").unwrap()).window(Window::Span(2)).keyed();
+            let job = monitor.limit(Resource::Keys, limit).build().unwrap().job;
+            Simulator::new(&job, None, 2).unwrap().run(&rows, || epoch_rows).map(|(answers, _)| answers.len())
+        };
+        assert_eq!(run(9), Ok(998), "each key fires, and ends as undefined");
+        assert_eq!(run(8), Err(MonitorError::Limit { resource: Resource::Keys, limit: 8 }));
+    }
+}
+
+#[test]
+fn a_forgotten_key_that_had_not_recovered_is_still_firing_when_it_returns() {
+    let rule = Rule::parse("avg(x) > 70").unwrap().clear_when(Expr::parse("avg(x) < 10").unwrap());
+    let monitor = Monitor::builder().rule(rule).window(Window::Span(2)).keyed().limit(Resource::Keys, 1).build().unwrap();
+    let rows = Batch::new(vec![1, 50, 100], vec![1; 3], vec![Column::Number(vec![100.0, 0.0, 50.0])]).keyed(vec![7, 8, 7]);
+    let (answers, _) = monitor.simulate(&[rows], 0).unwrap();
+    let of_first: Vec<_> = answers.iter().filter(|answer| answer.key_id == 7).map(|it| (it.tick, it.state)).collect();
+    assert_eq!(of_first, [(1, State::Firing), (3, State::Undefined), (100, State::Firing)]);
+}
+
+#[test]
+fn passing_over_shipped_rows_changes_nothing() {
+    for mut rng in seeded(60) {
+        let stream = Stream::random(&mut rng, 500);
+        let rule = Rule::parse(&Condition::random(&mut rng, &stream.typical_window(), true).sql()).unwrap();
+        let quick = stream.builder().rule(rule.clone()).build().unwrap();
+        // A job that is traced settles every tick in full.
+        let plain = stream.builder().rule(rule).traced().build().unwrap();
+        let rows = stream.batches(&quick);
+        assert_eq!(quick.simulate(&rows, 1), plain.simulate(&rows, 1));
+    }
 }
 
 #[test]

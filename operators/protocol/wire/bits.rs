@@ -1,27 +1,38 @@
 //! Codes in which small numbers take few bits. Reading past the end, or an impossible code, gives `None`.
 
+/// One load gives at least so many bits, wherever in a byte they start.
+const PEEKED_BITS: u32 = 57;
+
+/// The low `count` bits of a value, up to 64.
+#[inline(always)]
+fn low_bits(value: u64, count: u32) -> u64 {
+    value & !u64::MAX.checked_shl(count).unwrap_or(0)
+}
+
 pub(in crate::protocol) struct Writer<'a> {
     bytes: &'a mut Vec<u8>,
     /// The low `count` bits, fewer than 64, have yet to be appended.
-    pending: u128,
+    pending: u64,
     count: u32,
 }
 
 impl<'a> Writer<'a> {
     /// Appends to `bytes`, and fills the last one with zeros when dropped.
+    #[inline(always)]
     pub(in crate::protocol) fn new(bytes: &'a mut Vec<u8>) -> Self {
         Self { bytes, pending: 0, count: 0 }
     }
 
     /// The low `count` bits of a value, up to 64.
-    #[inline]
+    #[inline(always)]
     pub(in crate::protocol) fn bits(&mut self, value: u64, count: u32) {
-        self.pending |= (u128::from(value) & ((1 << count) - 1)) << self.count;
+        let value = low_bits(value, count);
+        self.pending |= value << self.count;
         self.count += count;
         if self.count >= 64 {
-            self.bytes.extend((self.pending as u64).to_le_bytes());
-            self.pending >>= 64;
+            self.bytes.extend_from_slice(&self.pending.to_le_bytes());
             self.count -= 64;
+            self.pending = value.checked_shr(count - self.count).unwrap_or(0);
         }
     }
 
@@ -44,13 +55,20 @@ impl<'a> Writer<'a> {
     }
 
     /// Exponential Golomb: one bit for 0, and two more each time the value doubles.
-    #[inline]
+    #[inline(always)]
     pub(in crate::protocol) fn small(&mut self, value: u64) {
+        if value >= u32::MAX.into() {
+            return self.large(value);
+        }
+        let length = (value + 1).ilog2();
+        self.bits((2 * value + 3) << length, 2 * length + 1);
+    }
+
+    /// The same code, where it is too long for one word.
+    #[cold]
+    fn large(&mut self, value: u64) {
         let shifted = u128::from(value) + 1;
         let length = shifted.ilog2();
-        if length < 32 {
-            return self.bits((2 * shifted as u64 + 1) << length, 2 * length + 1);
-        }
         self.bits(0, length);
         self.bits(1, 1);
         self.bits(shifted as u64, length);
@@ -64,7 +82,7 @@ impl<'a> Writer<'a> {
     }
 
     /// For values of any size: their length, then their bits.
-    #[inline]
+    #[inline(always)]
     pub(in crate::protocol) fn wide(&mut self, value: u64) {
         let length = 64 - value.leading_zeros();
         self.small(length.into());
@@ -72,6 +90,7 @@ impl<'a> Writer<'a> {
     }
 
     /// For spans of time, which tend to be round in decimal.
+    #[inline(always)]
     pub(in crate::protocol) fn round(&mut self, mut value: u64) {
         let mut zeros = 0;
         while value > 0 && value.is_multiple_of(1000) {
@@ -115,8 +134,12 @@ impl<'a> Writer<'a> {
 }
 
 impl Drop for Writer<'_> {
+    #[inline(always)]
     fn drop(&mut self) {
-        self.bytes.extend(&self.pending.to_le_bytes()[..self.count.div_ceil(8) as usize]);
+        // A copy of a fixed length takes no call.
+        let end = self.bytes.len() + self.count.div_ceil(8) as usize;
+        self.bytes.extend_from_slice(&self.pending.to_le_bytes());
+        self.bytes.truncate(end);
     }
 }
 
@@ -132,32 +155,33 @@ pub(in crate::protocol) struct Reader<'a> {
     bytes: &'a [u8],
     /// In bits, and never past the end.
     position: usize,
-    /// The last 16 bytes, padded in front, for reads that start among them.
-    tail: u128,
 }
 
 impl<'a> Reader<'a> {
+    #[inline(always)]
     pub(in crate::protocol) fn new(bytes: &'a [u8]) -> Self {
-        let last = &bytes[bytes.len().saturating_sub(16)..];
-        Self { bytes, position: 0, tail: last.iter().fold(0, |tail, &byte| tail >> 8 | u128::from(byte) << 120) }
+        Self { bytes, position: 0 }
     }
 
     /// What follows the byte that the last bit read was in.
+    #[inline(always)]
     pub(in crate::protocol) fn rest(&self) -> &'a [u8] {
         &self.bytes[self.position.div_ceil(8)..]
     }
 
-    #[inline]
-    fn peek(&self) -> u128 {
+    /// The next [`PEEKED_BITS`] at least, with zeros for those past the end.
+    #[inline(always)]
+    fn peek(&self) -> u64 {
         let ahead = &self.bytes[self.position / 8..];
-        let word = match ahead.first_chunk() {
-            Some(&word) => u128::from_le_bytes(word),
-            None => self.tail.checked_shr(128 - 8 * ahead.len() as u32).unwrap_or(0),
+        let word = match (ahead.first_chunk(), self.bytes.last_chunk()) {
+            (Some(&word), _) => u64::from_le_bytes(word),
+            (None, Some(&last)) => u64::from_le_bytes(last).checked_shr(64 - 8 * ahead.len() as u32).unwrap_or(0),
+            (None, None) => ahead.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
         };
         word >> (self.position % 8)
     }
 
-    #[inline]
+    #[inline(always)]
     fn skip(&mut self, count: u32) -> Option<()> {
         let end = self.position + count as usize;
         if end > 8 * self.bytes.len() {
@@ -167,26 +191,44 @@ impl<'a> Reader<'a> {
         Some(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(in crate::protocol) fn bits(&mut self, count: u32) -> Option<u64> {
-        let value = (self.peek() & ((1 << count) - 1)) as u64;
+        if count > PEEKED_BITS {
+            return self.many_bits(count);
+        }
+        let value = low_bits(self.peek(), count);
         self.skip(count).map(|()| value)
     }
 
-    #[inline]
-    pub(in crate::protocol) fn flag(&mut self) -> Option<bool> {
-        self.bits(1).map(|bit| bit == 1)
+    fn many_bits(&mut self, count: u32) -> Option<u64> {
+        Some(self.bits(32)? | self.bits(count - 32)? << 32)
     }
 
-    #[inline]
+    #[inline(always)]
+    pub(in crate::protocol) fn flag(&mut self) -> Option<bool> {
+        let bit = self.bytes.get(self.position / 8)? >> (self.position % 8) & 1;
+        self.position += 1;
+        Some(bit == 1)
+    }
+
+    #[inline(always)]
     pub(in crate::protocol) fn small(&mut self) -> Option<u64> {
         let ahead = self.peek();
-        let length = Some(ahead.trailing_zeros()).filter(|&length| length <= 64)?;
-        if length < 32 {
-            let value = (1 << length | (ahead as u64) >> (length + 1) & ((1 << length) - 1)) - 1;
-            return self.skip(2 * length + 1).map(|()| value);
+        let length = ahead.trailing_zeros();
+        if 2 * length >= PEEKED_BITS {
+            return self.large();
         }
-        self.skip(length + 1)?;
+        self.skip(2 * length + 1)?;
+        Some((1 << length | low_bits(ahead >> (length + 1), length)) - 1)
+    }
+
+    /// The same code, where it is too long to peek at.
+    #[cold]
+    fn large(&mut self) -> Option<u64> {
+        let mut length = 0;
+        while !self.flag()? {
+            length = Some(length + 1).filter(|&length| length <= 64)?;
+        }
         ((1u128 << length | u128::from(self.bits(length)?)) - 1).try_into().ok()
     }
 
@@ -200,7 +242,7 @@ impl<'a> Reader<'a> {
         Some(self.small()? << scale | self.bits(scale)?)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(in crate::protocol) fn wide(&mut self) -> Option<u64> {
         match self.small()? {
             0 => Some(0),
@@ -209,8 +251,10 @@ impl<'a> Reader<'a> {
         }
     }
 
+    #[inline(always)]
     pub(in crate::protocol) fn round(&mut self) -> Option<u64> {
-        1000u64.checked_pow(self.small()?.try_into().ok()?)?.checked_mul(self.wide()?)
+        let zeros = self.small()?;
+        (0..zeros.min(u64::BITS.into())).try_fold(self.wide()?, |value, _| value.checked_mul(1000))
     }
 
     pub(in crate::protocol) fn single(&mut self) -> Option<f32> {

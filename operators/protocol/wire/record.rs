@@ -16,7 +16,7 @@ pub(super) enum Kind {
 
 impl Kind {
     /// Its code, and how many bits that has.
-    #[inline]
+    #[inline(always)]
     pub(super) fn code(self) -> (u64, u32) {
         match self {
             Self::Row => (0b1, 1),
@@ -27,13 +27,13 @@ impl Kind {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn write(self, out: &mut Writer) {
         let (code, length) = self.code();
         out.bits(code, length);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn read(from: &mut Reader) -> Option<Self> {
         Some(if from.flag()? {
             Self::Row

@@ -8,7 +8,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::bits::{Reader, Writer};
 use super::record::Kind;
-use super::vector::{read_exact, write_exact};
+use super::vector::{read_double, write_double};
 use crate::Tick;
 use crate::geometry::{Exact, Term};
 use crate::job::{LINGER, Settings};
@@ -235,6 +235,7 @@ impl RowFormat {
         self.counts.iter().map(|&place| terms[place]).find(|&count| count != 0.0).map_or(1, |count| count as i64)
     }
 
+    #[inline(always)]
     fn write_cells(&self, out: &mut Writer, log: &Log, row: u64) {
         let items = &log.items(row)[..self.slots];
         if !self.is_summed {
@@ -248,20 +249,22 @@ impl RowFormat {
         }
     }
 
+    #[inline(always)]
     fn write_terms(&self, out: &mut Writer, log: &Log, row: u64) {
         for (field, &term) in self.fields.iter().zip(log.terms(row)) {
             match field {
                 Field::Count => out.bits((term != 0.0).into(), 1),
                 Field::Tally => out.wide(term as u64),
-                Field::Value => write_exact(out, &term.into()),
+                Field::Value => write_double(out, term),
                 Field::Product { .. } | Field::Repeat(_) => {}
             }
         }
     }
 
+    #[inline(always)]
     fn read_cells(&self, from: &mut Reader, tick: Tick, mut weight: i64, log: &mut Log) -> Option<()> {
-        let mut terms: SmallVec<[f64; 32]> = smallvec![0.0; self.fields.len()];
-        let mut items: SmallVec<[u64; 8]> = smallvec![NO_ITEM; self.slots];
+        let mut terms: SmallVec<[f64; 8]> = filled(0.0, self.fields.len());
+        let mut items: SmallVec<[u64; 8]> = filled(NO_ITEM, self.slots);
         if !self.is_summed {
             self.read_terms(from, weight, &mut terms)?;
             read_items(from, &mut items)?;
@@ -271,19 +274,21 @@ impl RowFormat {
         } else {
             self.read_terms(from, weight, &mut terms)?;
         }
+        let terms = &terms[..];
         let is_small = |&place: &usize| are_small_integers(&[terms[place]]);
         log.is_whole = log.is_whole && !self.is_summed && weight.abs() == 1 && self.values.iter().all(is_small);
-        log.push(tick, &terms, &items, weight);
+        log.push(tick, terms, &items, weight);
         Some(())
     }
 
+    #[inline(always)]
     fn read_terms(&self, from: &mut Reader, weight: i64, terms: &mut [f64]) -> Option<()> {
         for (place, &field) in self.fields.iter().enumerate() {
             terms[place] = match field {
                 Field::Count if from.flag()? => weight as f64,
                 Field::Count => 0.0,
                 Field::Tally => from.wide()? as f64,
-                Field::Value => read_exact(from)?.value(),
+                Field::Value => read_double(from)?,
                 Field::Product { count, .. } if terms[count] == 0.0 => 0.0,
                 Field::Product { count, a, b } => terms[a] * (terms[b] / terms[count]),
                 Field::Repeat(first) => terms[first],
@@ -293,6 +298,13 @@ impl RowFormat {
     }
 }
 
+/// As `smallvec!`, which goes item by item.
+#[inline(always)]
+fn filled<T: Copy>(value: T, count: usize) -> SmallVec<[T; 8]> {
+    if count <= 8 { SmallVec::from_buf_and_len([value; 8], count) } else { smallvec![value; count] }
+}
+
+#[inline(always)]
 fn write_items(out: &mut Writer, items: &[u64]) {
     for item in items {
         // The greatest number stands for no item, and so becomes the shortest code.
@@ -300,6 +312,7 @@ fn write_items(out: &mut Writer, items: &[u64]) {
     }
 }
 
+#[inline(always)]
 fn read_items(from: &mut Reader, items: &mut [u64]) -> Option<()> {
     for item in items {
         *item = from.wide()?.wrapping_sub(1);

@@ -6,10 +6,13 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use serde_bytes::ByteBuf;
 
+use super::bits::{Reader, Writer};
 use crate::Tick;
 use crate::job::Name;
+
+/// What a site and a length take before its reports.
+const MOST_FRAMING_BYTES: usize = 24;
 
 /// One run of the protocol.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -75,8 +78,52 @@ pub(crate) struct Scan {
     pub(crate) stopped: Option<Tick>,
     /// The key's text, if a site joins. Like all that addresses a message, it is no part of the payload.
     pub(crate) key: Option<Arc<str>>,
-    /// For each site, its encoded reports and rows one after another.
-    pub(crate) reports: Vec<(u64, ByteBuf)>,
+    pub(crate) reports: Reports,
+}
+
+impl Scan {
+    /// It has nothing to say yet.
+    pub(crate) fn new(topic: Topic) -> Self {
+        Self { topic, stopped: None, key: None, reports: Reports::default() }
+    }
+}
+
+/// For each of some sites, its encoded reports and rows one after another. All are in one allocation.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Reports(#[serde(with = "serde_bytes")] Vec<u8>);
+
+impl Reports {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Makes room for so many more bytes of one site.
+    pub(crate) fn reserve(&mut self, bytes: usize) {
+        self.0.reserve(MOST_FRAMING_BYTES + bytes);
+    }
+
+    pub(crate) fn push(&mut self, site: u64, encoded: &[u8]) {
+        self.reserve(encoded.len());
+        self.0.extend(site.to_le_bytes());
+        Writer::new(&mut self.0).small(encoded.len() as u64);
+        self.0.extend_from_slice(encoded);
+    }
+
+    /// Ends with a `None` if it is damaged.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = Option<(u64, &[u8])>> {
+        let mut rest = &self.0[..];
+        std::iter::from_fn(move || (!rest.is_empty()).then(|| split_site(&mut rest)))
+    }
+}
+
+/// Takes the first site and its reports from some bytes, or all of them if it cannot.
+fn split_site<'a>(bytes: &mut &'a [u8]) -> Option<(u64, &'a [u8])> {
+    let (&site, framed) = std::mem::take(bytes).split_first_chunk()?;
+    let from = &mut Reader::new(framed);
+    let length = from.length()?;
+    let (encoded, rest) = from.rest().split_at_checked(length)?;
+    *bytes = rest;
+    Some((u64::from_le_bytes(site), encoded))
 }
 
 /// A site's encoded rows.

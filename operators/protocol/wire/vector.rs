@@ -11,8 +11,7 @@ pub(in crate::protocol) fn write_exact(out: &mut Writer, sum: &Exact) {
     if sum.is_zero() {
         out.flag(false);
     } else if let Some(whole) = sum.to_integer() {
-        out.bits(0b11 | u64::from(whole < 0) << 2, 3);
-        out.wide(whole.unsigned_abs() - 1);
+        write_whole(out, whole);
     } else {
         let parts = sum.parts();
         out.bits(0b01, 2);
@@ -23,14 +22,41 @@ pub(in crate::protocol) fn write_exact(out: &mut Writer, sum: &Exact) {
     }
 }
 
+/// The same for one double.
+#[inline(always)]
+pub(super) fn write_double(out: &mut Writer, value: f64) {
+    match value as i64 {
+        whole if whole != 0 && whole as f64 == value && value.abs() < Exact::LARGEST_INTEGER => write_whole(out, whole),
+        _ => write_exact(out, &value.into()),
+    }
+}
+
+/// It is not zero.
+#[inline(always)]
+fn write_whole(out: &mut Writer, whole: i64) {
+    out.bits(0b11 | u64::from(whole < 0) << 2, 3);
+    out.wide(whole.unsigned_abs() - 1);
+}
+
+#[inline]
 pub(in crate::protocol) fn read_exact(from: &mut Reader) -> Option<Exact> {
-    let mut sum = Exact::default();
     if !from.flag()? {
-        return Some(sum);
+        return Some(Exact::default());
     }
-    if from.flag()? {
-        return read_whole(from);
+    if from.flag()? { read_whole(from).map(Exact::from) } else { read_parts(from) }
+}
+
+/// The same, rounded.
+#[inline(always)]
+pub(super) fn read_double(from: &mut Reader) -> Option<f64> {
+    if !from.flag()? {
+        return Some(0.0);
     }
+    if from.flag()? { read_whole(from) } else { read_parts(from).map(|sum| sum.value()) }
+}
+
+fn read_parts(from: &mut Reader) -> Option<Exact> {
+    let mut sum = Exact::default();
     for _ in 0..=from.small().filter(|&more| more < Exact::MAX_PARTS as u64)? {
         sum.add(from.trimmed().filter(|part| part.abs() < LARGEST_PART)?);
     }
@@ -47,12 +73,13 @@ fn write_count(out: &mut Writer, count: &Exact) {
 }
 
 fn read_count(from: &mut Reader) -> Option<Exact> {
-    if from.flag()? { read_whole(from) } else { Some(Exact::default()) }
+    if from.flag()? { read_whole(from).map(Exact::from) } else { Some(Exact::default()) }
 }
 
-fn read_whole(from: &mut Reader) -> Option<Exact> {
+#[inline(always)]
+fn read_whole(from: &mut Reader) -> Option<f64> {
     let sign = if from.flag()? { -1.0 } else { 1.0 };
-    Some((sign * from.wide()?.checked_add(1)? as f64).into())
+    Some(sign * from.wide()?.checked_add(1)? as f64)
 }
 
 /// How many bytes a change takes.

@@ -95,7 +95,7 @@ impl Step {
     pub(super) fn operands(&self) -> SmallVec<[Register; 4]> {
         match *self {
             Self::Input(_) | Self::Text(_) | Self::Integer(_) | Self::Time(_) | Self::Null => smallvec![],
-            Self::Number(node) => node.operands(),
+            Self::Number(node) => node.operands()[..].into(),
             Self::Counter { reading, .. } => smallvec![reading],
             Self::Apply { ref args, .. } => SmallVec::from_slice(args),
             Self::Log(_, a) | Self::Round(a) | Self::IsNull(a) | Self::Words(a) | Self::ListLength(a) => smallvec![a],

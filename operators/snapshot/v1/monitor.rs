@@ -104,6 +104,7 @@ impl Reader<'_> {
             sites: hub.replica.map_or(Ok(Vec::new()), |replica| self.sites(&replica.sites))?,
             ledger: hub.cost.ledger(hub.names, hub.assumed, |site| held.contains(&site)),
             forgotten: hub.forgotten,
+            latched: None,
             extent: None,
         })
     }

@@ -175,7 +175,7 @@ impl<'a> Drafter<'a> {
         for need in needs.iter().filter(|need| need.margin(anchor.values[need.node]) == 0.0) {
             self.prover.trace_back(need.node);
             for (node, &derivative) in model.function.nodes.iter().zip(self.prover.derivatives()) {
-                for (coordinate, slope) in anchor.slopes(node) {
+                for &(coordinate, slope) in anchor.slopes(node).iter() {
                     if derivative != 0.0 && slope != 0.0 {
                         self.moving.retain(|&other| other != coordinate);
                     }

@@ -1,11 +1,12 @@
 //! Proves what the alarms need to know of one key, over all that the sites' silence allows.
 
+use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::alarm::Verdict;
 use super::churn::Churn;
 use super::estimate::Estimate;
-use crate::geometry::{Anchor, NodeId, Reach, Reading, Span, Surveyor, Territory};
+use crate::geometry::{Anchor, Atlas, Exact, NodeId, Reach, Reading, Span, Surveyor, Territory};
 use crate::protocol::groups::job::GroupRun;
 
 /// How many boxes a proof may take. A key's own fences are small beside its vector. The allowance runs from one row to
@@ -38,9 +39,19 @@ pub(super) struct Case<'a> {
     pub(super) age: u64,
 }
 
+/// The overall vectors that a rung of the ladder covers.
+#[derive(Clone, Copy)]
+pub(super) struct Ball<'a> {
+    pub(super) rung: usize,
+    pub(super) centre: &'a [f64],
+    pub(super) reach: &'a Reach,
+}
+
 #[derive(Default)]
 pub(super) struct Examiner {
     surveyor: Surveyor,
+    /// By rule and rung: where the rule is known not to hold.
+    atlases: HashMap<(usize, usize), Atlas>,
     territory: Territory,
     /// The statistics of the rule in hand.
     values: Vec<f64>,
@@ -98,6 +109,34 @@ impl Examiner {
         self.survey(run, case);
         let (surveyor, territory, reading) = self.read(run, case, rule);
         surveyor.span(territory, reading, node).range.map(|range| (range.low, range.high))
+    }
+
+    /// Whether some claims are proved for a key's own vector and any overall one in a ball. `None` if no atlas can tell.
+    pub(super) fn look_up(&mut self, run: &GroupRun, own: Known, ball: Ball, age: u64, claims: &[Claim]) -> Option<bool> {
+        let (own_axes, overall_axes) = (&run.layout.own.axes, &run.layout.overall.axes);
+        if !Atlas::can_chart(own_axes, overall_axes) || claims.iter().any(|claim| claim.verdict != Verdict::Fails) {
+            return None;
+        }
+        let centre: Vec<Exact> = ball.centre.iter().map(|&count| count.into()).collect();
+        for &Claim { rule, verdict } in claims {
+            let layout = &run.layout.rules[rule];
+            let plan = &run.plan().rules[rule];
+            let reading =
+                Reading { function: &plan.model.function, axes: &layout.axes, values: &[], spans: &[], rows: layout.rows, age };
+            let statement = verdict.statement(plan);
+            let atlas = self.atlases.entry((rule, ball.rung)).or_default();
+            self.territory.clear();
+            self.territory.extend(own_axes, &[], &Atlas::everywhere(own_axes, layout.rows, statement.least_rows));
+            self.territory.extend(overall_axes, &centre, ball.reach);
+            atlas.chart(&self.territory, age);
+
+            self.territory.clear();
+            self.territory.extend(own_axes, &own.estimate.tally.sums, own.reach);
+            if !atlas.proves(&mut self.surveyor, &self.territory, reading, statement.goal)? {
+                return Some(false);
+            }
+        }
+        Some(true)
     }
 
     /// Proves claims that are true of the estimates, or fails with the rule of one that it cannot.

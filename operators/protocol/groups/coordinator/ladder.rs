@@ -70,6 +70,13 @@ impl Ladder {
         radius(rung) + self.rungs[rung].moved
     }
 
+    /// The centre and the radius of a rung above the ground, if the truth is within that, being within `slack` of the
+    /// estimate.
+    pub(super) fn ball(&self, rung: usize, slack: f64) -> Option<(&[f64], f64)> {
+        let Rung { centre, moved, .. } = &self.rungs[rung];
+        (moved + slack <= radius(rung) && !centre.is_empty()).then(|| (&centre[..], radius(rung)))
+    }
+
     /// The subjects that are not known to be proved for so far from the present estimate, the least proved first.
     pub(super) fn short_of(&self, distance: f64) -> Vec<Subject> {
         let is_short = |&(rung, Rung { moved, .. }): &(usize, &Rung)| rung == GROUND || radius(rung) - moved < distance;

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::alarm::{Move, Verdict};
 use super::board::Board;
 use super::estimate::Estimate;
-use super::examiner::{Case, Claim, Claims, Examiner, FEW_BOXES, Known, MANY_BOXES};
+use super::examiner::{Ball, Case, Claim, Claims, Examiner, FEW_BOXES, Known, MANY_BOXES};
 use super::followed::Followed;
 use super::ladder::{GROUND, Subject, TOP};
 use crate::Tick;
@@ -136,7 +136,9 @@ impl Sitting<'_> {
         let last = ladder.rung_of(brief.subject);
         // A key that has just outgrown the allowance is much like those that have not.
         let first = last.or(ladder.rung_of(None)).unwrap_or(GROUND).max(lowest);
-        let holds_on = |this: &mut Self, rung: usize| this.holds_within(brief, this.board.ladder.needed(rung));
+        let holds_on = |this: &mut Self, rung: usize| {
+            this.look_up(brief, rung).unwrap_or_else(|| this.holds_within(brief, this.board.ladder.needed(rung)))
+        };
         if first <= TOP && holds_on(self, first) {
             let may_climb = is_shaken || brief.subject.is_none() || last.is_some_and(|last| last < lowest);
             let higher = (first + 1..=TOP).take_while(|&rung| may_climb && holds_on(self, rung));
@@ -145,6 +147,16 @@ impl Sitting<'_> {
         let overall = self.board.overall_reach(self.run);
         self.prove(brief, &brief.reach, &overall, brief.boxes)?;
         Ok((lowest..first.min(TOP + 1)).rev().find(|&rung| holds_on(self, rung)).unwrap_or(GROUND))
+    }
+
+    /// Whether a brief is proved for a rung, if an atlas can tell. Keys with no grant have large territories, which are
+    /// all much alike.
+    fn look_up(&mut self, brief: &Brief, rung: usize) -> Option<bool> {
+        let key = key_of(self.board, self.unheard, brief.subject);
+        let (centre, radius) = self.board.ladder.ball(rung, self.board.slack()).filter(|_| key.grant.is_none())?;
+        let ball = Ball { rung, centre, reach: &self.board.overall_ball(self.run, radius) };
+        let own = Known { estimate: &key.estimate, reach: &brief.reach };
+        self.examiner.look_up(self.run, own, ball, self.board.age, &brief.claims)
     }
 
     /// Moves a key's alarms on, now that its brief is proved.

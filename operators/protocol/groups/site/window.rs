@@ -10,7 +10,7 @@ use crate::protocol::groups::tally::{Row, Step, Tally};
 use crate::protocol::groups::wire::row_bits;
 use crate::query::Lookback;
 use crate::synopses::Window;
-use crate::window::Cursor;
+use crate::window::{Cursor, prefetch_one};
 
 /// A distance back has to fit the bits that give its length.
 const FURTHEST_BACK: u64 = (1 << 31) - 1;
@@ -230,8 +230,13 @@ impl KeyedWindow {
             self.overall.take(&layout.overall, step, Some(&mut self.overall_drift));
         }
         step.set(&layout.own, row, sign, |over| over == lookback);
-        let size = if run.horizon().has_totals { size_in_totals } else { size_of_text };
-        for &Mentioned { slot, .. } in self.log.mentions(number) {
+        let has_totals = run.horizon().has_totals;
+        let size = |key: &Key| if has_totals { size_in_totals(key) } else { size_of_text(key) };
+        let mentions = self.log.mentions(number);
+        for mentioned in mentions {
+            prefetch_one(&self.keys[mentioned.slot]);
+        }
+        for &Mentioned { slot, .. } in mentions {
             let key = &mut self.keys[slot];
             self.key_bits -= size(key);
             key.tally.take(&layout.own, step, key.link.as_mut().map(|link| &mut link.drift));

@@ -94,11 +94,13 @@ impl Budget {
         Self { is_keyed: settings.keyed, lent_grant_bytes, most_grant_bytes, ..Self::default() }
     }
 
+    #[inline]
     fn terms(&self) -> Terms {
         if self.is_keyed { KEYED } else { UNKEYED }
     }
 
     /// Accounts for a site's message.
+    #[inline]
     pub(super) fn earn(&mut self, heard: &Heard, settings: &Settings) {
         if heard.sites > self.most_sites {
             self.messages += self.terms().loan * (heard.sites - self.most_sites) as f64;
@@ -154,10 +156,26 @@ impl Budget {
 
     /// Whether it can pay for so many messages to or from each site, one of them a grant of so many bytes, and still
     /// for the way back.
+    #[inline]
     pub(super) fn covers(&self, each: f64, grant_bytes: usize, sites: usize) -> bool {
         let messages = each + self.terms().deposit;
         let bytes = grant_bytes as f64 + (1.0 + self.terms().deposit) * self.report_bytes + WAY_BACK_BYTES;
         self.messages >= messages * sites as f64 && self.bytes >= bytes * sites as f64
+    }
+
+    /// Whether it may come to cover so many messages for each site, once it has had so many more shipped rows.
+    pub(super) fn may_cover_after(&self, rows: usize, each: f64, sites: usize) -> bool {
+        let terms = self.terms();
+        let earned = (terms.per_row - 1.0) * rows as f64;
+        terms.loan > 0.0 || self.messages + earned >= (each + terms.deposit) * sites as f64
+    }
+
+    /// About how many shipped rows of a size it takes to have its stake, and to cover so many messages for each site.
+    pub(super) fn rows_to_cover(&self, each: f64, sites: usize, row_bytes: f64) -> f64 {
+        let terms = self.terms();
+        let for_messages = ((each + terms.deposit) * sites as f64 - self.messages) / (terms.per_row - 1.0);
+        let for_stake = (self.stake - self.bytes) / (row_bytes.max(1.0) * (BYTES_PERCENT as f64 / 100.0 - 1.0));
+        if row_bytes > 0.0 { for_messages.max(for_stake) } else { for_messages }
     }
 
     /// From 0 to 1: how nearly it is bytes that will run out, if each site is sent grants of this size.

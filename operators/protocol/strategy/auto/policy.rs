@@ -38,6 +38,9 @@ const REPORT_HEAD_BYTES: f64 = 2.0;
 /// A site's history counts half once there have been this many reports for each site under a zone.
 const HISTORY_REPORTS: f64 = 20.0;
 
+/// Shipping is taken to go on for at least this part of the time that it has.
+const LIKELY_CALM: f64 = 0.12;
+
 /// A quiet part's zone is shrunk until it would cause this share of the busiest part's reports, but to no less than so
 /// much of its size. What it gives up is room for its estimate to move, so that it needs no broadcast of its own.
 const QUIET: f64 = 0.03;
@@ -78,6 +81,11 @@ impl Auto {
 
     fn is_zoned(&self) -> bool {
         self.parts[0].zone.is_some()
+    }
+
+    /// Whether it could pay for zones that it does not have to grant.
+    fn has_funds(&self, sites: usize) -> bool {
+        self.budget.covers(TO_IMPROVE, 0, sites) && (self.is_zoned() || self.budget.has_stake())
     }
 
     /// The part that has caused the most reports under its zone.
@@ -250,7 +258,7 @@ impl Auto {
         self.grant_bytes = bytes;
         // What the sites did under older zones counts for less, the more they have done since.
         let kept = 1.0 / (1.0 + self.reviews.reports() / (HISTORY_REPORTS * sites as f64));
-        for (member, &(_, share)) in case.members.values_mut().zip(&shares.0) {
+        for ((_, member), &(_, share)) in case.members.in_order().zip(&shares.0) {
             member.grant(share, sites, kept);
         }
         for (zoning, new) in self.parts.iter_mut().zip(renewed) {
@@ -309,7 +317,9 @@ impl Policy for Auto {
         if is_typical {
             self.reviews.count(bytes);
         }
-        let is_sample = is_typical && Samples::wants(self.reviews.reports() as usize, sites);
+        // Most keys never have the rows to pay for a zone, and samples would be most of their time and memory.
+        let may_need_samples = self.is_zoned() || self.budget.may_cover_after(Samples::memory(sites), TO_IMPROVE, sites);
+        let is_sample = is_typical && may_need_samples && Samples::wants(self.reviews.reports() as usize, sites);
         let steps_each = if self.is_zoned() { self.moves_per_row } else { 1.0 };
         for section in &mut report.sections {
             let zoning = &mut self.parts[section.part];
@@ -341,10 +351,22 @@ impl Policy for Auto {
             self.culprit = self.busiest();
             return Some(self.fall_back(case));
         }
+        if !self.has_funds(sites) || self.last_broadcast == case.tick {
+            return None;
+        }
         let is_roomy = self.parts[self.busiest()].proofs.proved_scale().is_some_and(|scale| scale >= ROOMY);
-        let has_funds = self.budget.covers(TO_IMPROVE, 0, sites) && (self.is_zoned() || self.budget.has_stake());
-        let may_broadcast = self.last_broadcast != case.tick && has_funds;
-        if self.reviews.is_due(sites, is_roomy) && may_broadcast { self.improve(case) } else { None }
+        if self.reviews.is_due(sites, is_roomy) { self.improve(case) } else { None }
+    }
+
+    fn is_idle(&self, bundle: &Bundle, sites: usize) -> bool {
+        let follows_means = bundle.parts.iter().any(|part| !part.plan.model.centred.is_empty());
+        !self.is_zoned() && !follows_means && !(self.reviews.is_due(sites, false) && self.has_funds(sites))
+    }
+
+    fn calm(&self, sites: usize) -> Option<f64> {
+        let until_funded = self.budget.rows_to_cover(TO_IMPROVE, sites, self.reviews.report_bytes());
+        let until_review = self.reviews.reports_until_due().max(until_funded);
+        (!self.is_zoned()).then(|| until_review.max(LIKELY_CALM * self.reviews.reports()))
     }
 
     fn is_addressed(&self, _site: u64, member: &Member, command: &Command) -> bool {

@@ -56,6 +56,10 @@ impl Reviews {
         (self.reports >= self.next || is_early) && self.reports >= sites.max(2.0)
     }
 
+    pub(super) fn reports_until_due(&self) -> f64 {
+        self.next - self.reports
+    }
+
     /// Notes a review, and schedules the next. Each takes time in step with the vector's size.
     pub(super) fn begin(&mut self, sites: usize, vector_size: usize) {
         let for_sites = (self.patience * LONGEST_WAIT * sites as f64).max(LONGEST_WAIT_FLOOR);

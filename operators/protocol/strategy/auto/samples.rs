@@ -46,10 +46,11 @@ pub(super) struct Shares(pub(super) Vec<(u64, u16)>);
 
 impl Shares {
     /// Reports come at variance / share^2, whose sum is least with shares in proportion to the cube root of variance.
-    pub(super) fn fair(members: &Members) -> Self {
-        let weights: Vec<f64> = members.values().map(|member| member.variance(members.len()).cbrt()).collect();
-        let total: f64 = weights.iter().sum();
-        Self(members.keys().zip(weights).map(|(&site, weight)| (site, encode_share(weight / total))).collect())
+    pub(super) fn fair(members: &mut Members) -> Self {
+        let sites = members.len();
+        let weights: Vec<_> = members.in_order().map(|(site, member)| (site, member.variance(sites).cbrt())).collect();
+        let total: f64 = weights.iter().map(|&(_, weight)| weight).sum();
+        Self(weights.into_iter().map(|(site, weight)| (site, encode_share(weight / total))).collect())
     }
 
     fn of(&self, site: u64) -> Option<f64> {
@@ -75,6 +76,11 @@ impl Samples {
     /// Whether the report of this number, among so many sites, is one to take.
     pub(super) fn wants(report: usize, sites: usize) -> bool {
         report.is_multiple_of(1 + sites / SITES_FOR_A_SKIP)
+    }
+
+    /// After so many reports among so many sites, it has no use for the earlier ones.
+    pub(super) fn memory(sites: usize) -> usize {
+        2 * KEPT * (1 + sites / SITES_FOR_A_SKIP)
     }
 
     /// Takes a section's change, and leaves an empty one.
@@ -155,7 +161,7 @@ impl Samples {
                 return gauge * gauge;
             }
             // A change that overshot the zone in force was a jump, which a smaller zone would not have split up.
-            let present_share = members[&sample.site].share.map_or(0.0, decode_share);
+            let present_share = members.get(sample.site).and_then(|member| member.share).map_or(0.0, decode_share);
             let present =
                 in_force.map_or(f64::INFINITY, |zone| zone.gauge(model, &sample.change).size() / present_share);
             (gauge / present.max(1.0)).powi(2).max(1.0).min(sample.steps)
