@@ -24,6 +24,10 @@ use clap::{CommandFactory, Parser};
 use crate::commands::{agent, bench, compare, demo, diffuse, serve, sketch, track, watch};
 use crate::failure::Failure;
 
+/// With many keys, a tenth of the time would be the system allocator's.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Exact alerts on statistics of data spread over many sites, without shipping the data
 #[derive(Parser)]
 #[command(name = "geomon", version, after_help = EXAMPLES)]

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashSet;
-use geomon::{Batch, Column, Kind, Labels, Table, Texts, Tick};
+use geomon::{Batch, Column, Kind, Label, Labels, Table, Texts, Tick};
 
 use super::lineup::InputSite;
 use super::reader::{Chunk, Reader};
@@ -89,8 +89,13 @@ impl Labelling {
             Siting::Column(_) => Sites::Names(pop_texts(&mut chunk.table)),
             Siting::InTurn(count) => {
                 let own = process as u64 * count..(process as u64 + 1) * count;
-                let rest_of_round = own.start + chunk.rows_before % count..own.end;
-                Sites::Numbers(rest_of_round.chain(own.cycle()).take(chunk.ticks.len()).collect())
+                let mut next = own.start + chunk.rows_before % count;
+                let deal = |_| {
+                    let site = next;
+                    next = if site + 1 == own.end { own.start } else { site + 1 };
+                    site
+                };
+                Sites::Numbers(chunk.ticks.iter().map(deal).collect())
             }
             Siting::Inputs => Sites::Inputs(chunk.inputs, reader.sites().clone()),
         };
@@ -111,14 +116,21 @@ impl SitedRows {
         self.ticks.is_empty()
     }
 
-    /// How many different sites and keys its first rows have, if those are named by columns.
-    pub(crate) fn some_windows(&self) -> usize {
-        let sites = if let Sites::Names(names) = &self.sites { Some(names) } else { None };
-        if sites.is_none() && self.keys.is_none() {
+    /// About how many pairs of a site and a key its rows are drawn from, going by how often its first ones repeat.
+    pub(crate) fn estimate_windows(&self) -> usize {
+        if !matches!(self.sites, Sites::Names(_)) && self.keys.is_none() {
             return 0;
         }
-        let window = |row| [sites, self.keys.as_ref()].map(|texts| texts.map(|texts| texts.get(row)));
-        (0..self.len().min(COUNTED_ROWS)).map(window).collect::<HashSet<_>>().len()
+        let site = |row: usize| match &self.sites {
+            Sites::Numbers(numbers) => numbers[row],
+            Sites::Names(names) => names.get(row).id(),
+            Sites::Inputs(places, _) => places[row].into(),
+        };
+        let rows = self.len().min(COUNTED_ROWS);
+        let seen: HashSet<_> = (0..rows).map(|row| (site(row), self.keys.as_ref().map(|keys| keys.get(row)))).collect();
+        let repeats = rows - seen.len();
+        // Of n rows that are drawn from m, about n^2 / 2m repeat while m is large.
+        seen.len().max(seen.len() * seen.len() / (2 * repeats + 1))
     }
 
     /// Whether it has a row at `tick` or later, or assumes anything of such a tick.

@@ -9,6 +9,7 @@ use super::control::Control;
 use super::gauges::Gauges;
 use super::portion::Portion;
 use super::saver::Saver;
+use super::stride::Stride;
 use crate::failure::Failure;
 use crate::input::{Labelling, Reader, SitedRows};
 use crate::job::Seat;
@@ -18,12 +19,6 @@ const QUEUE: usize = 2;
 /// Finished files are read further ahead, so that reading goes on through a busy spell. A checkpoint would have to hold
 /// all those rows, and on live input they would only be delay.
 const LONG_QUEUE: usize = 24;
-/// Each advance of the frontier takes some time for each site and key. So where files are read ahead it waits for so many
-/// rows for each, and for so many in all at the most, since more would not stay in the cache.
-const ROWS_FOR_A_SITE: usize = 64;
-const MOST_ROWS_BETWEEN_ADVANCES: usize = 1 << 17;
-/// Rows are counted for their sites and keys once in so many batches.
-const BATCHES_FOR_A_COUNT: usize = 16;
 
 pub(super) enum Parcel {
     /// `rows` counts all workers' rows, and no later one is before `frontier`.
@@ -89,9 +84,8 @@ impl Feeder {
 
     /// `reached` follows the frontier of the rows that have been dealt, which the workers may not have been told.
     fn read_all(&mut self, reached: &mut Tick, senders: &Senders) -> Result<(), Failure> {
-        let reads_ahead = self.reads_ahead();
-        let mut stride = 0;
-        let mut batches = 0;
+        let known_sites = self.labelling.known_sites(&self.reader);
+        let mut stride = self.reads_ahead().then(|| Stride::new(known_sites, self.computes_keys));
         let mut told = *reached;
         let mut rows_since_told = 0;
         while let Some(rows) = self.labelling.next(&mut self.reader, self.seat.process)? {
@@ -100,16 +94,11 @@ impl Feeder {
             if let Some(saver) = &self.saver {
                 saver.note_read(rows.clone(), self.reader.position());
             }
-            if reads_ahead && batches % BATCHES_FOR_A_COUNT == 0 {
-                let windows = self.labelling.known_sites(&self.reader).max(rows.some_windows());
-                let windows = if self.computes_keys { usize::MAX } else { windows };
-                stride = windows.saturating_mul(ROWS_FOR_A_SITE).min(MOST_ROWS_BETWEEN_ADVANCES);
-            }
-            batches += 1;
+            let rows_to_wait_for = stride.as_mut().map_or(0, |stride| stride.after(&rows));
             let portion = self.portion(rows);
             *reached = self.reader.frontier();
             rows_since_told += portion.rows();
-            if rows_since_told >= stride {
+            if rows_since_told >= rows_to_wait_for {
                 told = *reached;
                 rows_since_told = 0;
             }

@@ -18,6 +18,7 @@ mod process;
 mod reading;
 mod resume;
 mod saver;
+mod stride;
 mod summary;
 mod worker;
 

@@ -84,14 +84,25 @@ impl Log {
     /// `terms` are already multiplied by `weight`.
     #[inline(always)]
     pub(crate) fn push(&mut self, tick: Tick, terms: &[f64], items: &[u64], weight: i64) {
+        self.push_sums(tick, terms);
+        if !items.is_empty() {
+            self.push_items(items, weight);
+        }
+    }
+
+    /// The first half of [`Self::push`], which is all of it in a job with no items.
+    #[inline(always)]
+    pub(crate) fn push_sums(&mut self, tick: Tick, terms: &[f64]) {
         debug_assert_eq!(terms.len(), self.width);
         self.ticks.push(tick);
         self.push_terms(terms);
         self.prefetch_room();
-        if !items.is_empty() {
-            self.items.extend_from_slice(items);
-            self.items.push(weight as u64);
-        }
+    }
+
+    #[inline]
+    pub(crate) fn push_items(&mut self, items: &[u64], weight: i64) {
+        self.items.extend_from_slice(items);
+        self.items.push(weight as u64);
     }
 
     #[inline(always)]
@@ -276,7 +287,8 @@ impl Log {
     /// Adds `sign` times some rows' terms to `sums`, without rounding.
     #[inline(always)]
     pub(crate) fn add_up(&self, rule: &RulePlan, rows: Range<u64>, sign: f64, sums: &mut [Exact]) {
-        let is_unrounded = || self.is_whole || !rule.model.terms.iter().any(|term| matches!(term, Term::Product { .. }));
+        let is_unrounded =
+            || self.is_whole || !rule.model.terms.iter().any(|term| matches!(term, Term::Product { .. }));
         if rows.start + 1 == rows.end && is_unrounded() {
             for (sum, term) in sums.iter_mut().zip(&self.terms(rows.start)[rule.offset..]) {
                 sum.add(sign * term);

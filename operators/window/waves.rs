@@ -78,6 +78,8 @@ impl Waves {
             let slot = kind.slots()[0];
             waves.push(FedWave { feed, slot, lane: kind.lanes().start, counter, lookback, delayed: VecDeque::new() });
         }
+        // Each key has some at every site.
+        waves.shrink_to_fit();
         let mut waves = Self { waves, ..Self::default() };
         waves.clear_steps();
         Ok(waves)

@@ -83,5 +83,8 @@ fn addresses_and_tuples_keep_their_ids() {
 
     let four = Ipv4Addr::new(192, 0, 2, 1);
     assert_eq!(IpAddr::from(four).id(), four.id());
-    assert_eq!([four.id(), Ipv6Addr::LOCALHOST.id(), ("eu", 7).into_label().id()], [3615402625739389163, 97440441191400557, 8444231901123684851]);
+    assert_eq!(
+        [four.id(), Ipv6Addr::LOCALHOST.id(), ("eu", 7).into_label().id()],
+        [3615402625739389163, 97440441191400557, 8444231901123684851]
+    );
 }

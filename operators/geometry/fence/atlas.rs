@@ -35,7 +35,10 @@ enum Cell {
     Unexplored(Box<Piece>),
     Proved,
     /// The witness is a point of it at which the goal is not met.
-    Unproved { witness: Option<Box<Point>>, cut: Option<Cut> },
+    Unproved {
+        witness: Option<Box<Point>>,
+        cut: Option<Cut>,
+    },
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -50,7 +53,8 @@ struct Cut {
 impl Atlas {
     /// Whether vectors with these axes are nothing but a few counts.
     pub(crate) fn can_chart(own: &[Axis], overall: &[Axis]) -> bool {
-        own.len() <= MOST_OWN_AXES && own.iter().chain(overall).all(|axis| matches!(axis, Axis::Rows | Axis::Count { .. }))
+        own.len() <= MOST_OWN_AXES
+            && own.iter().chain(overall).all(|axis| matches!(axis, Axis::Rows | Axis::Count { .. }))
     }
 
     /// All that a key's own counts can be, with at least so many on the axis `rows`.

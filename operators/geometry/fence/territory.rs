@@ -108,7 +108,12 @@ impl Territory {
 
     /// The same for one axis, once the earlier ones have been narrowed to `range_of`.
     #[inline]
-    pub(super) fn narrowed(&self, index: usize, limits: Limits, range_of: impl Fn(usize) -> Interval) -> Option<Interval> {
+    pub(super) fn narrowed(
+        &self,
+        index: usize,
+        limits: Limits,
+        range_of: impl Fn(usize) -> Interval,
+    ) -> Option<Interval> {
         let axis = self.axes[index];
         let Limits { mut range, sides } = limits;
         if let Some(base) = axis.base().map(&range_of) {
@@ -213,7 +218,13 @@ impl Surveyor {
     }
 
     /// Narrows a piece, and makes the box in hand one that holds it. Unless it is refuted, that is then bounded.
-    pub(super) fn examine(&mut self, territory: &Territory, piece: &mut Piece, reading: Reading, goal: Goal) -> Finding {
+    pub(super) fn examine(
+        &mut self,
+        territory: &Territory,
+        piece: &mut Piece,
+        reading: Reading,
+        goal: Goal,
+    ) -> Finding {
         if !territory.narrow(piece) {
             return Finding::Proved;
         }

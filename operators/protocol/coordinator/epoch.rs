@@ -95,7 +95,8 @@ impl Epoch {
         let mut directives = Vec::new();
         for (topic, open) in std::mem::take(&mut self.open) {
             if topic.bundle >= run.bundles.len() {
-                ledger.speaker = open.scans.iter().flat_map(|scan| scan.reports.iter()).flatten().map(|(site, _)| site).next();
+                ledger.speaker =
+                    open.scans.iter().flat_map(|scan| scan.reports.iter()).flatten().map(|(site, _)| site).next();
                 return Err(MonitorError::Damaged);
             }
             let scope = topics.scope(run, topic.bundle);
@@ -122,7 +123,14 @@ impl Epoch {
     }
 
     /// Keeps a topic open for another round.
-    fn redirect(&mut self, scope: Scope, topic: Topic, open: OpenTopic, verdict: Verdict, calm: Option<f64>) -> Directive {
+    fn redirect(
+        &mut self,
+        scope: Scope,
+        topic: Topic,
+        open: OpenTopic,
+        verdict: Verdict,
+        calm: Option<f64>,
+    ) -> Directive {
         let OpenTopic { start, mut last_heard, .. } = open;
         let commit = verdict.commit;
         if scope.run.job.settings.span().is_some() {
@@ -132,7 +140,8 @@ impl Epoch {
         let has_only_sums = scope.bundle().parts.iter().all(|part| part.plan.feeds.is_empty());
         let scans_quickly = has_only_sums && !scope.run.job.conduct.awaits_reply;
         let last = self.inbox.round(start..commit, broadcast.is_some());
-        let Guess { stride, allowance } = Guess::after(&last, &Outlook { is_spread: self.is_spread, scans_quickly, calm });
+        let Guess { stride, allowance } =
+            Guess::after(&last, &Outlook { is_spread: self.is_spread, scans_quickly, calm });
         let polls = broadcast.as_ref().is_some_and(|broadcast| broadcast.polls);
         let stride = if polls { 0 } else { stride };
 

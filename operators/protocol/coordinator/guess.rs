@@ -44,11 +44,20 @@ impl Guess {
     pub(super) fn after(last: &Round, outlook: &Outlook) -> Self {
         let growth: u32 = if last.ended_in_a_broadcast { 1 } else { 2 };
         let ticks = last.ticks.max(1);
-        let allowance = (LEAST_ALLOWANCE + 2 * growth * last.most_messages as u32).min(MOST_ALLOWANCE);
         let is_quiet = last.rows >= ROWS_FOR_A_SELDOM_REPORT * last.messages as u64;
+        let most = last.most_messages as u32;
+        // Where sites speak at most rows, what they say in vain would soon be more than all their rows.
+        let more = match (outlook.is_spread && !is_quiet, last.ended_in_a_broadcast) {
+            (true, true) => most.min(LEAST_ALLOWANCE),
+            (true, false) => 2 * most,
+            (false, _) => 2 * growth * most,
+        };
+        let allowance = (LEAST_ALLOWANCE + more).min(MOST_ALLOWANCE);
         let stride = match outlook.calm {
             Some(calm) if outlook.is_spread && last.rows > 0 => return Self::of_shipping(last, calm),
-            _ if outlook.is_spread && outlook.scans_quickly && is_quiet => ticks.saturating_mul(QUICK_SCAN_REACH * u64::from(growth)),
+            _ if outlook.is_spread && outlook.scans_quickly && is_quiet => {
+                ticks.saturating_mul(QUICK_SCAN_REACH * u64::from(growth))
+            }
             _ if !outlook.is_spread && last.ended_in_a_broadcast => ticks.div_ceil(LOCAL_CAUTION),
             _ => ticks.saturating_mul(growth.into()),
         };

@@ -78,7 +78,13 @@ fn add_ranges(
     }
 }
 
-fn add_movers(case: &mut Case, movers: &mut Movers, part: usize, subjects: &[Option<NodeId>], readings: &mut [Reading]) {
+fn add_movers(
+    case: &mut Case,
+    movers: &mut Movers,
+    part: usize,
+    subjects: &[Option<NodeId>],
+    readings: &mut [Reading],
+) {
     let answered =
         readings.iter_mut().zip(subjects).filter_map(|(reading, &node)| Some((reading.news.as_mut()?, node)));
     let (answers, subjects): (Vec<&mut News>, Vec<Option<NodeId>>) = answered.unzip();

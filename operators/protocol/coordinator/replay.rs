@@ -64,7 +64,8 @@ impl Replay<'_> {
             let is_due = unsettled.is_some() || timer <= inbox.next_tick();
             let moment = unsettled.take().unwrap_or(Moment { tick: timer.min(inbox.next_tick()), broadcasts: 0 });
             let tick = moment.tick;
-            if let Some(coordinator) = held.as_mut().filter(|known| known.is_long_silent(self.scope, tick.min(reached))) {
+            if let Some(coordinator) = held.as_mut().filter(|known| known.is_long_silent(self.scope, tick.min(reached)))
+            {
                 self.release_if_gone(coordinator, tick.min(reached));
                 self.forget_if_idle(held, tick.min(reached));
             }

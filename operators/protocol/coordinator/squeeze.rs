@@ -2,12 +2,19 @@
 
 /// Each eight bytes become one with a bit for each that is not zero, and then those.
 pub(super) fn squeeze(bytes: &[u8]) -> Box<[u8]> {
-    let mut squeezed = Vec::with_capacity(bytes.len() + bytes.len().div_ceil(8));
+    let mut squeezed = vec![0; 9 * bytes.len().div_ceil(8)];
+    let mut end = 0;
     for chunk in bytes.chunks(8) {
-        squeezed.push(chunk.iter().rev().fold(0, |bits, &byte| bits << 1 | u8::from(byte != 0)));
-        squeezed.extend(chunk.iter().filter(|&&byte| byte != 0));
+        let head = end;
+        end += 1;
+        // Every byte is written and only some are counted, so there is no branch to mispredict.
+        for (bit, &byte) in chunk.iter().enumerate() {
+            squeezed[head] |= u8::from(byte != 0) << bit;
+            squeezed[end] = byte;
+            end += usize::from(byte != 0);
+        }
     }
-    squeezed.as_slice().into()
+    squeezed[..end].into()
 }
 
 /// The bytes that were squeezed, and then zeros up to a multiple of eight.

@@ -131,7 +131,12 @@ impl StandIns {
 
     /// Moves on a site whose vector changes by this tick with no new row, if there is one, and sets `sections` to how it has.
     #[inline]
-    pub(super) fn expire(&mut self, scope: Scope, tick: Tick, sections: &mut Sections) -> Result<Option<u64>, MonitorError> {
+    pub(super) fn expire(
+        &mut self,
+        scope: Scope,
+        tick: Tick,
+        sections: &mut Sections,
+    ) -> Result<Option<u64>, MonitorError> {
         let Some(site) = self.agenda.pop_before(tick + 1) else { return Ok(None) };
         let stand_in = self.of(scope, site)?;
         stand_in.advance(scope, 0..0, tick, sections)?;
@@ -255,7 +260,13 @@ impl StandIn {
 
     /// Steps on, and sets `sections` to the change of every part.
     #[inline]
-    fn advance(&mut self, scope: Scope, fresh: Range<u64>, tick: Tick, sections: &mut Sections) -> Result<(), MonitorError> {
+    fn advance(
+        &mut self,
+        scope: Scope,
+        fresh: Range<u64>,
+        tick: Tick,
+        sections: &mut Sections,
+    ) -> Result<(), MonitorError> {
         let parts = &scope.bundle().parts;
         let before = self.window.clone();
         self.step(scope, fresh, tick)?;

@@ -37,7 +37,8 @@ impl Topics {
         if let Some((stored, matches)) = stored {
             let latched: HashSet<_> = carry_over(stored.latched.as_deref().unwrap_or_default(), matches).collect();
             let with_latch = |forgotten| (forgotten, latched.contains(&forgotten));
-            topics.forgotten = stored.forgotten.each_ref().map(|saved| carry_over(saved, matches).map(with_latch).collect());
+            topics.forgotten =
+                stored.forgotten.each_ref().map(|saved| carry_over(saved, matches).map(with_latch).collect());
             for key in &stored.keys {
                 topics.restore_key(run, key, matches)?;
             }
@@ -101,13 +102,15 @@ impl Topics {
             }
         }
         let forgotten = self.forgotten.each_ref().map(|known| in_order(known, |_| true));
-        let latched: Vec<_> = self.forgotten.iter().flat_map(|known| in_order(known, |is_latched| is_latched)).collect();
+        let latched: Vec<_> =
+            self.forgotten.iter().flat_map(|known| in_order(known, |is_latched| is_latched)).collect();
         StoredHub { keys, forgotten, latched: (!latched.is_empty()).then_some(latched), ..StoredHub::default() }
     }
 }
 
 fn in_order(forgotten: &HashMap<(u64, usize), bool>, is_wanted: impl Fn(bool) -> bool) -> Vec<(u64, usize)> {
-    let mut wanted: Vec<_> = forgotten.iter().filter(|(_, is_latched)| is_wanted(**is_latched)).map(|(&it, _)| it).collect();
+    let mut wanted: Vec<_> =
+        forgotten.iter().filter(|(_, is_latched)| is_wanted(**is_latched)).map(|(&it, _)| it).collect();
     wanted.sort_unstable();
     wanted
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use minicbor::bytes::ByteVec;
+use serde_bytes::{ByteBuf, Bytes};
 
 use super::alarm::Alarm;
 use super::inbox::Message;
@@ -260,7 +261,14 @@ impl Coordinator {
             return Ok(Some(self.address(&command)));
         }
         for part in (0..bundle.parts.len()).filter(|_| is_warm) {
-            read_part(&*self.policy, (&mut case, &mut self.view.movers), part, (&mut self.alarms, spans), settings.traced, readings);
+            read_part(
+                &*self.policy,
+                (&mut case, &mut self.view.movers),
+                part,
+                (&mut self.alarms, spans),
+                settings.traced,
+                readings,
+            );
         }
         Ok(None)
     }
@@ -279,21 +287,24 @@ impl Coordinator {
     pub(super) fn is_slight(&self) -> bool {
         let sites = self.view.members.len();
         let numbers: usize = self.view.totals.iter().map(Totals::size).sum();
-        sites <= FEW_SITES && self.stand_ins.live() == sites && self.stand_ins.rows() <= FEW_ROWS && numbers <= FEW_NUMBERS
+        sites <= FEW_SITES
+            && self.stand_ins.live() == sites
+            && self.stand_ins.rows() <= FEW_ROWS
+            && numbers <= FEW_NUMBERS
     }
 
     /// The whole of it, in a small part of the memory.
     pub(super) fn pack(&self) -> Box<[u8]> {
-        squeeze(&to_cache(&(&self.key, &self.alarms, self.to_cache().as_slice())))
+        squeeze(&to_cache(&(&self.key, &self.alarms, Bytes::new(&self.to_cache()))))
     }
 
     /// The bytes must be those of a coordinator of the same run and bundle.
     pub(super) fn unpack(scope: Scope, packed: &[u8]) -> Box<Self> {
         let mut coordinator = Box::new(Self::new(&scope.run.job.settings, scope.bundle()));
-        let restored = from_cache(Some(&unsqueeze(packed).into())).and_then(|(key, alarms, cache): (_, _, Vec<u8>)| {
+        let restored = from_cache(Some(&unsqueeze(packed).into())).and_then(|(key, alarms, cache): (_, _, ByteBuf)| {
             coordinator.key = key;
             coordinator.alarms = alarms;
-            coordinator.restore(scope, Some(&cache.into()))
+            coordinator.restore(scope, Some(&cache.into_vec().into()))
         });
         restored.expect("the bytes have never left this process");
         coordinator
@@ -302,17 +313,17 @@ impl Coordinator {
     /// All but its key and what its alarms store, for the same build and job to go on from.
     pub(super) fn to_cache(&self) -> ByteVec {
         let dormant: Vec<bool> = self.alarms.iter().map(|alarm| alarm.is_dormant).collect();
-        to_cache(&(&self.view, self.stand_ins.to_cache(), dormant, Vec::from(self.policy.to_cache())))
+        to_cache(&(&self.view, self.stand_ins.to_cache(), dormant, Bytes::new(&self.policy.to_cache())))
     }
 
     pub(super) fn restore(&mut self, scope: Scope, cache: Option<&ByteVec>) -> Result<(), SnapshotError> {
-        let (view, stand_ins, dormant, policy): (View, Vec<CachedStandIn>, Vec<bool>, Vec<u8>) = from_cache(cache)?;
+        let (view, stand_ins, dormant, policy): (View, Vec<CachedStandIn>, Vec<bool>, ByteBuf) = from_cache(cache)?;
         self.view = view;
         self.stand_ins = StandIns::from_cache(scope, stand_ins).ok_or(SnapshotError::Damaged)?;
         for (alarm, is_dormant) in self.alarms.iter_mut().zip(dormant) {
             alarm.is_dormant = is_dormant;
         }
-        self.policy.restore(&policy.into())
+        self.policy.restore(&policy.into_vec().into())
     }
 }
 

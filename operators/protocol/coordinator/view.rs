@@ -61,8 +61,10 @@ impl View {
     pub(super) fn is_routine(&self, scope: Scope, tick: Tick) -> bool {
         let settings = &scope.run.job.settings;
         let milestones = &scope.timing().milestones;
-        let has_lapse = self.lapses.peek().is_some_and(|&Reverse((listed, _))| tick >= settings.spans_after(listed, LINGER));
-        let is_as_before = milestones.is_warm(scope.origin, tick) && milestones.age_at(scope.origin, tick) == self.totals[0].age;
+        let has_lapse =
+            self.lapses.peek().is_some_and(|&Reverse((listed, _))| tick >= settings.spans_after(listed, LINGER));
+        let is_as_before =
+            milestones.is_warm(scope.origin, tick) && milestones.age_at(scope.origin, tick) == self.totals[0].age;
         !settings.traced && !has_lapse && self.waiting.is_empty() && is_as_before
     }
 

@@ -52,7 +52,13 @@ impl Forwarder {
 
     /// Ships some of a log's rows, which are all that it has in a new epoch, and sets `encoded` to them.
     #[inline]
-    pub(super) fn forward(&mut self, run: &Run, log: &Log, rows: impl Iterator<Item = u64>, encoded: &mut Vec<u8>) -> Forwarded {
+    pub(super) fn forward(
+        &mut self,
+        run: &Run,
+        log: &Log,
+        rows: impl Iterator<Item = u64>,
+        encoded: &mut Vec<u8>,
+    ) -> Forwarded {
         if 2 * self.history.len() > self.history.capacity().max(2 * LEAST_TRIMMED_BYTES) {
             self.trim(run);
         }
@@ -112,7 +118,13 @@ impl Forwarder {
 
     /// The state of a site that has taken the same rows into its epochs, and has applied those before `tick`. That is
     /// either after the last of them, or the start of the last epoch.
-    pub(super) fn to_state(&self, run: &Run, [site, key]: [Name; 2], blanks: Vec<BundleState>, tick: Tick) -> SiteState {
+    pub(super) fn to_state(
+        &self,
+        run: &Run,
+        [site, key]: [Name; 2],
+        blanks: Vec<BundleState>,
+        tick: Tick,
+    ) -> SiteState {
         let applied = if self.now.last_row < tick { self.now } else { self.before };
         let mut state = SiteState::new(run, site, key, self.rows(run), blanks);
         state.tariff = Tariff::after(applied.last_row(), applied.opening);

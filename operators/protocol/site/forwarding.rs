@@ -3,9 +3,12 @@
 //! Under `auto` a key ships its rows until it has saved the price of a zone, and most keys never do. So their rows wait
 //! together in one log, and an epoch's are sorted by key and encoded, with no window to slide and nothing to undo.
 
+use std::ops::Range;
+
 use foldhash::HashMap;
 
 use super::forwarder::Forwarder;
+use super::sorting::sort_by_index;
 use crate::Tick;
 use crate::job::{LINGER, Label, MonitorError, Name};
 use crate::protocol::agenda::Agenda;
@@ -26,6 +29,8 @@ const ROW_BYTES: usize = 12;
 pub(super) struct Forwarding {
     keys: Vec<Key>,
     slots: HashMap<u64, u32>,
+    /// By slot, and apart from the keys since every row counts itself here.
+    waiting_rows: Vec<u32>,
     vacant: Vec<u32>,
     /// Every site so far, and the index of each.
     sites: Vec<Name>,
@@ -47,7 +52,6 @@ struct Key {
     name: Name,
     /// By the index of their site, in order.
     forwarders: Vec<(u32, Forwarder)>,
-    waiting_rows: u32,
     is_leaving: bool,
 }
 
@@ -67,11 +71,13 @@ impl Forwarding {
         let job = &*run.job;
         let [timing] = &run.timings[..] else { return None };
         let has_whole_sums = timing.gap_through.is_none() && timing.skips_through.is_none();
-        let keeps_only_rows =
-            !job.plan.is_summed && job.plan.counters.is_empty() && run.blank_waves(0).is_ok_and(|waves| waves.is_empty());
+        let keeps_only_rows = !job.plan.is_summed
+            && job.plan.counters.is_empty()
+            && run.blank_waves(0).is_ok_and(|waves| waves.is_empty());
         (job.settings.keyed && job.conduct.falls_back && has_whole_sums && keeps_only_rows).then(|| Self {
             keys: Vec::new(),
             slots: HashMap::default(),
+            waiting_rows: Vec::new(),
             vacant: Vec::new(),
             sites: Vec::new(),
             site_indexes: HashMap::default(),
@@ -93,6 +99,7 @@ impl Forwarding {
     pub(super) fn admit(&mut self, name: Name) -> u32 {
         let slot = self.vacant.pop().unwrap_or_else(|| {
             self.keys.push(Key::default());
+            self.waiting_rows.push(0);
             self.keys.len() as u32 - 1
         });
         self.slots.insert(name.id, slot);
@@ -123,9 +130,9 @@ impl Forwarding {
     #[inline]
     pub(super) fn log_for_row(&mut self, address: Address) -> &mut Log {
         self.addresses.push(address);
-        let key = &mut self.keys[address.slot as usize];
-        key.waiting_rows += 1;
-        if key.waiting_rows == BUSY_ROWS {
+        let rows = &mut self.waiting_rows[address.slot as usize];
+        *rows += 1;
+        if *rows == BUSY_ROWS {
             self.mark_leaving(address.slot);
         }
         &mut self.waiting
@@ -142,7 +149,8 @@ impl Forwarding {
     pub(super) fn sort(&mut self, run: &Run, census: &mut Census) -> Vec<u32> {
         let held = self.waiting.held();
         if self.sorted < held.end {
-            let is_in_order = self.waiting.ticks()[self.waiting.place(self.sorted.max(self.unseen + 1) - 1)..].is_sorted();
+            let is_in_order =
+                self.waiting.ticks()[self.waiting.place(self.sorted.max(self.unseen + 1) - 1)..].is_sorted();
             if !is_in_order && let Some(order) = self.waiting.sort_from(self.unseen) {
                 let moved: Vec<Address> = order.into_iter().map(|place| self.addresses[place]).collect();
                 self.addresses[self.waiting.place(self.unseen)..].copy_from_slice(&moved);
@@ -172,7 +180,7 @@ impl Forwarding {
         run: &Run,
         mut visit: impl FnMut([&Name; 2], &Log, u64) -> Result<(), MonitorError>,
     ) -> Result<(), MonitorError> {
-        if self.leaving.iter().any(|&slot| self.keys[slot as usize].waiting_rows > 0) {
+        if self.leaving.iter().any(|&slot| self.waiting_rows[slot as usize] > 0) {
             let all = std::mem::replace(&mut self.waiting, Log::new(&run.job.plan, 0));
             let addresses = std::mem::take(&mut self.addresses);
             for row in std::mem::take(&mut self.unseen)..all.held().end {
@@ -197,6 +205,7 @@ impl Forwarding {
         let key = std::mem::take(&mut self.keys[slot as usize]);
         debug_assert!(key.forwarders.is_empty());
         self.slots.remove(&key.name.id);
+        self.waiting_rows[slot as usize] = 0;
         self.lapses.set(slot, Tick::MAX);
         self.vacant.push(slot);
     }
@@ -208,7 +217,7 @@ impl Forwarding {
             key.forwarders.retain(|(_, forwarder)| lapse_of(run, forwarder) > until);
             match key.forwarders.iter().map(|(_, forwarder)| lapse_of(run, forwarder)).min() {
                 Some(lapse) => self.lapses.set(slot, lapse),
-                None if key.waiting_rows == 0 && !key.is_leaving => self.vacate(slot),
+                None if self.waiting_rows[slot as usize] == 0 && !key.is_leaving => self.vacate(slot),
                 None => {}
             }
         }
@@ -217,8 +226,7 @@ impl Forwarding {
     /// Ships the rows before `until`, which have been sorted, and adds a scan for each of their keys.
     pub(super) fn forward(&mut self, run: &Run, census: &mut Census, until: Tick, scans: &mut Vec<Scan>) {
         let rows = self.unseen..self.waiting.first_from(until, self.unseen..self.sorted);
-        let mut order: Vec<(Address, u64)> = rows.clone().map(|row| (self.addresses[self.waiting.place(row)], row)).collect();
-        order.sort_by_key(|&(Address { slot, site }, _)| u64::from(slot) << 32 | u64::from(site));
+        let order = self.by_address(rows.clone());
         let mut encoded = Vec::new();
         let mut done = 0;
         for own in order.chunk_by(|(a, _), (b, _)| a.slot == b.slot) {
@@ -231,6 +239,16 @@ impl Forwarding {
         self.unseen = rows.end;
         self.waiting.release(rows.end);
         self.addresses.drain(..self.addresses.len() - self.waiting.ticks().len());
+    }
+
+    /// Some waiting rows, in order of key, then of site, and then as they are.
+    fn by_address(&self, rows: Range<u64>) -> Vec<(Address, u64)> {
+        let mut order: Vec<(Address, u64)> = rows.map(|row| (self.addresses[self.waiting.place(row)], row)).collect();
+        sort_by_index(&mut order, self.keys.len(), |(address, _)| address.slot);
+        for own in order.chunk_by_mut(|(a, _), (b, _)| a.slot == b.slot) {
+            own.sort_by_key(|&(address, _)| address.site);
+        }
+        order
     }
 
     /// Fetches so many more of the rows that are to be forwarded next, and the forwarders of the first.
@@ -249,7 +267,7 @@ impl Forwarding {
         let key = &mut self.keys[slot as usize];
         let mut scan = Scan::new(Topic { key: key.name.id, bundle: 0 });
         scan.reports.reserve(ROW_BYTES * rows.len());
-        key.waiting_rows -= rows.len() as u32;
+        self.waiting_rows[slot as usize] -= rows.len() as u32;
         for own in rows.chunk_by(|(a, _), (b, _)| a == b) {
             let site = own[0].0.site;
             let place = key.forwarders.binary_search_by_key(&site, |&(known, _)| known).unwrap_or_else(|place| {

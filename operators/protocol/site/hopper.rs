@@ -1,6 +1,7 @@
 //! Rows for so many sites that each one's log has left the cache by its next row. They are gathered in one log, and then
 //! handed out site by site.
 
+use super::sorting::sort_by_index;
 use crate::query::Plan;
 use crate::window::Log;
 
@@ -25,9 +26,9 @@ impl Hopper {
         &mut self.rows
     }
 
-    /// Visits each row with its site's place, and lets go of them. A site's come together, as they were added.
-    pub(super) fn empty(&mut self, mut visit: impl FnMut(usize, &Log, u64)) {
-        self.order.sort_unstable_by_key(|&(site, row)| u64::from(site) << 32 | u64::from(row));
+    /// Visits each row with its site's place among so many, and lets go of them. A site's come together, as they were added.
+    pub(super) fn empty(&mut self, sites: usize, mut visit: impl FnMut(usize, &Log, u64)) {
+        sort_by_index(&mut self.order, sites, |&(site, _)| site);
         for (turn, &(site, row)) in self.order.iter().enumerate() {
             if let Some(&(_, later)) = self.order.get(turn + ROWS_AHEAD) {
                 self.rows.prefetch_row(self.rows.row_at_place(later as usize));

@@ -15,7 +15,8 @@ impl SiteTable {
     pub(crate) fn enter(&mut self, batch: &Batch, timestamp: Tick) -> Result<(), MonitorError> {
         let ticks = batch.ticks();
         if !ticks.is_empty() {
-            let (first, last) = ticks.iter().fold((Tick::MAX, 0), |(first, last), &tick| (first.min(tick), last.max(tick)));
+            let (first, last) =
+                ticks.iter().fold((Tick::MAX, 0), |(first, last), &tick| (first.min(tick), last.max(tick)));
             self.census.begin(check_tick(first, self.floor(timestamp))?);
             self.census.reach(check_tick(last, timestamp)?);
         }
@@ -104,10 +105,14 @@ fn append(
     slots: usize,
 ) {
     let width = shape.as_ref().len();
+    let is_whole = rows.is_whole;
     for (index, (&place, &tick)) in places.iter().zip(ticks).enumerate() {
         let Some(place) = place else { continue };
         let log = table.log_for_row(place);
-        log.is_whole &= rows.is_whole;
-        log.push(tick, &rows.terms[index * width..][..width], &rows.items[index * slots..][..slots], 1);
+        log.is_whole &= is_whole;
+        log.push_sums(tick, &rows.terms[index * width..][..width]);
+        if slots > 0 {
+            log.push_items(&rows.items[index * slots..][..slots], 1);
+        }
     }
 }

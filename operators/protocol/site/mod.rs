@@ -22,6 +22,7 @@ mod reporter;
 mod scanner;
 mod shipping;
 mod slide;
+mod sorting;
 mod state;
 mod store;
 mod table;

@@ -39,7 +39,13 @@ impl SiteTable {
     }
 
     /// The reporters begin at `start`, and say again in silence what was forwarded before `commit`.
-    fn promote(&mut self, forwarding: &mut Forwarding, slot: u32, start: Tick, commit: Tick) -> Result<(), MonitorError> {
+    fn promote(
+        &mut self,
+        forwarding: &mut Forwarding,
+        slot: u32,
+        start: Tick,
+        commit: Tick,
+    ) -> Result<(), MonitorError> {
         let mut states = Vec::new();
         forwarding.mark_leaving(slot);
         forwarding.take_forwarders(slot, |(names, forwarder)| {
@@ -63,7 +69,8 @@ impl SiteTable {
     pub(super) fn store_forwarders(&mut self) -> Vec<StoredSite> {
         let Some(forwarding) = &mut self.forwarding else { return Vec::new() };
         forwarding.forget(&self.run, self.until);
-        let states = forwarding.forwarders().map(|(names, it)| it.to_state(&self.run, names, self.blanks.clone(), self.until));
+        let states =
+            forwarding.forwarders().map(|(names, it)| it.to_state(&self.run, names, self.blanks.clone(), self.until));
         states.filter_map(|mut state| state.store(&self.run)).collect()
     }
 }

@@ -214,14 +214,17 @@ impl SiteTable {
             self.states[place].tariff.last_row.is_some_and(|last| settings.spans_after(last, LINGER) >= self.until)
         };
         settings.within(Resource::Keys, self.groups.len()).or_else(|_| {
-            settings.within(Resource::Keys, self.groups.values().filter(|group| group.places.iter().any(is_held)).count())
+            settings
+                .within(Resource::Keys, self.groups.values().filter(|group| group.places.iter().any(is_held)).count())
         })
     }
 
     /// Puts the new rows of the touched sites in order, and visits each of those.
     pub(super) fn sort_touched(&mut self, mut visit: impl FnMut(&SiteState)) {
         if let Some(hopper) = &mut self.hopper {
-            hopper.empty(|place, rows, row| self.states[place].arrivals().0.push_from(rows, row, rows.tick(row)));
+            hopper.empty(self.states.len(), |place, rows, row| {
+                self.states[place].arrivals().0.push_from(rows, row, rows.tick(row))
+            });
         }
         // In this order, the states at least are read one after another.
         self.touched.sort_unstable();

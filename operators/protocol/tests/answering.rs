@@ -318,8 +318,10 @@ fn the_limit_on_keys_is_on_those_held_at_one_tick_however_the_rows_are_batched()
 #[test]
 fn a_forgotten_key_that_had_not_recovered_is_still_firing_when_it_returns() {
     let rule = Rule::parse("avg(x) > 70").unwrap().clear_when(Expr::parse("avg(x) < 10").unwrap());
-    let monitor = Monitor::builder().rule(rule).window(Window::Span(2)).keyed().limit(Resource::Keys, 1).build().unwrap();
-    let rows = Batch::new(vec![1, 50, 100], vec![1; 3], vec![Column::Number(vec![100.0, 0.0, 50.0])]).keyed(vec![7, 8, 7]);
+    let monitor =
+        Monitor::builder().rule(rule).window(Window::Span(2)).keyed().limit(Resource::Keys, 1).build().unwrap();
+    let rows =
+        Batch::new(vec![1, 50, 100], vec![1; 3], vec![Column::Number(vec![100.0, 0.0, 50.0])]).keyed(vec![7, 8, 7]);
     let (answers, _) = monitor.simulate(&[rows], 0).unwrap();
     let of_first: Vec<_> = answers.iter().filter(|answer| answer.key_id == 7).map(|it| (it.tick, it.state)).collect();
     assert_eq!(of_first, [(1, State::Firing), (3, State::Undefined), (100, State::Firing)]);

@@ -112,7 +112,14 @@ impl Examiner {
     }
 
     /// Whether some claims are proved for a key's own vector and any overall one in a ball. `None` if no atlas can tell.
-    pub(super) fn look_up(&mut self, run: &GroupRun, own: Known, ball: Ball, age: u64, claims: &[Claim]) -> Option<bool> {
+    pub(super) fn look_up(
+        &mut self,
+        run: &GroupRun,
+        own: Known,
+        ball: Ball,
+        age: u64,
+        claims: &[Claim],
+    ) -> Option<bool> {
         let (own_axes, overall_axes) = (&run.layout.own.axes, &run.layout.overall.axes);
         if !Atlas::can_chart(own_axes, overall_axes) || claims.iter().any(|claim| claim.verdict != Verdict::Fails) {
             return None;
@@ -121,8 +128,14 @@ impl Examiner {
         for &Claim { rule, verdict } in claims {
             let layout = &run.layout.rules[rule];
             let plan = &run.plan().rules[rule];
-            let reading =
-                Reading { function: &plan.model.function, axes: &layout.axes, values: &[], spans: &[], rows: layout.rows, age };
+            let reading = Reading {
+                function: &plan.model.function,
+                axes: &layout.axes,
+                values: &[],
+                spans: &[],
+                rows: layout.rows,
+                age,
+            };
             let statement = verdict.statement(plan);
             let atlas = self.atlases.entry((rule, ball.rung)).or_default();
             self.territory.clear();

@@ -39,7 +39,7 @@ const REPORT_HEAD_BYTES: f64 = 2.0;
 const HISTORY_REPORTS: f64 = 20.0;
 
 /// Shipping is taken to go on for at least this part of the time that it has.
-const LIKELY_CALM: f64 = 0.12;
+const LIKELY_CALM: f64 = 0.04;
 
 /// A quiet part's zone is shrunk until it would cause this share of the busiest part's reports, but to no less than so
 /// much of its size. What it gives up is room for its estimate to move, so that it needs no broadcast of its own.
@@ -318,7 +318,8 @@ impl Policy for Auto {
             self.reviews.count(bytes);
         }
         // Most keys never have the rows to pay for a zone, and samples would be most of their time and memory.
-        let may_need_samples = self.is_zoned() || self.budget.may_cover_after(Samples::memory(sites), TO_IMPROVE, sites);
+        let may_need_samples =
+            self.is_zoned() || self.budget.may_cover_after(Samples::memory(sites), TO_IMPROVE, sites);
         let is_sample = is_typical && may_need_samples && Samples::wants(self.reviews.reports() as usize, sites);
         let steps_each = if self.is_zoned() { self.moves_per_row } else { 1.0 };
         for section in &mut report.sections {
