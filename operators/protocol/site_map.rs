@@ -10,8 +10,7 @@ const MOST_SEARCHED: usize = 8;
 #[derive(Debug)]
 pub(crate) struct SiteMap<T> {
     entries: Vec<(u64, T)>,
-    /// Every site's place, once there have been too many to search.
-    #[expect(clippy::box_collection, reason = "most maps have none, and are then a word for it")]
+    /// Every site's place, once there have been too many to search. Most maps have none, and are then a word for it.
     places: Option<Box<HashMap<u64, usize>>>,
 }
 

@@ -1,6 +1,8 @@
 //! How far a topic's sites are to scan in the next round. What lies beyond the next broadcast is wasted, and a round that
 //! stops short of it takes another. No message that stands depends on any of this.
 
+use crate::protocol::wire::Allowance;
+
 /// Sums that are seldom reported are so quick to scan that, between workers, guessing this many times further beats
 /// another round.
 const QUICK_SCAN_REACH: u64 = 4;
@@ -12,6 +14,8 @@ const LEAST_ALLOWANCE: u32 = 3;
 const MOST_ALLOWANCE: u32 = 1 << 12;
 /// A round's envelopes cost about as much as so many shipped rows.
 const ROWS_WORTH_A_ROUND: f64 = 24.0;
+/// A rate of rows that is taken from one round is rough, so the next goes only this part of the way.
+const SURE_CALM: f64 = 0.6;
 
 /// What stood of a topic's last round.
 pub(super) struct Round {
@@ -36,7 +40,7 @@ pub(super) struct Outlook {
 pub(super) struct Guess {
     /// As in a [`Directive`](crate::protocol::wire::Directive).
     pub(super) stride: u64,
-    pub(super) allowance: u32,
+    pub(super) allowance: Allowance,
 }
 
 impl Guess {
@@ -61,16 +65,17 @@ impl Guess {
             _ if !outlook.is_spread && last.ended_in_a_broadcast => ticks.div_ceil(LOCAL_CAUTION),
             _ => ticks.saturating_mul(growth.into()),
         };
-        Self { stride, allowance }
+        Self { stride, allowance: Allowance { reports: allowance, runs_down: false } }
     }
 
     /// As far as the calm is likely to last, going by the last round's rate of rows.
     fn of_shipping(last: &Round, calm: f64) -> Self {
         let sites = last.sites as f64;
-        let rows = calm + ROWS_WORTH_A_ROUND.max(sites);
+        let rows = SURE_CALM * calm + ROWS_WORTH_A_ROUND.max(sites);
         let stride = (rows * last.ticks as f64 / last.rows as f64) as u64;
-        // It is what bounds the first round of the next epoch, which has no stride.
+        // This is what bounds the first rounds of later epochs, which have no stride.
         let each = rows * (last.most_messages as f64 / last.messages as f64).max(1.0 / sites);
-        Self { stride: stride.max(1), allowance: (each as u32).saturating_add(2 * LEAST_ALLOWANCE).min(MOST_ALLOWANCE) }
+        let reports = (each as u32).saturating_add(2 * LEAST_ALLOWANCE);
+        Self { stride: stride.max(1), allowance: Allowance { reports, runs_down: true } }
     }
 }

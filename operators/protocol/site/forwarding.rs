@@ -74,7 +74,9 @@ impl Forwarding {
         let keeps_only_rows = !job.plan.is_summed
             && job.plan.counters.is_empty()
             && run.blank_waves(0).is_ok_and(|waves| waves.is_empty());
-        (job.settings.keyed && job.conduct.falls_back && has_whole_sums && keeps_only_rows).then(|| Self {
+        // A job that is traced takes the plain path throughout.
+        let is_wanted = job.settings.keyed && !job.settings.traced;
+        (is_wanted && job.conduct.falls_back && has_whole_sums && keeps_only_rows).then(|| Self {
             keys: Vec::new(),
             slots: HashMap::default(),
             waiting_rows: Vec::new(),

@@ -66,7 +66,7 @@ impl Scanner {
             let Topic { key, bundle } = directive.topic;
             let Some(group) = table.groups.get_mut(&key) else { continue };
             group.allowances.resize(bundles, None);
-            *group.allowances.get_mut(bundle).ok_or(MonitorError::Damaged)? = Some(directive.allowance.max(1));
+            *group.allowances.get_mut(bundle).ok_or(MonitorError::Damaged)? = Some(directive.allowance);
             // A command can give work to a key that had none in this epoch.
             if !group.is_open {
                 group.is_open = true;
@@ -134,8 +134,10 @@ fn go_back(table: &mut SiteTable, directive: &Directive) -> Result<Vec<Vec<u8>>,
 /// Runs a topic's sites up to `until`. `replies` holds what each has said already, or is empty.
 /// Returns `None` if there is nothing to tell.
 fn scan(table: &mut SiteTable, topic: Topic, until: Tick, replies: Vec<Vec<u8>>) -> Option<Scan> {
-    let group = table.groups.get(&topic.key)?;
-    let allowance = group.allowances.get(topic.bundle).copied().flatten().unwrap_or(FIRST_ALLOWANCE);
+    let group = table.groups.get_mut(&topic.key)?;
+    let given = group.allowances.get_mut(topic.bundle).and_then(Option::as_mut);
+    let allowance = given.as_ref().map_or(FIRST_ALLOWANCE, |given| given.reports.max(1));
+    let mut least_left = allowance;
     let mut scan = Scan::new(topic);
     let mut outbox = Outbox::default();
     let mut replies = replies.into_iter();
@@ -153,12 +155,16 @@ fn scan(table: &mut SiteTable, topic: Topic, until: Tick, replies: Vec<Vec<u8>>)
         if let Some(stop) = state.scan(&table.run, topic.bundle, limit, &mut outbox).filter(|&stop| stop < limit) {
             scan.stopped = Some(stop);
         }
+        least_left = least_left.min(outbox.allowance.unwrap_or(0));
         if outbox.joins && table.run.job.settings.keyed {
             scan.key = Some(state.key.text.clone());
         }
         if !outbox.bytes.is_empty() {
             scan.reports.push(state.site.id, &outbox.bytes);
         }
+    }
+    if let Some(given) = given.filter(|given| given.runs_down) {
+        given.reports = least_left.max(FIRST_ALLOWANCE);
     }
     (scan.stopped.is_some() || !scan.reports.is_empty()).then_some(scan)
 }

@@ -11,6 +11,7 @@ use crate::Tick;
 use crate::job::{LINGER, Label, MonitorError, Name, Resource, SnapshotError};
 use crate::protocol::rounds::Census;
 use crate::protocol::run::Run;
+use crate::protocol::wire::Allowance;
 use crate::snapshot::StoredSite;
 use crate::window::Log;
 
@@ -62,7 +63,7 @@ pub(crate) enum Destination {
 pub(super) struct Group {
     pub(super) places: Vec<usize>,
     /// For each bundle, how many reports a site may make in a scan, once the hub has said.
-    pub(super) allowances: Vec<Option<u32>>,
+    pub(super) allowances: Vec<Option<Allowance>>,
     /// It takes part in the open epoch.
     pub(super) is_open: bool,
 }

@@ -327,16 +327,36 @@ fn a_forgotten_key_that_had_not_recovered_is_still_firing_when_it_returns() {
     assert_eq!(of_first, [(1, State::Firing), (3, State::Undefined), (100, State::Firing)]);
 }
 
+/// A job that is traced has a reporter for every site and key, and settles every tick in full.
+fn expect_as_if_traced(stream: &Stream, rng: &mut Rng) {
+    let rule = Rule::parse(&Condition::random(rng, &stream.typical_window(), true).sql()).unwrap();
+    let quick = stream.builder().rule(rule.clone()).build().unwrap();
+    let plain = stream.builder().rule(rule).traced().build().unwrap();
+    let rows = stream.batches(&quick);
+    assert_eq!(quick.simulate(&rows, 1), plain.simulate(&rows, 1));
+}
+
+#[test]
+fn keys_that_forward_many_windows_of_rows_say_what_reporters_would() {
+    for mut rng in seeded(12) {
+        let mut stream = Stream::random(&mut rng, 4_000);
+        stream.roughen(&mut rng);
+        // One key is busy, and the others are slow to save the price of a zone.
+        for row in &mut stream.rows {
+            row.key = if rng.random_bool(0.3) { 0 } else { rng.random_range(1..12) };
+        }
+        stream.keyed = true;
+        stream.from = None;
+        stream.window = if rng.random() { Window::Span(rng.random_range(20..200)) } else { Window::Rows(4) };
+        expect_as_if_traced(&stream, &mut rng);
+    }
+}
+
 #[test]
 fn passing_over_shipped_rows_changes_nothing() {
     for mut rng in seeded(60) {
         let stream = Stream::random(&mut rng, 500);
-        let rule = Rule::parse(&Condition::random(&mut rng, &stream.typical_window(), true).sql()).unwrap();
-        let quick = stream.builder().rule(rule.clone()).build().unwrap();
-        // A job that is traced settles every tick in full.
-        let plain = stream.builder().rule(rule).traced().build().unwrap();
-        let rows = stream.batches(&quick);
-        assert_eq!(quick.simulate(&rows, 1), plain.simulate(&rows, 1));
+        expect_as_if_traced(&stream, &mut rng);
     }
 }
 

@@ -40,8 +40,15 @@ pub(crate) struct Directive {
     pub(crate) broadcast: Option<Broadcast>,
     /// How many ticks to scan from there.
     pub(crate) stride: u64,
-    /// How many reports a site may make before it waits to hear whether they stand.
-    pub(crate) allowance: u32,
+    pub(crate) allowance: Allowance,
+}
+
+/// How many reports a site may make before it waits to hear whether they stand. It holds until the next directive.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Allowance {
+    pub(crate) reports: u32,
+    /// They are for all the epochs until then together, and not for each.
+    pub(crate) runs_down: bool,
 }
 
 impl Directive {

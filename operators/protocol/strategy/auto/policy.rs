@@ -39,7 +39,7 @@ const REPORT_HEAD_BYTES: f64 = 2.0;
 const HISTORY_REPORTS: f64 = 20.0;
 
 /// Shipping is taken to go on for at least this part of the time that it has.
-const LIKELY_CALM: f64 = 0.04;
+const LIKELY_CALM: f64 = 0.14;
 
 /// A quiet part's zone is shrunk until it would cause this share of the busiest part's reports, but to no less than so
 /// much of its size. What it gives up is room for its estimate to move, so that it needs no broadcast of its own.
@@ -361,7 +361,8 @@ impl Policy for Auto {
 
     fn is_idle(&self, bundle: &Bundle, sites: usize) -> bool {
         let follows_means = bundle.parts.iter().any(|part| !part.plan.model.centred.is_empty());
-        !self.is_zoned() && !follows_means && !(self.reviews.is_due(sites, false) && self.has_funds(sites))
+        let may_review = || self.reviews.is_due(sites, false) && self.has_funds(sites);
+        !(self.is_zoned() || follows_means || may_review())
     }
 
     fn calm(&self, sites: usize) -> Option<f64> {
