@@ -9,7 +9,7 @@ use super::control::Control;
 use super::gauges::Gauges;
 use super::portion::Portion;
 use super::saver::Saver;
-use super::stride::Stride;
+use super::stride::{Stride, Windows};
 use crate::failure::Failure;
 use crate::input::{Labelling, Reader, SitedRows};
 use crate::job::Seat;
@@ -42,8 +42,7 @@ pub(super) struct Feeder {
     pub seat: Seat,
     /// A job with a step is to need little memory, so it does not read far ahead.
     pub has_step: bool,
-    /// Each key has windows of its own, and the rows do not show how many keys there are.
-    pub computes_keys: bool,
+    pub windows: Windows,
     pub control: Arc<Control>,
     pub gauges: Arc<Gauges>,
     pub saver: Option<Arc<Saver>>,
@@ -55,7 +54,8 @@ type Senders = [SyncSender<Parcel>];
 impl Feeder {
     /// Gives each worker's parcels. `backlog` holds the rows that a checkpoint had read and not answered.
     pub(super) fn spawn(mut self, backlog: Vec<SitedRows>) -> Vec<Receiver<Parcel>> {
-        let queue = if self.reads_ahead() { LONG_QUEUE } else { QUEUE };
+        // A grouped job's rows are read much faster than they are answered, so a long queue would only be full.
+        let queue = if self.reads_ahead() && self.windows != Windows::Grouped { LONG_QUEUE } else { QUEUE };
         let (senders, receivers): (Vec<_>, _) = (0..self.seat.workers).map(|_| sync_channel(queue)).unzip();
         self.gauges.update(&self.reader);
         std::thread::spawn(move || match self.feed(backlog, &senders) {
@@ -85,7 +85,7 @@ impl Feeder {
     /// `reached` follows the frontier of the rows that have been dealt, which the workers may not have been told.
     fn read_all(&mut self, reached: &mut Tick, senders: &Senders) -> Result<(), Failure> {
         let known_sites = self.labelling.known_sites(&self.reader);
-        let mut stride = self.reads_ahead().then(|| Stride::new(known_sites, self.computes_keys));
+        let mut stride = self.reads_ahead().then(|| Stride::new(known_sites, self.windows));
         let mut told = *reached;
         let mut rows_since_told = 0;
         while let Some(rows) = self.labelling.next(&mut self.reader, self.seat.process)? {

@@ -12,6 +12,7 @@ use super::gauges::Gauges;
 use super::opening::Opening;
 use super::resume::{self, Held, Outset};
 use super::saver::Saver;
+use super::stride::Windows;
 use crate::checkpoint::store::Store;
 use crate::checkpoint::stored;
 use crate::failure::Failure;
@@ -105,9 +106,14 @@ impl Process {
             self.gauges.bar.get_or_init(|| Bar::new(reader.total_bytes()));
         }
         let is_live = reader.is_live();
+        let windows = match &self.job.query {
+            query if query.is_grouped => Windows::Grouped,
+            query if query.is_keyed() && labelling.by.is_none() => Windows::OfComputedKeys,
+            _ => Windows::Shown,
+        };
         let feeder = Feeder {
             reader,
-            computes_keys: self.job.query.is_keyed() && labelling.by.is_none() && !self.job.query.is_grouped,
+            windows,
             labelling,
             tracked_columns: percentiles.as_ref().map(|percentiles| percentiles.columns.clone()),
             seat: self.seat(),

@@ -15,7 +15,19 @@ const MOST_ROWS: usize = 1 << 19;
 /// The windows are counted anew after so many batches.
 const BATCHES_FOR_A_COUNT: usize = 16;
 
+/// What has a window at a site.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Windows {
+    /// The site, or each key that the rows show.
+    Shown,
+    /// Each key, which is computed from the rows later.
+    OfComputedKeys,
+    /// The site alone, however many keys there are.
+    Grouped,
+}
+
 pub(super) struct Stride {
+    windows: Windows,
     /// How many windows there are at the least.
     known_windows: usize,
     batches: usize,
@@ -23,16 +35,17 @@ pub(super) struct Stride {
 }
 
 impl Stride {
-    pub(super) fn new(known_sites: usize, computes_keys: bool) -> Self {
+    pub(super) fn new(known_sites: usize, windows: Windows) -> Self {
         // Computed keys cannot be counted here, and are taken to be some hundreds.
-        let known_windows = if computes_keys { known_sites.max(1 << 10) } else { known_sites };
-        Self { known_windows, batches: 0, rows: 0 }
+        let known_windows = if windows == Windows::OfComputedKeys { known_sites.max(1 << 10) } else { known_sites };
+        Self { windows, known_windows, batches: 0, rows: 0 }
     }
 
     /// Takes in the next batch, and returns the number of rows.
     pub(super) fn after(&mut self, batch: &SitedRows) -> usize {
         if self.batches.is_multiple_of(BATCHES_FOR_A_COUNT) {
-            self.rows = rows_for(self.known_windows.max(batch.estimate_windows()));
+            let shown = if self.windows == Windows::Grouped { 0 } else { batch.estimate_windows() };
+            self.rows = rows_for(self.known_windows.max(shown));
         }
         self.batches += 1;
         self.rows
