@@ -16,9 +16,11 @@ pub enum Value {
     Text(Cow<'static, str>),
     /// For the first argument of `list_contains`.
     List(Vec<String>),
-    /// A whole number, which is not rounded in a column that is read as [`Kind::Exact`] or [`Kind::Any`].
+    /// A whole number, which is not rounded in a column that is read as [`Kind::Exact`](crate::Kind::Exact) or
+    /// [`Kind::Any`](crate::Kind::Any).
     Integer(i128),
-    /// Nanoseconds since the start of 1970 in UTC, for a column that is read as [`Kind::Time`] or [`Kind::Any`].
+    /// Nanoseconds since the start of 1970 in UTC, for a column that is read as [`Kind::Time`](crate::Kind::Time) or
+    /// [`Kind::Any`](crate::Kind::Any).
     Time(i128),
 }
 
