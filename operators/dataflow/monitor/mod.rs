@@ -12,4 +12,5 @@ pub use collection::{Firing, MonitoringUpdates};
 pub use config::Monitor;
 pub use released::{MonitorCollection, MonitorStream};
 pub use stream::Monitoring;
+#[cfg(feature = "arrow")]
 pub(super) use stream::into_batches;
