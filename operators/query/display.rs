@@ -6,7 +6,8 @@ use sqlparser::keywords::ALL_KEYWORDS;
 
 use super::expr::{Expr, Op};
 use super::lookback::Length;
-use crate::geometry::{Relation, Unary};
+use super::operator::{Binding, operator_of, opposite_of};
+use crate::geometry::Unary;
 use crate::synopses::Window;
 
 /// A part that is shared is written each time that it is used, so a small tree can have an enormous text.
@@ -16,18 +17,6 @@ const HARMLESS_KEYWORDS: [&str; 16] = [
     "DATA", "HOST", "ID", "KEY", "LEVEL", "LOAD", "METHOD", "NAME", "PATH", "REGION", "SIZE", "SOURCE", "STATUS",
     "TAG", "TYPE", "VALUE",
 ];
-
-/// How tightly an operator holds its operands, from the loosest.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
-enum Binding {
-    Or,
-    And,
-    Not,
-    Test,
-    Sum,
-    Product,
-    Atom,
-}
 
 enum Piece<'a> {
     Text(String),
@@ -78,7 +67,7 @@ fn spell(expr: &Expr) -> Spelling<'_> {
         Op::Mul => infix(args, "*", Binding::Product, Binding::Atom),
         Op::Div => infix(args, "/", Binding::Product, Binding::Atom),
         Op::And => infix(args, "AND", Binding::And, Binding::Not),
-        Op::Compare(relation) => test(args, operators(*relation)[0]),
+        Op::Compare(relation) => test(args, operator_of(*relation)),
         Op::Like => test(args, "LIKE"),
         Op::IsNull => (Binding::Test, vec![Piece::Operand(&args[0], Binding::Sum), text(" IS NULL")]),
         Op::Not => denial(&args[0]),
@@ -149,20 +138,11 @@ fn test<'a>(args: &'a [Expr], operator: &str) -> Spelling<'a> {
     (Binding::Test, infix(args, operator, Binding::Sum, Binding::Sum).1)
 }
 
-/// A relation's operator, and its opposite's.
-fn operators(relation: Relation) -> [&'static str; 2] {
-    match relation {
-        Relation::Above => [">", "<="],
-        Relation::AtLeast => [">=", "<"],
-        Relation::Equal => ["=", "<>"],
-    }
-}
-
 /// The tree has no `<`, `OR` or `IS NOT NULL` of their own.
 fn denial(condition: &Expr) -> Spelling<'_> {
     let args = &condition.0.args;
     match condition.0.op {
-        Op::Compare(relation) => test(args, operators(relation)[1]),
+        Op::Compare(relation) => test(args, opposite_of(relation)),
         Op::IsNull => (Binding::Test, vec![Piece::Operand(&args[0], Binding::Sum), text(" IS NOT NULL")]),
         Op::And if args.iter().all(|arg| arg.0.op == Op::Not) => {
             (Binding::Or, vec![any(&args[0].0.args[0]), text(" OR "), Piece::Operand(&args[1].0.args[0], Binding::And)])

@@ -24,6 +24,7 @@ mod keys;
 mod lookback;
 mod names;
 mod namesakes;
+mod operator;
 mod plan;
 mod reference;
 mod rows;

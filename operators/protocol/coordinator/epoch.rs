@@ -80,6 +80,7 @@ impl Epoch {
     pub(super) fn file(&mut self, scans: Vec<Scan>) {
         for scan in scans {
             let scans = &mut self.topic(scan.topic).scans;
+            // Most topics hear from one host, and there can be very many topics.
             scans.reserve_exact(1);
             scans.push(scan);
         }

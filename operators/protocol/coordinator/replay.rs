@@ -64,10 +64,10 @@ impl Replay<'_> {
             let is_due = unsettled.is_some() || timer <= inbox.next_tick();
             let moment = unsettled.take().unwrap_or(Moment { tick: timer.min(inbox.next_tick()), broadcasts: 0 });
             let tick = moment.tick;
-            if let Some(coordinator) = held.as_mut().filter(|known| known.is_long_silent(self.scope, tick.min(reached)))
-            {
-                self.release_if_gone(coordinator, tick.min(reached));
-                self.forget_if_idle(held, tick.min(reached));
+            let silent_until = tick.min(reached);
+            if let Some(coordinator) = held.as_mut().filter(|known| known.is_long_silent(self.scope, silent_until)) {
+                self.release_if_gone(coordinator, silent_until);
+                self.forget_if_idle(held, silent_until);
             }
             if tick >= reached {
                 return Ok(Verdict { commit: reached, broadcast: None });
@@ -76,8 +76,10 @@ impl Replay<'_> {
             let has_news = self.deliver(coordinator, inbox, moment)?;
             let largest = coordinator.totals().iter().map(Totals::size).max().unwrap_or(0);
             self.scope.run.job.settings.within(Resource::VectorSize, largest)?;
-            let needs_settling = is_due || has_news && !coordinator.passes_over(self.scope, tick, self.workspace);
-            if needs_settling && let Some(broadcast) = self.settle(coordinator, moment)? {
+            if !is_due && (!has_news || coordinator.passes_over(self.scope, tick, self.workspace)) {
+                continue;
+            }
+            if let Some(broadcast) = self.settle(coordinator, moment)? {
                 let replies = Moment { tick, broadcasts: moment.broadcasts + 1 };
                 return Ok(Verdict { commit: tick + 1, broadcast: Some((broadcast, replies)) });
             }

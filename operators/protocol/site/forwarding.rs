@@ -151,8 +151,9 @@ impl Forwarding {
     pub(super) fn sort(&mut self, run: &Run, census: &mut Census) -> Vec<u32> {
         let held = self.waiting.held();
         if self.sorted < held.end {
-            let is_in_order =
-                self.waiting.ticks()[self.waiting.place(self.sorted.max(self.unseen + 1) - 1)..].is_sorted();
+            // The new rows must follow the last of those that were sorted and still wait.
+            let first_compared = self.sorted.saturating_sub(1).max(self.unseen);
+            let is_in_order = self.waiting.ticks()[self.waiting.place(first_compared)..].is_sorted();
             if !is_in_order && let Some(order) = self.waiting.sort_from(self.unseen) {
                 let moved: Vec<Address> = order.into_iter().map(|place| self.addresses[place]).collect();
                 self.addresses[self.waiting.place(self.unseen)..].copy_from_slice(&moved);

@@ -170,7 +170,9 @@ impl Reporter {
     /// Applies the ticks before `until`. Returns the first tick that it has not applied, if it stopped short.
     pub(super) fn advance(&mut self, at: &Context, until: Tick, outbox: &mut Outbox) -> Option<Tick> {
         loop {
-            if let Some(tick) = self.ship_steadily(at, until, outbox).filter(|_| outbox.allowance == Some(0)) {
+            if let Some(tick) = self.ship_steadily(at, until, outbox)
+                && outbox.allowance == Some(0)
+            {
                 return Some(tick + 1);
             }
             let tick = match self.slide_inside(at, until) {

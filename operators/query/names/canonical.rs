@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::phrase::{Binding, Phrase};
+use super::phrase::Phrase;
 use crate::query::expr::{Expr, Op};
+use crate::query::operator::Binding;
 
 impl Expr {
     /// A short text that is equal just for equal trees, however they were spaced or their keywords spelt.

@@ -4,21 +4,10 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use crate::geometry::{Relation, Unary};
 use crate::query::lookback::{Length, Lookback};
+use crate::query::operator::{Binding, operator_of, opposite_of};
 
 /// A phrase of more bytes than this is replaced by its hash. It is part of the stored format.
 const LONGEST: usize = 240;
-
-/// How tightly a phrase holds together, from the loosest. It decides where parentheses are needed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Binding {
-    Or,
-    And,
-    Not,
-    Test,
-    Sum,
-    Product,
-    Atom,
-}
 
 /// Its text has at most [`LONGEST`] bytes and no control characters. Phrases sort by their texts.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -114,22 +103,12 @@ impl Phrase {
     }
 
     pub(super) fn comparison(left: &Self, relation: Relation, right: &Self) -> Self {
-        let operator = match relation {
-            Relation::Above => ">",
-            Relation::AtLeast => ">=",
-            Relation::Equal => "=",
-        };
-        Self::infix(left, operator, right, Binding::Test)
+        Self::infix(left, operator_of(relation), right, Binding::Test)
     }
 
     /// The same as `NOT` of [`Self::comparison`], in the words that a user would have written.
     pub(super) fn opposite_comparison(left: &Self, relation: Relation, right: &Self) -> Self {
-        let operator = match relation {
-            Relation::Above => "<=",
-            Relation::AtLeast => "<",
-            Relation::Equal => "<>",
-        };
-        Self::infix(left, operator, right, Binding::Test)
+        Self::infix(left, opposite_of(relation), right, Binding::Test)
     }
 
     /// `None` if there are no conditions.

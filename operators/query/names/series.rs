@@ -2,9 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::phrase::{Binding, Phrase};
+use super::phrase::Phrase;
 use crate::geometry::{Grid, Node, Relation, Term};
 use crate::query::feed::Feed;
+use crate::query::operator::Binding;
 use crate::query::rows::slot::{Coding, Slot};
 use crate::query::rows::step::{Program, Register, Step};
 use crate::query::table::Kind;
