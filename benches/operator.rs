@@ -22,6 +22,8 @@ const QUIET: Workload = Workload {
     window: 1_000,
     cross_every: None,
     spikes: false,
+    keys: None,
+    coordinators: 1,
     strategy: Strategy::Auto,
     seed: 0,
 };

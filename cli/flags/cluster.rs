@@ -19,6 +19,9 @@ pub(crate) struct ClusterArgs {
     /// Worker threads in this process [default: 1, or more for a lone process that starts with hundreds of sites]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=MAX_WORKERS as i64), help_heading = CLUSTER)]
     workers: Option<u16>,
+    /// Workers, from the first of process 0 on, that share the keys of a job with --by and --when [default: --workers]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..), help_heading = CLUSTER)]
+    coordinators: Option<u32>,
     /// Processes in the cluster; set GEOMON_SECRET unless all are on loopback
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..), help_heading = CLUSTER)]
     processes: u16,
@@ -45,11 +48,16 @@ impl ClusterArgs {
         }
     }
 
+    /// By default they are all in process 0, so that no more crosses a network for their sake.
+    pub(crate) fn coordinators(&self) -> usize {
+        self.coordinators.map_or(self.seat().workers, |workers| workers as usize)
+    }
+
     /// Chooses the workers if the user has not. A cluster's processes must all have as many, so they keep to one.
-    pub(super) fn expect_sites(&mut self, sites: usize) {
-        if self.processes == 1 {
+    pub(super) fn expect_sites(&mut self, sites: impl FnOnce() -> usize) {
+        if self.processes == 1 && self.workers.is_none() {
             let cores = std::thread::available_parallelism().map_or(1, usize::from);
-            self.workers.get_or_insert((sites / SITES_FOR_A_WORKER).clamp(1, cores.min(MAX_WORKERS)) as u16);
+            self.workers = Some((sites() / SITES_FOR_A_WORKER).clamp(1, cores.min(MAX_WORKERS)) as u16);
         }
     }
 
@@ -64,7 +72,13 @@ impl ClusterArgs {
             None if seat.processes == 1 => Vec::new(),
             None => return Err(Failure::Invalid("--processes needs a --hostfile".into())),
         };
-        Ok(Placement { seat, hosts, connect_timeout: self.connect_timeout, peer_timeout: self.peer_timeout })
+        Ok(Placement {
+            seat,
+            coordinators: self.coordinators(),
+            hosts,
+            connect_timeout: self.connect_timeout,
+            peer_timeout: self.peer_timeout,
+        })
     }
 
     /// For a command that runs a dataflow of its own.

@@ -9,7 +9,7 @@ use super::choices::strategy_parser;
 use super::cluster::{CLUSTER, ClusterArgs};
 use super::output::{DestinationArgs, OUTPUT, check_destinations};
 use crate::failure::Failure;
-use crate::input::{FilePattern, InputOptions, Siting, parse_duration};
+use crate::input::{FilePattern, InputOptions, Siting, estimate_sites, parse_duration};
 use crate::job::{Ask, Job, Pace, Query, Saving};
 
 pub(super) const RESUMING: &str = "Resuming";
@@ -73,10 +73,7 @@ impl RunArgs {
             let problem = "--verify needs every row from the start, so it cannot go with --checkpoint";
             return Err(Failure::Invalid(problem.into()));
         }
-        self.cluster.expect_sites(match query.labelling.siting {
-            Siting::InTurn(sites) => sites as usize,
-            _ => input.files.iter().map(|path| FilePattern::count(path)).sum(),
-        });
+        self.cluster.expect_sites(|| starting_sites(&query.labelling.siting, &input));
         let placement = self.cluster.check()?;
         let strategy = monitor.as_ref().map(|monitor| monitor.strategy);
         let destinations = self.destinations.check(&ask, false, monitor.and_then(|monitor| monitor.report))?;
@@ -89,5 +86,15 @@ impl RunArgs {
         });
         let max_delay = self.max_delay;
         Ok(Job { ask, strategy, verify, query, input, destinations, saving, placement, max_delay, hosting: None })
+    }
+}
+
+/// About how many sites a job has from its start. Each input is taken to have at least one.
+fn starting_sites(siting: &Siting, input: &InputOptions) -> usize {
+    let inputs = input.files.iter().map(|path| FilePattern::count(path)).sum();
+    match siting {
+        Siting::InTurn(sites) => *sites as usize,
+        Siting::Column(name) => estimate_sites(input, name).unwrap_or(0).max(inputs),
+        Siting::Inputs | Siting::One(_) => inputs,
     }
 }

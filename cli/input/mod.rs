@@ -3,7 +3,7 @@
 //! Each input is a `source`. For text, `bytes` opens and unpacks it; `format` finds its records; `values`
 //! reads their cells; and `intake` accepts or rejects each row. The `roster` finds the inputs, the `lineup` pairs
 //! them with a checkpoint's, the `reader` merges or sorts their rows with `order`, and `sited` gives each row its site
-//! and key. `backlog` takes such rows into a checkpoint and out again. `probe` looks for a column before the job starts,
+//! and key. `backlog` takes such rows into a checkpoint and out again. `probe` looks into files before the job starts,
 //! and `reference` reads a file whole.
 
 pub(crate) mod backlog;
@@ -40,7 +40,7 @@ pub(crate) use lineup::{InputChange, Lineup};
 pub(crate) use names::quoted;
 pub(crate) use options::{Embedded, Hint, InputFormat, InputOptions, OnBadRow, RowCheck};
 pub(crate) use pattern::FilePattern;
-pub(crate) use probe::{Search, has_column};
+pub(crate) use probe::{Search, estimate_sites, has_column};
 pub(crate) use pulse::Pulse;
 pub(crate) use reader::{Origins, Reader};
 pub(crate) use reference::read_reference;

@@ -8,6 +8,7 @@ use super::lineup::Lineup;
 use super::options::{InputOptions, OnBadRow};
 use super::pattern::FilePattern;
 use super::reader::{Origins, Reader};
+use super::sited::{Labelling, Siting};
 use super::source::Polled;
 use super::tally::Tally;
 
@@ -20,10 +21,8 @@ pub(crate) enum Search {
 
 /// `None` if no input can tell: each is a pipe, is empty, or does not exist yet.
 pub(crate) fn has_column(options: &InputOptions, name: &str, search: Search) -> Option<bool> {
-    let expand = |path: &PathBuf| FilePattern::of(path).as_ref().map_or_else(|| vec![path.clone()], FilePattern::files);
-    let paths = options.files.iter().filter(|path| path.as_os_str() != "-").flat_map(expand);
     let mut verdict = None;
-    for path in paths.filter(|path| path.is_file()) {
+    for path in files_of(options) {
         let just_to_look = InputOptions { on_bad_row: OnBadRow::Skip, ..options.untimed_file(path) };
         verdict = verdict.max(file_has_column(&just_to_look, name, search));
         if verdict == Some(true) {
@@ -31,6 +30,22 @@ pub(crate) fn has_column(options: &InputOptions, name: &str, search: Search) -> 
         }
     }
     verdict
+}
+
+/// About how many sites a column names, going by the first rows of the first file. `None` if those cannot be read, which
+/// the job will explain.
+pub(crate) fn estimate_sites(options: &InputOptions, column: &str) -> Option<usize> {
+    // A row that was skipped would be warned of twice.
+    let just_to_look = InputOptions { on_bad_row: OnBadRow::Fail, ..options.untimed_file(files_of(options).next()?) };
+    let labelling = Labelling { siting: Siting::Column(column.to_owned()), by: None };
+    let mut reader = Reader::start(Lineup::open(&just_to_look, &labelling.columns(&[]), 0).ok()?).ok()?;
+    Some(labelling.next(&mut reader, 0).ok()??.estimate_windows())
+}
+
+/// The inputs that reading does not use up.
+fn files_of(options: &InputOptions) -> impl Iterator<Item = PathBuf> {
+    let expand = |path: &PathBuf| FilePattern::of(path).as_ref().map_or_else(|| vec![path.clone()], FilePattern::files);
+    options.files.iter().filter(|path| path.as_os_str() != "-").flat_map(expand).filter(|path| path.is_file())
 }
 
 fn file_has_column(options: &InputOptions, name: &str, search: Search) -> Option<bool> {

@@ -71,7 +71,7 @@ impl Engine {
 }
 
 fn builder_without_rules(job: &Job) -> MonitorBuilder {
-    let mut builder = job.query.builder();
+    let mut builder = job.query.builder().coordinators(job.placement.coordinators);
     if let Some(strategy) = job.strategy {
         builder = builder.strategy(strategy);
     }

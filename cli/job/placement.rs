@@ -26,6 +26,8 @@ impl Seat {
 #[derive(Clone)]
 pub(crate) struct Placement {
     pub seat: Seat,
+    /// How many workers share the keys.
+    pub coordinators: usize,
     /// One for each process, or none for a process that runs alone.
     pub hosts: Vec<String>,
     pub connect_timeout: Duration,
@@ -42,7 +44,7 @@ impl Placement {
     /// One worker, with no peer to wait for.
     pub(crate) fn alone() -> Self {
         let seat = Seat { process: 0, processes: 1, workers: 1 };
-        Self { seat, hosts: Vec::new(), connect_timeout: Duration::ZERO, peer_timeout: Duration::ZERO }
+        Self { seat, coordinators: 1, hosts: Vec::new(), connect_timeout: Duration::ZERO, peer_timeout: Duration::ZERO }
     }
 
     /// The peers must have the same `settings`.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 
-use geomon::Tick;
+use geomon::{Monitor, Tick};
 
 use super::control::Control;
 use super::gauges::Gauges;
@@ -39,6 +39,8 @@ pub(super) struct Feeder {
     pub labelling: Labelling,
     /// The places of the columns from which percentiles are tracked, if any are.
     pub tracked_columns: Option<Arc<[usize]>>,
+    /// The monitor whose keys are computed here, to spare a lone worker.
+    pub keyer: Option<Monitor>,
     pub seat: Seat,
     /// A job with a step is to need little memory, so it does not read far ahead.
     pub has_step: bool,
@@ -109,7 +111,7 @@ impl Feeder {
     }
 
     fn portion(&self, rows: SitedRows) -> Portion {
-        Portion::new(rows, self.tracked_columns.as_deref())
+        Portion::new(rows, self.tracked_columns.as_deref(), self.keyer.as_ref())
     }
 
     fn deal(&self, whole: Portion, frontier: Tick, senders: &Senders) {

@@ -3,7 +3,7 @@
 use std::borrow::Borrow;
 use std::sync::Arc;
 
-use geomon::Batch;
+use geomon::{Batch, Monitor};
 
 use crate::input::SitedRows;
 
@@ -16,10 +16,14 @@ pub(super) struct Portion {
 }
 
 impl Portion {
-    /// `tracked_columns` are the places of the tracker's columns, if there is a tracker.
-    pub(super) fn new(rows: SitedRows, tracked_columns: Option<&[usize]>) -> Self {
+    /// `tracked_columns` are the places of the tracker's columns, if there is a tracker. The rows get the keys of `keyer`.
+    pub(super) fn new(rows: SitedRows, tracked_columns: Option<&[usize]>, keyer: Option<&Monitor>) -> Self {
         let for_tracker = tracked_columns.map(|places| Arc::new(rows.with_columns(places).into_batch()));
-        Self { batch: Arc::new(rows.into_batch()), for_tracker }
+        let batch = match keyer {
+            Some(monitor) => monitor.with_keys(rows.into_batch()),
+            None => rows.into_batch(),
+        };
+        Self { batch: Arc::new(batch), for_tracker }
     }
 
     pub(super) fn no_rows() -> Self {

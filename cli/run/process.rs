@@ -111,7 +111,14 @@ impl Process {
             query if query.is_keyed() && labelling.by.is_none() => Windows::OfComputedKeys,
             _ => Windows::Shown,
         };
+        let keyer = match &outset.engine {
+            Engine::Monitor(monitor) if windows == Windows::Grouped && self.seat().workers == 1 => {
+                Some(monitor.clone())
+            }
+            _ => None,
+        };
         let feeder = Feeder {
+            keyer,
             reader,
             windows,
             labelling,

@@ -268,6 +268,25 @@ impl MonitorBuilder {
         self
     }
 
+    /// Spreads a [keyed](Self::keyed) job's coordinators, by key, over the first so many workers. The answers, messages
+    /// and snapshots are the same for any number, but every worker must be given the same one. It is 1 by default.
+    ///
+    /// Each round then takes a second exchange, so it pays where there are thousands of keys. A
+    /// [grouped](Self::grouped) job, a fleet, and any strategy but `Auto` keep to one coordinator.
+    ///
+    /// ```
+    /// use geomon::{Batch, Monitor, Rule};
+    ///
+    /// let builder = Monitor::builder().rule(Rule::parse("count(*) > 1")?).keyed();
+    /// let rows = [Batch::new(vec![1, 2, 3], vec![0, 1, 2], vec![]).keyed(vec![7, 8, 7])];
+    /// assert_eq!(builder.clone().coordinators(4).build()?.simulate(&rows, 3)?, builder.build()?.simulate(&rows, 3)?);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn coordinators(mut self, workers: usize) -> Self {
+        self.settings.coordinators = workers;
+        self
+    }
+
     /// Also emits an event for each message and each new estimate.
     pub fn traced(mut self) -> Self {
         self.settings.traced = true;

@@ -36,7 +36,9 @@ impl Keying {
     /// A caller's rows as a protocol takes them: with their keys, and with only the job's own columns.
     pub(crate) fn apply<'a>(&self, batch: &'a Batch) -> Result<Cow<'a, Batch>, MonitorError> {
         match self.program() {
-            Some(program) if !batch.ticks().is_empty() => batch.with_keys_of(program).map(Cow::Owned),
+            Some(program) if !batch.ticks().is_empty() && !batch.has_key_sets() => {
+                batch.with_keys_of(program).map(Cow::Owned)
+            }
             _ => Ok(Cow::Borrowed(batch)),
         }
     }

@@ -5,6 +5,8 @@
 //!  events <--'  ^--------orders, exchanged-------'
 //! ```
 //!
+//! Where keys are spread over workers, followers also send parcels straight to each other.
+//!
 //! Rounds travel under no capability, so they cause no progress traffic, and the edge back needs no new timestamp.
 //! The output's frontier is right all the same: the driver holds a capability at the first unanswered tick.
 
@@ -62,27 +64,38 @@ pub(super) fn in_rounds<'scope, T: Ticked, P: Protocol, D: 'static>(
     let mut builder = OperatorBuilder::new("Follower".to_owned(), scope);
     let (mut notices, notice_stream) = builder.new_output::<Vec<Packet>>();
     let (mut events, event_stream) = builder.new_output::<Vec<Event>>();
+    let (mut parcels_out, parcel_stream) = builder.new_output::<Vec<Packet>>();
     let mailbox = Rc::new(RefCell::new(Mailbox::default()));
     let order_stream = drive(notice_stream, job, resumption.clone(), mailbox.clone());
     let leading_to = |output| [(output, Antichain::from_elem(T::Summary::default()))];
     let mut rows = builder.new_input_connection(rows, Pipeline, leading_to(NOTICES));
-    let by_address = Exchange::new(|&(worker, _): &Packet| worker.into());
-    let mut orders = builder.new_input_connection(order_stream, by_address, leading_to(EVENTS));
+    let by_address = || Exchange::new(|&(worker, _): &Packet| worker.into());
+    let mut orders = builder.new_input_connection(order_stream, by_address(), leading_to(EVENTS));
+    let mut parcels_in = builder.new_input_connection(parcel_stream, by_address(), []);
 
     let mut follower = Follower::new(job.clone(), resumption, worker, scope.peers());
     let mut unsent = vec![follower.greet()];
     builder.build(move |_| {
         move |_| {
+            let mut obey = |(_, bytes): Packet| {
+                match unpack(&bytes).map(|order| follower.obey(order, &mut mailbox.borrow_mut())) {
+                    Ok(Response::Nothing) => {}
+                    Ok(Response::Notice(notice)) => unsent.push(notice),
+                    Ok(Response::Events(said)) => return Some(said),
+                    Err(error) => unsent.push(follower.fail(error)),
+                }
+                None
+            };
             orders.for_each(|capability, packets| {
-                for (_, bytes) in packets.drain(..) {
-                    match unpack(&bytes).map(|order| follower.obey(order, &mut mailbox.borrow_mut())) {
-                        Ok(Response::Nothing) => {}
-                        Ok(Response::Notice(notice)) => unsent.push(notice),
-                        Ok(Response::Events(mut said)) => events.activate().give(&capability, &mut said),
-                        Err(error) => unsent.push(follower.fail(error)),
-                    }
+                for mut said in packets.drain(..).filter_map(&mut obey) {
+                    events.activate().give(&capability, &mut said);
                 }
             });
+            // A parcel gives no events.
+            parcels_in.for_each(|_, packets| packets.drain(..).for_each(|packet| _ = obey(packet)));
+            for (worker, parcel) in follower.take_parcels() {
+                parcels_out.activate().give(&CapabilitySet::new(), &mut vec![packet(worker, &parcel)]);
+            }
             // Rows that are left in the channel hold the frontier back, so no epoch can open without them.
             if !follower.is_waiting() {
                 rows.for_each(|capability, records| {

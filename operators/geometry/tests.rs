@@ -4,7 +4,7 @@ use nalgebra::{DMatrix, DVector};
 use rand::RngExt;
 
 use super::Prover;
-use super::arithmetic::interval::Span;
+use super::arithmetic::interval::{Interval, Span};
 use super::arithmetic::vector::{distance, dot, norm, towards};
 use super::function::graph::Anchor;
 use super::function::model::{Model, Term};
@@ -13,6 +13,7 @@ use super::paper::ball::Ball;
 use super::paper::covariance::{Covariance, Isotropy};
 use super::paper::surface::Surface;
 use super::proof::goal::Goal;
+use super::proof::natural::Natural;
 use super::proof::region::{Frame, Region, Shape};
 use crate::query::Purpose;
 use crate::testing::{Formula, Rng, seeded};
@@ -177,7 +178,7 @@ fn bounds_hold_every_value_in_the_region() {
         model.function.integral.fill(false);
         for node in &mut model.function.nodes {
             if let super::function::graph::Node::Bounded(_, known) = node {
-                *known = super::arithmetic::interval::Interval::ALL;
+                *known = Interval::ALL;
             }
         }
         let mut totals = Totals::new(&model);
@@ -187,6 +188,51 @@ fn bounds_hold_every_value_in_the_region() {
         bounded += usize::from(check_bounds(&mut rng, &model, goal, &totals, &formula.sql()).is_some());
     }
     assert!(bounded > 500, "{bounded}");
+}
+
+#[test]
+fn interval_arithmetic_holds_every_value_in_the_box() {
+    let mut bounded = 0;
+    for mut rng in seeded(1_000) {
+        let sql = format!("{} > count(*) AND NOT {} >= 2", ratios(&mut rng, 3), ratios(&mut rng, 1));
+        let (model, goal) = compile(Rule::parse(&sql).unwrap());
+        let side = |_| {
+            let low: i32 = rng.random_range(0..6);
+            low..=low + rng.random_range(0..4)
+        };
+        let sides: Vec<_> = model.terms.iter().map(side).collect();
+        let range_of = |x: usize| Interval::new(f64::from(*sides[x].start()), f64::from(*sides[x].end()));
+        let mut natural = Natural::default();
+        let spans: Vec<_> =
+            (0..=goal.node()).map_while(|node| natural.bound(&model.function, node, range_of)).collect();
+        bounded += usize::from(spans.get(goal.node()).is_some_and(|span| !span.may_be_null));
+
+        for _ in 0..20 {
+            let mut totals = Totals::new(&model);
+            for (sum, side) in totals.sums.iter_mut().zip(&sides) {
+                sum.add(rng.random_range(side.clone()).into());
+            }
+            let mut anchor = Anchor::default();
+            totals.evaluate(&model, &mut anchor);
+            for (&value, &span) in anchor.values.iter().zip(&spans) {
+                assert!(Span::exactly(value).is_within(span), "a node of {sql} is {value}, outside {span:?}");
+            }
+        }
+    }
+    assert!(bounded > 100, "{bounded}");
+}
+
+/// Arithmetic on counts, of which some are zero.
+fn ratios(rng: &mut Rng, depth: u32) -> String {
+    if depth == 0 {
+        return ["count(*)", "count(x)", "count(y)", "count(z)", "0", "3"][rng.random_range(0..6)].to_owned();
+    }
+    let [a, b] = [(); 2].map(|()| ratios(rng, depth - 1));
+    match rng.random_range(0..6) {
+        0 => format!("power({a}, 2)"),
+        1 => format!("CASE WHEN {a} > count(x) THEN {b} ELSE count(y) END"),
+        other => format!("({a} {} {b})", ["+", "-", "*", "/"][other - 2]),
+    }
 }
 
 #[test]

@@ -35,6 +35,8 @@ pub(crate) struct Settings {
     pub(crate) key_parts: Vec<Expr>,
     pub(crate) typing: Typing,
     pub(crate) traced: bool,
+    /// How many workers are to share the keys' coordinators, if more than one.
+    pub(crate) coordinators: usize,
     pub(crate) saving: Saving,
     /// By resource, where it is not the default.
     pub(crate) limits: [Option<usize>; 3],

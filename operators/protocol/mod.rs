@@ -17,9 +17,11 @@ mod simulator;
 mod site;
 mod site_map;
 pub(crate) mod sketch;
+mod sorting;
 mod strategy;
 mod wire;
 
+pub(crate) use coordinator::SpreadJob;
 pub(crate) use groups::GroupJob;
 pub(crate) use job::MonitorJob;
 pub(crate) use launch::{council, outpost};

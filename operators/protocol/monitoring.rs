@@ -10,7 +10,7 @@ use super::rounds::{HubPast, Protocol};
 use super::run::Run;
 use super::simulator::Fed;
 use super::site::MonitorHost;
-use super::wire::{Directive, Reply, Scan, Task, Topic};
+use super::wire::{Directive, Reply, Scan, Sender, Task, Topic};
 use crate::Tick;
 use crate::job::{Batch, MonitorError, Settings};
 use crate::snapshot::{JobStamp, Past, StoredSite};
@@ -100,7 +100,7 @@ fn scans_of<'a>(letters: impl Iterator<Item = &'a Letter>) -> Vec<Scan> {
         scan.key = scan.key.take().or_else(|| own.iter().find_map(|letter| letter.key_text.clone()));
         encoded.clear();
         encoded.extend(own.iter().flat_map(|letter| &letter.body));
-        scan.reports.push(site, &encoded);
+        scan.reports.push(Sender::Id(site), &encoded);
     }
     scans
 }

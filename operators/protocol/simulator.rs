@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::rounds::{Driver, Follower, Mailbox, Protocol, Response};
+use super::rounds::{Driver, Follower, Mailbox, Order, Protocol, Response};
 use crate::Tick;
 use crate::job::{Answer, Batch, Cost, Event, MonitorError, Saving, Snapshot};
 use crate::snapshot::Resumption;
@@ -65,19 +65,28 @@ impl<P: Fed> Simulator<P> {
 
     /// Answers the ticks before `until`, as one epoch.
     pub(crate) fn advance(&mut self, until: Tick) -> Result<(), MonitorError> {
+        let mut parcels = Vec::new();
         loop {
             let orders = self.driver.poll(Some(until), &mut self.mailbox);
             if orders.is_empty() {
                 return Ok(());
             }
-            for (worker, order) in orders {
-                match self.followers[worker].obey(order, &mut self.mailbox) {
-                    Response::Nothing => {}
-                    Response::Notice(notice) => self.driver.hear(worker, notice),
-                    Response::Events(events) => self.keep(events)?,
-                }
+            // As on a network, some parcels overtake the tasks that they are for, and some do not.
+            let late = parcels.split_off(parcels.len() / 2);
+            for (worker, order) in std::mem::take(&mut parcels).into_iter().chain(orders).chain(late) {
+                self.deliver(worker, order)?;
+                parcels.extend(self.followers[worker].take_parcels());
             }
         }
+    }
+
+    fn deliver(&mut self, worker: usize, order: Order<P::Task>) -> Result<(), MonitorError> {
+        match self.followers[worker].obey(order, &mut self.mailbox) {
+            Response::Nothing => {}
+            Response::Notice(notice) => self.driver.hear(worker, notice),
+            Response::Events(events) => self.keep(events)?,
+        }
+        Ok(())
     }
 
     fn keep(&mut self, events: Vec<Event>) -> Result<(), MonitorError> {

@@ -37,6 +37,18 @@ impl<T> SiteMap<T> {
         }
     }
 
+    /// The same, with no search if it is still at the place where it was last found.
+    #[inline]
+    pub(crate) fn place_near(&self, site: u64, last: usize) -> Option<usize> {
+        self.entries.get(last).filter(|&&(known, _)| known == site).map(|_| last).or_else(|| self.place(site))
+    }
+
+    /// Whatever is at a place now.
+    #[inline]
+    pub(crate) fn peek(&self, place: usize) -> Option<&(u64, T)> {
+        self.entries.get(place)
+    }
+
     #[inline]
     pub(crate) fn at(&mut self, place: usize) -> &mut T {
         &mut self.entries[place].1

@@ -165,13 +165,18 @@ impl KeyWriter {
         self.suffix.clear();
         self.suffix.extend(after.iter().flat_map(|part| [SEPARATOR, text(part)]));
         let prefix_length = self.key.len();
-        for item in registers.items(list, row).into_iter().flatten().filter(|item| !item.is_empty()) {
+        let is_whole_key = before.is_empty() && after.is_empty();
+        let Some(items) = registers.items(list, row) else { return };
+        // A chain is much quicker to fold than to step through.
+        items.filter(|item| !item.is_empty()).for_each(|item| {
             let is_repeat = self.latest_rows.insert(Item::from(item).to_hash(), row) == Some(row);
-            if !is_repeat {
+            if !is_repeat && is_whole_key {
+                self.keys.push_item(item);
+            } else if !is_repeat {
                 self.key.truncate(prefix_length);
                 self.key.extend([item, &self.suffix]);
                 self.keys.push_item(&self.key);
             }
-        }
+        });
     }
 }

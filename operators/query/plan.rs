@@ -260,9 +260,7 @@ impl Plan {
                     check_sizes(values, prepared)?;
                 }
             }
-            for (row, &value) in prepared.terms.chunks_exact_mut(self.terms.len()).zip(values) {
-                row[index] = value;
-            }
+            fill_column(&mut prepared.terms, self.terms.len(), index, values);
         }
         Ok(())
     }
@@ -280,6 +278,22 @@ impl Plan {
             }
         }
         Ok(())
+    }
+}
+
+/// Sets one column of some rows of a width.
+fn fill_column(rows: &mut [f64], width: usize, column: usize, values: &[f64]) {
+    // The compiler does not unroll a loop with such a stride, and the loop itself would be most of the work.
+    const AT_ONCE: usize = 8;
+    let (groups, rest) = values.as_chunks::<AT_ONCE>();
+    let (grouped_rows, other_rows) = rows.split_at_mut(groups.len() * AT_ONCE * width);
+    for (rows, group) in grouped_rows.chunks_exact_mut(AT_ONCE * width).zip(groups) {
+        for (row, &value) in group.iter().enumerate() {
+            rows[row * width + column] = value;
+        }
+    }
+    for (row, &value) in other_rows.chunks_exact_mut(width).zip(rest) {
+        row[column] = value;
     }
 }
 

@@ -6,7 +6,7 @@ use super::stored::Header;
 use crate::job::{Amendment, Settings};
 
 /// The saved rule whose alarm a rule takes over.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Match {
     pub(crate) saved: usize,
     /// A period that the saved condition has held for still counts.

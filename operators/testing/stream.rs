@@ -98,7 +98,9 @@ impl Stream {
 
     pub(crate) fn builder(&self) -> MonitorBuilder {
         let builder = self.from.into_iter().fold(Monitor::builder().window(self.window), MonitorBuilder::starting_at);
-        if self.keyed { builder.keyed() } else { builder }
+        // As good as random, and the same for every job on the stream.
+        let coordinators = 1 + self.rows.last().map_or(0, |row| row.tick % 3) as usize;
+        if self.keyed { builder.keyed().coordinators(coordinators) } else { builder }
     }
 
     pub(crate) fn table(columns: &[(String, Kind)], rows: &[Reading]) -> Vec<Column> {

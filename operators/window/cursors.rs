@@ -144,6 +144,11 @@ impl Windows {
         self.sole.map(|place| (place, self.lookbacks[place].window))
     }
 
+    /// The same window, if the job has no other lookback and skips no rows.
+    pub(crate) fn only(&self) -> Option<Window> {
+        self.sole().map(|(_, window)| window).filter(|_| self.lookbacks.len() == 1 && self.skips_through.is_none())
+    }
+
     pub(crate) fn is_total(&self, lookback: usize) -> bool {
         self.lookbacks[lookback].is_total()
     }

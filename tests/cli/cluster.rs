@@ -17,10 +17,13 @@ fn several_processes_give_the_output_and_the_messages_of_one() {
             2,
             "a-long-shared-secret",
         ),
+        // The third coordinator is in process 1.
+        ("watch --when 'avg(load) > 60' --by service --coordinators 3", 2, ""),
         ("watch --when 'var_pop(load) > 70' --strategy ellipsoid-internal --verify", 1, ""),
         ("track --value 'approx_self_join(port)' --sketch-size 3x32 --rel-error 0.3", 1, ""),
     ] {
-        let (alone, expected) = (scratch.run(&format!("{job} all.csv {ROWS}")).text(), scratch.json("stats.json"));
+        let alone = scratch.run(&format!("{job} all.csv {ROWS}")).text();
+        let expected = scratch.json("stats.json");
         let seats = scratch.cluster::<3>();
         let [two, one, zero] = [2, 1, 0].map(|process| {
             let flags = format!("{process}.csv {ROWS} --workers {workers} {}", seats[process]);

@@ -92,6 +92,11 @@ fn kills_lose_no_key_expiry_or_pending_alert() {
 }
 
 #[test]
+fn kills_lose_nothing_of_coordinators_in_other_processes() {
+    survives_kills(7, "watch --window 40s --by service --when 'avg(load) > 60' --coordinators 5");
+}
+
+#[test]
 fn kills_lose_no_category_or_synopsis() {
     let rules = "--when 'entropy(port) > 3' --when 'approx_count_distinct(port) > 12' \
                  --when 'approx_self_join(port) > 1500' --when 'approx_sum(port) > 500'";

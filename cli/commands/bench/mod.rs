@@ -5,6 +5,8 @@ mod peers;
 mod race;
 mod stock;
 
+use std::num::NonZeroU64;
+
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::value_parser;
 use geomon::{Resource, Strategy};
@@ -25,6 +27,7 @@ Without --hostfile, --processes starts the other processes itself, on loopback.
 Examples:
   geomon bench
   geomon bench --workers 2 --sites 1000 --window 100 --baselines one-worker,bare
+  geomon bench --workers 2 --keys 10000 --window 5 --dimension 2 --rows 2000000
   geomon bench --processes 2 --cross-every 100000 --baselines exchange";
 
 const COLUMNS: &[&str] = &[
@@ -57,6 +60,9 @@ pub(crate) struct BenchArgs {
     /// Rows in each site's window
     #[arg(long, value_name = "N", default_value_t = 1_000, value_parser = value_parser!(u64).range(1..=MAX_WINDOW_VALUES))]
     window: u64,
+    /// Give the rows so many keys in turn, each with the alert and a window of its own
+    #[arg(long, value_name = "N", default_value_t = 0, value_parser = value_parser!(u64).range(..=Resource::Keys.default_limit() as u64))]
+    keys: u64,
     /// Cross the threshold about once in so many rows; 0 is a quiet stream
     #[arg(long, value_name = "ROWS", default_value_t = 0, value_parser = value_parser!(u64).range(..=MAX_ROWS))]
     cross_every: u64,
@@ -87,9 +93,9 @@ pub(crate) struct BenchArgs {
 impl BenchArgs {
     fn workload(&self) -> Result<Workload, Failure> {
         let Self { sites, rows, window, strategy, seed, .. } = *self;
-        if u64::from(sites) * window * self.dimension > MAX_WINDOW_VALUES {
+        if (u64::from(sites) * window * self.dimension).saturating_mul(self.keys.max(1)) > MAX_WINDOW_VALUES {
             return Err(Failure::Invalid(format!(
-                "--sites times --window times --dimension is beyond the limit of {} numbers",
+                "--sites times --window times --dimension, and any --keys, is beyond the limit of {} numbers",
                 grouped(MAX_WINDOW_VALUES)
             )));
         }
@@ -97,8 +103,23 @@ impl BenchArgs {
             let name = baseline.name();
             return Err(Failure::Invalid(format!("the {name} baseline needs --dimension {USUAL_DIMENSION}")));
         }
+        let keys = NonZeroU64::new(self.keys);
+        if let Some(baseline) = self.baselines().iter().find(|baseline| keys.is_some() && !baseline.takes_keys()) {
+            return Err(Failure::Invalid(format!("the {} baseline takes no --keys", baseline.name())));
+        }
+        let coordinators = self.cluster.coordinators();
         let cross_every = Some(self.cross_every).filter(|&rows| rows > 0);
-        Ok(Workload { sites, rows, window, cross_every, spikes: self.cross_by == "spike", strategy, seed })
+        Ok(Workload {
+            sites,
+            rows,
+            window,
+            cross_every,
+            spikes: self.cross_by == "spike",
+            keys,
+            coordinators,
+            strategy,
+            seed,
+        })
     }
 
     /// A row is an array, as it would be in a program written for one job, so each dimension is compiled apart.
@@ -116,7 +137,7 @@ impl BenchArgs {
         let Seat { processes, workers, .. } = self.cluster.seat();
         let is_chosen = |baseline: &Contestant| match &self.baselines[..] {
             [] if *baseline == Contestant::OneWorker => processes * workers > 1,
-            [] => baseline.takes(self.dimension as usize),
+            [] => baseline.takes(self.dimension as usize) && (self.keys == 0 || baseline.takes_keys()),
             names => names.iter().any(|name| name == baseline.name()),
         };
         Contestant::BASELINES.into_iter().filter(is_chosen).collect()
@@ -131,6 +152,8 @@ impl BenchArgs {
             ("--dimension", self.dimension),
             ("--rows", self.rows),
             ("--window", self.window),
+            ("--keys", self.keys),
+            ("--coordinators", self.cluster.coordinators() as u64),
             ("--cross-every", self.cross_every),
             ("--repeats", self.repeats.into()),
             ("--batch", self.batch),
@@ -169,6 +192,7 @@ pub(crate) fn run(mut args: BenchArgs) -> Result<(), Failure> {
         ("sites", args.sites.into()),
         ("dimension", args.dimension),
         ("window", args.window),
+        ("keys", args.keys),
         ("workers", seat.workers as u64),
         ("processes", seat.processes as u64),
         ("repeats", args.repeats.into()),

@@ -129,6 +129,7 @@ fn thousandths(value: f64) -> f64 {
 #[cfg(test)]
 mod tests {
     use std::net::TcpListener;
+    use std::num::NonZeroU64;
 
     use geomon::Strategy;
     use geomon::dataflow::Cluster;
@@ -143,6 +144,8 @@ mod tests {
         window: 50,
         cross_every: None,
         spikes: false,
+        keys: None,
+        coordinators: 1,
         strategy: Strategy::Auto,
         seed: 1,
     };
@@ -186,6 +189,17 @@ mod tests {
             let found: Vec<_> = standings.iter().map(|standing| standing.crossings).collect();
             assert_eq!(found, [Some(crossings), Some(crossings), None, Some(crossings), Some(crossings)]);
         }
+    }
+
+    #[test]
+    fn keys_that_are_spread_have_the_answers_of_one_worker() {
+        let workload = Workload { keys: NonZeroU64::new(20), coordinators: 2, window: 3, ..CROSSING };
+        let entries = Cluster::new(2).execute(move |worker| {
+            let mut track = Track { worker, workload, batch_rows: 300, sockets: None };
+            race(&mut track, None, Contestant::run::<8>, &[Contestant::OneWorker], 1)
+        });
+        let standings = standings(&entries.unwrap()[0], &workload).unwrap();
+        assert!(standings[0].crossings > Some(100) && standings[0].crossings == standings[1].crossings);
     }
 
     #[test]

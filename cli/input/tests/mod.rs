@@ -6,6 +6,7 @@ mod formats;
 mod live;
 mod logs;
 mod order;
+mod probing;
 mod reopening;
 mod rotation;
 mod splitting;

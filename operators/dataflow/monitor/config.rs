@@ -1,5 +1,6 @@
 //! A compiled monitor, and ways to run it without a dataflow.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
@@ -11,7 +12,7 @@ use crate::dataflow::keying::Keying;
 use crate::dataflow::resume::Resume;
 use crate::dataflow::row::Arrangement;
 use crate::job::{Amendment, Answer, Batch, Cost, MonitorError, Snapshot, SnapshotError};
-use crate::protocol::{GroupJob, MonitorJob, Simulator};
+use crate::protocol::{GroupJob, MonitorJob, Simulator, SpreadJob};
 use crate::query::{Column, Expr, Kind, Table};
 use crate::snapshot::{Catalog, Header, Match, Part, Past, Resumption, amendments, v1};
 use crate::synopses::Random;
@@ -104,6 +105,28 @@ impl Monitor {
         self.arrangement.pick(named).map_err(MonitorError::mismatch)
     }
 
+    /// The same rows, with the keys that [its expressions](crate::MonitorBuilder::keyed_by) give them. The operators do
+    /// this themselves, so it only lets another thread do the work. Give the result to this monitor and no other.
+    ///
+    /// A batch whose keys cannot be computed is returned as it is, for the operator to refuse.
+    ///
+    /// ```
+    /// use geomon::{Batch, Column, Expr, Monitor, Rule};
+    ///
+    /// let builder = Monitor::builder().rule(Rule::parse("count(*) >= 2")?);
+    /// let monitor = builder.keyed_by(Expr::parse_list("unnest(words(title))")?).build()?;
+    /// let rows = Batch::new(vec![1, 2], vec![0, 1], vec![Column::Text(["Oil and gas", "Oil"].into_iter().collect())]);
+    /// assert_eq!(monitor.simulate(&[monitor.with_keys(rows.clone())], 0)?, monitor.simulate(&[rows], 0)?);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[must_use]
+    pub fn with_keys(&self, batch: Batch) -> Batch {
+        match self.keying.apply(&batch) {
+            Ok(Cow::Owned(keyed)) => keyed,
+            Ok(Cow::Borrowed(_)) | Err(_) => batch,
+        }
+    }
+
     /// The constants that a rule compares the value in its answers with.
     pub fn thresholds(&self, rule: usize) -> Vec<f64> {
         let subjects = self.job.plan.rules.get(rule).map_or(&[][..], |rule| &rule.subjects);
@@ -136,9 +159,10 @@ impl Monitor {
         let epoch_rows = || 1 << (random.bits() % (MOST_EPOCH_BITS + 1));
         let resumption = self.resumption.as_deref();
         let rows = self.keying.apply_to_all(rows)?;
-        match GroupJob::of(&self.job) {
-            Some(job) => Simulator::new(&job, resumption, workers)?.run(&rows, epoch_rows),
-            None => Simulator::new(&self.job, resumption, workers)?.run(&rows, epoch_rows),
+        match (GroupJob::of(&self.job), SpreadJob::of(&self.job, workers)) {
+            (Some(job), _) => Simulator::new(&job, resumption, workers)?.run(&rows, epoch_rows),
+            (_, Some(job)) => Simulator::new(&job, resumption, workers)?.run(&rows, epoch_rows),
+            (None, None) => Simulator::new(&self.job, resumption, workers)?.run(&rows, epoch_rows),
         }
     }
 

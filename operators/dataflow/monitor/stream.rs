@@ -14,7 +14,7 @@ use crate::dataflow::operator::{Sealed, in_rounds};
 use crate::dataflow::row::{IntoRow, Row, Values, batch, noting_halt};
 use crate::dataflow::time::{Ticked, no_sooner, tick_of};
 use crate::job::{Answer, Batch, Event, MonitorError};
-use crate::protocol::{Fed, GroupJob};
+use crate::protocol::{Fed, GroupJob, SiteTable, SpreadJob};
 
 /// Monitors a stream of records, under [any totally ordered timestamp](Ticked).
 pub trait Monitoring<'scope, T: Ticked, D>: Sealed + Sized {
@@ -97,8 +97,7 @@ impl<'scope, T: Ticked, D: 'static> Monitoring<'scope, T, D> for StreamVec<'scop
             });
         }
         let width = monitor.columns().len();
-        in_rounds(self, &monitor.job, monitor.resumption.clone(), move |host, timestamp, records| {
-            let table = &mut host.table;
+        let mut feed = move |table: &mut SiteTable, timestamp: Tick, records: &mut Vec<D>| {
             if !is_plain {
                 let rows = to_batch(records, timestamp, &mut row);
                 return table.enter(&*keying.apply(&rows)?, timestamp).map(|()| rows.halts);
@@ -112,7 +111,12 @@ impl<'scope, T: Ticked, D: 'static> Monitoring<'scope, T, D> for StreamVec<'scop
                 }
             }
             Ok(halts)
-        })
+        };
+        let resumption = monitor.resumption.clone();
+        match SpreadJob::of(&monitor.job, self.scope().peers()) {
+            Some(job) => in_rounds(self, &job, resumption, move |host, at, rows| feed(&mut host.sites.table, at, rows)),
+            None => in_rounds(self, &monitor.job, resumption, move |host, at, rows| feed(&mut host.table, at, rows)),
+        }
     }
 
     fn monitor_batches(self, monitor: &Monitor) -> StreamVec<'scope, T, Event>
@@ -120,9 +124,10 @@ impl<'scope, T: Ticked, D: 'static> Monitoring<'scope, T, D> for StreamVec<'scop
         D: Borrow<Batch> + Clone,
     {
         let copy = monitor.verified.then(|| self.clone());
-        let events = match GroupJob::of(&monitor.job) {
-            Some(job) => batches_in_rounds(self, &job, monitor),
-            None => batches_in_rounds(self, &monitor.job, monitor),
+        let events = match (GroupJob::of(&monitor.job), SpreadJob::of(&monitor.job, self.scope().peers())) {
+            (Some(job), _) => batches_in_rounds(self, &job, monitor),
+            (_, Some(job)) => batches_in_rounds(self, &job, monitor),
+            (None, None) => batches_in_rounds(self, &monitor.job, monitor),
         };
         match copy {
             Some(batches) => verify::check(events, batches, monitor),

@@ -83,19 +83,37 @@ impl Interval {
         Self::new(self.low - ROUNDING * self.low.abs(), self.high + ROUNDING * self.high.abs())
     }
 
-    pub(crate) fn abs(self) -> Self {
-        Self::new(self.low.max(-self.high).max(0.0), self.magnitude())
+    /// From the first whole number in it to the last. Its ends are the wrong way round if it has none.
+    #[inline(always)]
+    pub(crate) fn whole_numbers(self) -> Self {
+        Self::new(0.0 - floor(-self.low), floor(self.high))
     }
 
+    #[inline]
+    pub(crate) fn abs(self) -> Self {
+        Self::new(greatest(greatest(0.0, self.low), -self.high), self.magnitude())
+    }
+
+    #[inline]
     pub(crate) fn square(self) -> Self {
         let size = self.abs();
         Self::new(size.low * size.low, size.high * size.high)
     }
 
     /// For a range that excludes zero.
+    #[inline]
     pub(crate) fn reciprocal(self) -> Self {
         Self::between(1.0 / self.low, 1.0 / self.high)
     }
+}
+
+/// As `f64::floor` but for the sign of a zero. That takes a call unless the build is for newer processors only.
+#[inline(always)]
+pub(crate) fn floor(value: f64) -> f64 {
+    // Doubles of this size have no fraction, so adding it and taking it away rounds.
+    const ROUNDER: f64 = 3.0 * (1u64 << 51) as f64;
+    let nearest = value + ROUNDER - ROUNDER;
+    if value.abs() < ROUNDER / 4.0 { nearest - f64::from(nearest > value) } else { value.floor() }
 }
 
 // One instruction each, where `f64::min` and `f64::max` take three. Both return `a` if either is NaN.
@@ -151,7 +169,7 @@ impl Mul<f64> for Interval {
 
 impl Mul for Interval {
     type Output = Self;
-    #[inline]
+    #[inline(always)]
     fn mul(self, other: Self) -> Self {
         (self * other.low).hull(self * other.high)
     }
@@ -228,5 +246,25 @@ impl Span {
     pub(crate) fn is_within(self, other: Self) -> bool {
         let fits = |range: Interval| other.range.is_some_and(|o| o.low <= range.low && range.high <= o.high);
         self.range.is_none_or(fits) && (other.may_be_null || !self.may_be_null)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+
+    use super::floor;
+    use crate::testing::seeded;
+
+    #[test]
+    fn the_quick_floor_is_the_standard_one() {
+        for mut rng in seeded(2_000) {
+            let whole = (rng.random_range(-1.0..1.0) * 2f64.powi(rng.random_range(0..60))).round();
+            for value in [whole, whole.next_up(), whole.next_down(), whole + 0.5, whole + rng.random::<f64>()] {
+                assert_eq!(floor(value), value.floor(), "of {value}");
+            }
+        }
+        assert_eq!([f64::NEG_INFINITY, f64::INFINITY].map(floor), [f64::NEG_INFINITY, f64::INFINITY]);
+        assert!(floor(f64::NAN).is_nan());
     }
 }

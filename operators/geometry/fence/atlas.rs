@@ -5,16 +5,17 @@
 //! cells that it meets are. What is found depends on the question alone, and not on which cells were known before.
 
 use super::reach::{Limits, Reach};
-use super::shape::{Axis, Point, Sides};
-use super::territory::{Finding, Piece, Reading, Surveyor, Territory};
-use crate::geometry::arithmetic::interval::{Interval, Span};
+use super::shape::{Axis, Sides};
+use super::surveyor::{Finding, Reading, Surveyor};
+use super::territory::{Piece, Territory};
+use crate::geometry::arithmetic::interval::{Interval, Span, greatest, least};
 use crate::geometry::function::graph::NodeId;
 use crate::geometry::proof::goal::Goal;
 
 const MOST_OWN_AXES: usize = 6;
 /// The greatest count that it covers.
 const GREATEST_COUNT: f64 = (1u64 << 32) as f64;
-/// A question that meets more cells is better off with a proof of its own.
+/// A question that meets more cells is given up on. A proof of its own would seldom do better.
 const MOST_VISITS: usize = 2_000;
 /// Beyond so many cells it starts afresh, which bounds its memory.
 const MOST_CELLS: usize = 1 << 14;
@@ -22,12 +23,17 @@ const MOST_CELLS: usize = 1 << 14;
 /// What each of a key's own axes can be, as a drift from the origin of its territory.
 type Ranges = [Interval; MOST_OWN_AXES];
 
+/// A value for each of a key's own axes.
+type Counts = [f64; MOST_OWN_AXES];
+
 /// The first cell is the whole universe, whose first axes are a key's own, with their origin at zero.
 #[derive(Debug, Default)]
 pub(crate) struct Atlas {
     universe: Territory,
     age: u64,
     cells: Vec<Cell>,
+    /// The cells that the question in hand has yet to visit, each with what it has of the key's territory.
+    unvisited: Vec<(usize, Ranges)>,
 }
 
 #[derive(Debug)]
@@ -36,7 +42,7 @@ enum Cell {
     Proved,
     /// The witness is a point of it at which the goal is not met.
     Unproved {
-        witness: Option<Box<Point>>,
+        witness: Option<Counts>,
         cut: Option<Cut>,
     },
 }
@@ -70,12 +76,12 @@ impl Atlas {
     pub(crate) fn chart(&mut self, universe: &Territory, age: u64) {
         if self.universe != *universe || self.age != age || self.cells.len() > MOST_CELLS {
             let whole = Cell::Unexplored(Box::new(universe.whole.clone()));
-            *self = Self { universe: universe.clone(), age, cells: vec![whole] };
+            *self = Self { universe: universe.clone(), age, cells: vec![whole], unvisited: Vec::new() };
         }
     }
 
     /// Whether a node is shown to stay in a span wherever a key's own counts are in a territory of just those. `None`
-    /// if it cannot tell. The reading and the goal must be the same each time.
+    /// if they are beyond it. The reading and the goal must be the same each time.
     pub(crate) fn proves(
         &mut self,
         surveyor: &mut Surveyor,
@@ -87,41 +93,60 @@ impl Atlas {
         for (axis, range) in whole.iter_mut().enumerate().take(own.axes.len()) {
             *range = Some(own.whole[axis].range).filter(|_| own.range(axis).high <= GREATEST_COUNT)?;
         }
-        let mut unvisited: Vec<(usize, Ranges)> = Vec::from_iter(narrowed(own, whole, 0).map(|ranges| (0, ranges)));
-        for _ in 0..MOST_VISITS {
-            let Some((cell, ranges)) = unvisited.pop() else { return Some(true) };
-            self.explore(cell, surveyor, reading, Goal::Keep(node, allowed));
-            let Cell::Unproved { witness, cut } = &self.cells[cell] else { continue };
-            if witness.as_ref().is_some_and(|witness| has_point(own, ranges, reading, witness)) {
-                return Some(false);
-            }
-            let Cut { axis, boundary, lower } = (*cut)?;
-            if axis >= own.axes.len() {
-                unvisited.extend([(lower, ranges), (lower + 1, ranges)]);
-                continue;
-            }
-            let boundary = boundary - own.rounded[axis];
-            let halves = [Interval::new(f64::NEG_INFINITY, boundary), Interval::new(boundary + 1.0, f64::INFINITY)];
-            for (half, allowed) in (lower..).zip(halves) {
-                unvisited.extend(restricted(own, ranges, axis, allowed).map(|ranges| (half, ranges)));
-            }
+        if !narrow(own, &mut whole, 0) {
+            return Some(true);
         }
-        None
+        self.unvisited.clear();
+        let mut cell = 0;
+        let mut ranges = whole;
+        for _ in 0..MOST_VISITS {
+            if matches!(self.cells[cell], Cell::Unexplored(_)) {
+                self.explore(cell, surveyor, reading, Goal::Keep(node, allowed));
+            }
+            if let Cell::Unproved { witness, cut } = &self.cells[cell] {
+                let is_refuted = witness.as_ref().is_some_and(|witness| has_point(own, &ranges, reading, witness));
+                let Some(cut) = cut.filter(|_| !is_refuted) else { return Some(false) };
+                if let Some(half) = self.descend(own, cut, &mut ranges) {
+                    cell = half;
+                    continue;
+                }
+            }
+            let Some(next) = self.unvisited.pop() else { return Some(true) };
+            (cell, ranges) = next;
+        }
+        Some(false)
     }
 
-    /// Bounds a cell, if that has not been done.
-    #[inline]
+    /// Narrows a territory's ranges to a half of a cell that has some of them, and returns that. If both have some, the
+    /// lower is left for later.
+    #[inline(always)]
+    fn descend(&mut self, own: &Territory, Cut { axis, boundary, lower }: Cut, ranges: &mut Ranges) -> Option<usize> {
+        if axis >= own.axes.len() {
+            self.unvisited.push((lower, *ranges));
+            return Some(lower + 1);
+        }
+        let boundary = boundary - own.rounded[axis];
+        if ranges[axis].high <= boundary {
+            return Some(lower);
+        }
+        if ranges[axis].low <= boundary {
+            let mut below = *ranges;
+            if restrict(own, &mut below, axis, Interval::new(f64::NEG_INFINITY, boundary)) {
+                self.unvisited.push((lower, below));
+            }
+        }
+        restrict(own, ranges, axis, Interval::new(boundary + 1.0, f64::INFINITY)).then_some(lower + 1)
+    }
+
+    #[inline(never)]
     fn explore(&mut self, cell: usize, surveyor: &mut Surveyor, reading: Reading, goal: Goal) {
         let Cell::Unexplored(piece) = &mut self.cells[cell] else { return };
         let witness = match surveyor.examine(&self.universe, piece, reading, goal) {
             Finding::Proved => return self.cells[cell] = Cell::Proved,
             Finding::Open => None,
-            Finding::Refuted(witness) => {
-                // The bound shows where to cut, for keys that meet only another part of the cell.
-                surveyor.prove_box(reading, goal);
-                Some(Box::new(witness))
-            }
+            Finding::Refuted(witness) => Some(std::array::from_fn(|axis| witness.get(axis).copied().unwrap_or(0.0))),
         };
+        // Even a refuted cell is cut, for keys that meet only another part of it.
         let cut = surveyor.halve(&self.universe, piece, reading, goal).map(|(axis, halves)| {
             let cut = Cut { axis, boundary: halves[0][axis].range.high, lower: self.cells.len() };
             self.cells.extend(halves.map(|half| Cell::Unexplored(Box::new(half))));
@@ -131,35 +156,36 @@ impl Atlas {
     }
 }
 
-/// What is left of some ranges in a territory, if anything is. Those before the axis `first` have been narrowed.
-#[inline]
-fn narrowed(territory: &Territory, mut ranges: Ranges, first: usize) -> Option<Ranges> {
+/// Narrows some ranges to a territory, and says whether anything is left. Those before the axis `first` have been.
+#[inline(always)]
+fn narrow(territory: &Territory, ranges: &mut Ranges, first: usize) -> bool {
     for axis in first..territory.axes.len() {
         let limits = Limits { range: ranges[axis], ..territory.whole[axis] };
-        ranges[axis] = territory.narrowed(axis, limits, |base| ranges[base])?;
+        let Some(range) = territory.narrowed(axis, limits, |base| ranges[base]) else { return false };
+        ranges[axis] = range;
     }
-    Some(ranges)
+    true
 }
 
 /// The same, once an axis is kept to what is `allowed`.
-#[inline]
-fn restricted(territory: &Territory, mut ranges: Ranges, axis: usize, allowed: Interval) -> Option<Ranges> {
+#[inline(always)]
+fn restrict(territory: &Territory, ranges: &mut Ranges, axis: usize, allowed: Interval) -> bool {
     let range = ranges[axis];
-    ranges[axis] = Interval::new(range.low.max(allowed.low), range.high.min(allowed.high));
-    match ranges[axis] {
-        left if left.low > left.high => None,
-        left if left == range => Some(ranges),
-        _ => narrowed(territory, ranges, axis + 1),
-    }
+    let left = Interval::new(greatest(range.low, allowed.low), least(range.high, allowed.high));
+    ranges[axis] = left;
+    left.low <= left.high && (left == range || narrow(territory, ranges, axis + 1))
 }
 
 /// Whether a part of a territory has the whole numbers on both sides of a point, on the axes that are read.
-fn has_point(territory: &Territory, ranges: Ranges, reading: Reading, point: &[f64]) -> bool {
+#[inline(always)]
+fn has_point(territory: &Territory, ranges: &Ranges, reading: Reading, point: &[f64]) -> bool {
+    let read = || (0..territory.axes.len()).filter(|axis| reading.axes.contains(axis));
+    let drift = |axis: usize| point[axis] - territory.rounded[axis];
+    if (0..territory.axes.len()).any(|axis| !ranges[axis].contains(drift(axis)) && reading.axes.contains(&axis)) {
+        return false;
+    }
     [f64::floor, f64::ceil].into_iter().all(|round| {
-        let mut read = (0..territory.axes.len()).filter(|axis| reading.axes.contains(axis));
-        let keep = |ranges, axis: usize| {
-            restricted(territory, ranges, axis, Interval::point(round(point[axis]) - territory.rounded[axis]))
-        };
-        read.try_fold(ranges, keep).is_some()
+        let mut ranges = *ranges;
+        read().all(|axis| restrict(territory, &mut ranges, axis, Interval::point(round(drift(axis)))))
     })
 }

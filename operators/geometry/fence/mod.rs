@@ -4,6 +4,8 @@
 //! proof covers every key of which there is no estimate at all.
 
 pub(in crate::geometry) mod atlas;
+pub(in crate::geometry) mod leeway;
 pub(in crate::geometry) mod reach;
 pub(in crate::geometry) mod shape;
+pub(in crate::geometry) mod surveyor;
 pub(in crate::geometry) mod territory;

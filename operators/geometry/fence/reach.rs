@@ -2,8 +2,8 @@
 
 use smallvec::SmallVec;
 
-use super::shape::{Axis, Fence, Sides};
-use crate::geometry::arithmetic::interval::{Interval, ROUNDING};
+use super::shape::{Axis, Fence, Point, Side, Sides};
+use crate::geometry::arithmetic::interval::{Interval, ROUNDING, floor, greatest, least};
 
 /// One axis of a total: it lies in the range, and between the sides.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -14,17 +14,46 @@ pub(super) struct Limits {
 
 /// It holds every sum of one drift from each fence that was added. Its slopes are fixed when it is made.
 #[derive(Clone, Debug)]
-pub(crate) struct Reach(pub(super) SmallVec<[Limits; 8]>);
+pub(crate) struct Reach(pub(super) SmallVec<[Limits; 4]>);
+
+impl Limits {
+    /// Moves its sides out for so many more sites, at each of which the axis is between `own` sides and in `range`, and
+    /// its base is in `base`. Its own range has had them.
+    fn add_sides(&mut self, axis: Axis, own: &Sides, [base, range]: [Interval; 2], sites: f64) {
+        let Sides { low, high } = &mut self.sides;
+
+        // Beyond the total's slope, the axis is limited by its own side and by its box.
+        let below = own.low.room + (base * (low.slope - own.low.slope)).high;
+        let above = own.high.room + (base * (own.high.slope - high.slope)).high;
+        let below = below.min((base * low.slope).high - range.low);
+        let above = above.min(range.high - (base * high.slope).low);
+
+        let slopes = [low.slope, high.slope, own.low.slope, own.high.slope];
+        let is_exact = axis.is_whole() && slopes.iter().all(|&slope| floor(slope) == slope);
+        let steepest = slopes.iter().fold(0.0, |steepest, slope| greatest(steepest, slope.abs()));
+        let rounding = if is_exact { 0.0 } else { ROUNDING * (range.magnitude() + steepest * base.magnitude()) };
+        low.room = widened(low.room + sites * (below + rounding), is_exact);
+        high.room = widened(high.room + sites * (above + rounding), is_exact);
+        if !axis.is_whole() {
+            self.range = self.range.outward();
+        }
+    }
+}
 
 impl Reach {
     /// Only zero. Fences that have the slopes of `pattern` add to it with no loss.
     pub(crate) fn like(pattern: &Fence) -> Self {
-        Self(pattern.scaled(0.0).0.into_iter().map(|sides| Limits { range: Interval::ZERO, sides }).collect())
+        let mut reach = Self(SmallVec::new());
+        for Sides { low, high } in &pattern.0 {
+            let sides = Sides { low: Side { room: 0.0, ..*low }, high: Side { room: 0.0, ..*high } };
+            reach.0.push(Limits { range: Interval::ZERO, sides });
+        }
+        reach
     }
 
     /// That of so many sites with one fence, wherever their vectors are.
     pub(crate) fn of(axes: &[Axis], fence: &Fence, sites: usize) -> Self {
-        let far_from_zero = vec![f64::INFINITY; axes.len()];
+        let far_from_zero = Point::from_elem(f64::INFINITY, axes.len());
         let mut reach = Self::like(fence);
         reach.add_many(axes, fence, &far_from_zero, sites as f64);
         reach
@@ -36,27 +65,18 @@ impl Reach {
     }
 
     fn add_many(&mut self, axes: &[Axis], fence: &Fence, told: &[f64], sites: f64) {
-        let extent = fence.extent(axes, told);
-        for (index, (total, own)) in self.0.iter_mut().zip(&fence.0).enumerate() {
-            let range = extent[index];
-            let base = axes[index].base().map_or(Interval::ZERO, |base| extent[base]);
-            let Sides { low, high } = &mut total.sides;
-
-            // Beyond the total's slope, the axis is limited by its own side and by its box.
-            let below = own.low.room + (base * (low.slope - own.low.slope)).high;
-            let above = own.high.room + (base * (own.high.slope - high.slope)).high;
-            let below = below.min((base * low.slope).high - range.low);
-            let above = above.min(range.high - (base * high.slope).low);
-
-            let slopes = [low.slope, high.slope, own.low.slope, own.high.slope];
-            let is_exact = axes[index].is_whole() && slopes.iter().all(|slope| slope.fract() == 0.0);
-            let steepest = slopes.iter().fold(0.0, |steepest, slope| slope.abs().max(steepest));
-            let rounding = if is_exact { 0.0 } else { ROUNDING * (range.magnitude() + steepest * base.magnitude()) };
-            low.room = widened(low.room + sites * (below + rounding), is_exact);
-            high.room = widened(high.room + sites * (above + rounding), is_exact);
+        // The box around all that the fence holds, so far.
+        let mut extent = SmallVec::<[Interval; 8]>::new();
+        for (index, ((total, own), &axis)) in self.0.iter_mut().zip(&fence.0).zip(axes).enumerate() {
+            let base = axis.base().map_or(Interval::ZERO, |base| extent[base]);
+            let range = axis.extent(own, base, told.get(index).copied().unwrap_or(0.0));
+            extent.push(range);
             total.range = total.range + range * sites;
-            if !axes[index].is_whole() {
-                total.range = total.range.outward();
+            if axis.is_whole() && own.are_flat() && total.sides.are_flat() {
+                total.sides.low.room += sites * least(own.low.room, -range.low);
+                total.sides.high.room += sites * least(own.high.room, range.high);
+            } else {
+                total.add_sides(axis, own, [base, range], sites);
             }
         }
     }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use crate::geometry::arithmetic::interval::Interval;
+use crate::geometry::arithmetic::interval::{Interval, greatest, least};
 
 /// One number for each axis.
 pub(crate) type Point = SmallVec<[f64; 8]>;
@@ -22,6 +22,7 @@ pub(crate) enum Axis {
 }
 
 impl Axis {
+    #[inline]
     pub(crate) fn base(self) -> Option<usize> {
         match self {
             Self::Count { base } | Self::Value { base } => Some(base),
@@ -29,22 +30,33 @@ impl Axis {
         }
     }
 
+    #[inline]
     pub(crate) fn is_whole(self) -> bool {
         !matches!(self, Self::Value { .. })
     }
 
     /// The drift of its base.
+    #[inline]
     pub(crate) fn base_of(self, drift: &[f64]) -> f64 {
         self.base().map_or(0.0, |base| drift[base])
     }
 
     /// The least drift that a site may keep silent about, whatever its fence. Counts are seldom negative.
-    fn floor(self, told: f64) -> f64 {
+    #[inline]
+    pub(super) fn floor(self, told: f64) -> f64 {
         match self {
-            Self::Rows | Self::Count { .. } => (-told).min(0.0),
+            Self::Rows | Self::Count { .. } => least(0.0, -told),
             Self::Churn => 0.0,
             Self::Value { .. } => f64::NEG_INFINITY,
         }
+    }
+
+    /// Where it can be between some sides, while its base is in a range. `told` is as for [`Fence::holds`].
+    #[inline(always)]
+    pub(super) fn extent(self, sides: &Sides, base: Interval, told: f64) -> Interval {
+        let mut range = sides.range(base).outward();
+        range.low = greatest(range.low, self.floor(told));
+        if self.is_whole() { range.whole_numbers() } else { range }
     }
 }
 
@@ -66,20 +78,30 @@ impl Sides {
         Self { low: Side { room, slope }, high: Side { room, slope } }
     }
 
+    /// Whether its base makes no difference to it.
+    #[inline(always)]
+    pub(super) fn are_flat(&self) -> bool {
+        self.low.slope == 0.0 && self.high.slope == 0.0
+    }
+
     /// Where the axis can be, while its base is in a range.
+    #[inline(always)]
     pub(super) fn range(&self, base: Interval) -> Interval {
+        if self.are_flat() {
+            return Interval::new(-self.low.room, self.high.room);
+        }
         Interval::new((base * self.low.slope).low - self.low.room, (base * self.high.slope).high + self.high.room)
     }
 }
 
 /// The drifts that are between the sides of each axis. Zero is always one of them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Fence(pub(crate) Vec<Sides>);
+pub(crate) struct Fence(pub(crate) SmallVec<[Sides; 3]>);
 
 impl Fence {
     /// The fence that holds only zero.
     pub(crate) fn closed(axes: &[Axis]) -> Self {
-        Self(vec![Sides::default(); axes.len()])
+        Self(SmallVec::from_elem(Sides::default(), axes.len()))
     }
 
     /// Whether it holds a drift from the vector that was last `told`, which is empty for zero.
@@ -87,26 +109,18 @@ impl Fence {
     /// The test rounds. A proof allows for that by widening what it covers.
     #[inline]
     pub(crate) fn holds(&self, axes: &[Axis], told: &[f64], drift: &[f64]) -> bool {
-        axes.iter().zip(&self.0).enumerate().all(|(index, (axis, Sides { low, high }))| {
-            let base = axis.base_of(drift);
-            let floor = axis.floor(told.get(index).copied().unwrap_or(0.0));
-            let least = (low.slope * base - low.room).max(floor);
-            least <= drift[index] && drift[index] <= high.slope * base + high.room
-        })
+        self.holds_each(axes, told, |axis| drift[axis])
     }
 
-    /// The box around all that it holds.
-    pub(super) fn extent(&self, axes: &[Axis], told: &[f64]) -> SmallVec<[Interval; 8]> {
-        let mut extent = SmallVec::<[Interval; 8]>::new();
-        for (index, (axis, sides)) in axes.iter().zip(&self.0).enumerate() {
-            let mut range = sides.range(axis.base().map_or(Interval::ZERO, |base| extent[base])).outward();
-            range.low = range.low.max(axis.floor(told.get(index).copied().unwrap_or(0.0)));
-            if axis.is_whole() {
-                range = Interval::new(range.low.ceil(), range.high.floor());
-            }
-            extent.push(range);
-        }
-        extent
+    /// The same for a drift that is given axis by axis.
+    #[inline(always)]
+    pub(crate) fn holds_each(&self, axes: &[Axis], told: &[f64], drift: impl Fn(usize) -> f64) -> bool {
+        axes.iter().zip(&self.0).enumerate().all(|(index, (axis, Sides { low, high }))| {
+            let own = drift(index);
+            let base = axis.base().map_or(0.0, &drift);
+            let is_above_floor = own >= 0.0 || own >= axis.floor(told.get(index).copied().unwrap_or(0.0));
+            is_above_floor && low.slope * base - low.room <= own && own <= high.slope * base + high.room
+        })
     }
 
     /// The same slopes, with so many times the room.

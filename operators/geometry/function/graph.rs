@@ -94,6 +94,17 @@ impl Relation {
         };
         if a.is_nan() || b.is_nan() { f64::NAN } else { f64::from(holds) }
     }
+
+    /// Whether it holds, if that is the same wherever `a - b` is in a range.
+    #[inline]
+    pub(in crate::geometry) fn over(self, Interval { low, high }: Interval) -> Option<bool> {
+        let (always, never) = match self {
+            Self::Above => (low > 0.0, high <= 0.0),
+            Self::AtLeast => (low >= 0.0, high < 0.0),
+            Self::Equal => (low == 0.0 && high == 0.0, low > 0.0 || high < 0.0),
+        };
+        (always != never).then_some(always)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -43,7 +43,12 @@ impl Change {
     }
 
     pub(crate) fn rounded(&self) -> SmallVec<[f64; 16]> {
-        self.sums.iter().map(Exact::value).collect()
+        // A small vector is slow to collect into.
+        let mut rounded = SmallVec::new();
+        for sum in &self.sums {
+            rounded.push(sum.value());
+        }
+        rounded
     }
 
     pub(crate) fn tidy(&mut self) {

@@ -2,6 +2,7 @@
 
 use super::relax::{Operand, Tangent};
 use crate::geometry::arithmetic::interval::{Interval, Span};
+use crate::geometry::arithmetic::vector::LANES;
 use crate::geometry::function::graph::NodeId;
 
 /// The remainder holds every rounding error.
@@ -41,16 +42,19 @@ impl Bound {
     }
 
     /// A bound on the size of its value, and of each of the three parts of that.
+    #[inline(always)]
     pub(super) fn size(&self) -> f64 {
         self.tangent.centre.abs() + self.reach + self.remainder.magnitude()
     }
 
     /// How far it can be from its value at the centre.
+    #[inline(always)]
     pub(super) fn deviation(&self) -> Interval {
         self.span.range.map_or(Interval::ZERO, |range| range + -self.tangent.centre)
     }
 
     /// `None` if it is NULL throughout.
+    #[inline(always)]
     pub(super) fn operand(&self) -> Option<Operand> {
         let centre = self.tangent.centre;
         self.span.range.map(|range| Operand { centre, range: range.hull(Interval::point(centre)) })
@@ -61,8 +65,10 @@ impl Bound {
 pub(super) struct Bounds {
     /// For the nodes that have been bounded so far.
     pub(super) nodes: Vec<Bound>,
-    /// `dimensions` slopes for each of the function's nodes. They stay zero for a node that has no tangent.
-    gradients: Vec<f64>,
+    /// So many groups of slopes for each of the function's nodes. They stay zero beyond its `dimensions`, and for a
+    /// node that has no tangent.
+    gradients: Vec<[f64; LANES]>,
+    groups: usize,
     pub(super) dimensions: usize,
     /// The slopes of each node that has more parents than its tangent can hold.
     pub(super) many_slopes: Vec<(NodeId, Vec<(NodeId, f64)>)>,
@@ -71,28 +77,36 @@ pub(super) struct Bounds {
 impl Bounds {
     pub(super) fn reset(&mut self, nodes: usize, dimensions: usize) {
         self.dimensions = dimensions;
+        self.groups = dimensions.div_ceil(LANES);
         self.gradients.clear();
-        self.gradients.resize(nodes * dimensions, 0.0);
+        self.gradients.resize(nodes * self.groups, [0.0; LANES]);
         self.nodes.clear();
         self.many_slopes.clear();
     }
 
-    pub(super) fn gradient(&self, id: NodeId) -> &[f64] {
-        &self.gradients[id * self.dimensions..][..self.dimensions]
+    #[inline(always)]
+    pub(super) fn padded_gradient(&self, id: NodeId) -> &[f64] {
+        self.gradients[id * self.groups..][..self.groups].as_flattened()
     }
 
+    #[inline]
+    pub(super) fn gradient(&self, id: NodeId) -> &[f64] {
+        &self.padded_gradient(id)[..self.dimensions]
+    }
+
+    #[inline]
     pub(super) fn gradient_mut(&mut self, id: NodeId) -> &mut [f64] {
-        &mut self.gradients[id * self.dimensions..][..self.dimensions]
+        &mut self.gradients[id * self.groups..].as_flattened_mut()[..self.dimensions]
     }
 
     /// Sets a node's gradient by the chain rule, from its slopes in two earlier nodes.
     #[inline(always)]
-    pub(super) fn chain(&mut self, id: NodeId, parents: [NodeId; 2], [p, q]: [f64; 2]) {
-        let width = self.dimensions;
-        let (earlier, own) = self.gradients.split_at_mut(id * width);
-        let [first, second] = parents.map(|parent| &earlier[parent * width..][..width]);
-        for (slope, (x, y)) in own.iter_mut().zip(first.iter().zip(second)) {
-            *slope = p * x + q * y;
+    pub(super) fn chain(&mut self, id: NodeId, [first, second]: [NodeId; 2], [p, q]: [f64; 2]) {
+        let groups = self.groups;
+        for group in 0..groups {
+            let x = self.gradients[first * groups + group];
+            let y = self.gradients[second * groups + group];
+            self.gradients[id * groups + group] = std::array::from_fn(|lane| p * x[lane] + q * y[lane]);
         }
     }
 }

@@ -69,13 +69,18 @@ pub(super) fn refine(bounds: &Bounds, result: NodeId, region: &Region, trace: &m
     let bound = &bounds.nodes[result];
     let span = bound.span;
     let Some(range) = span.range.filter(|range| range.is_finite() && bounds.dimensions > 1) else { return span };
+    let has_no_steps = bound.tangent.slopes == [0.0; 2] && bound.tangent.is_straight() && bounds.many_slopes.is_empty();
+    if has_no_steps {
+        return span;
+    }
     let rest = trace_back(bounds, result, trace);
 
     // The forward pass rounded each gradient, by no more than the `rest` of its step allows for.
     let mut rest = rest.widened(SLACK * bound.reach);
     trace.forms.clear();
-    trace.forms.resize(2 * bounds.dimensions, 0.0);
-    let (down, up) = trace.forms.split_at_mut(bounds.dimensions);
+    let length = bounds.padded_gradient(result).len();
+    trace.forms.resize(2 * length, 0.0);
+    let (down, up) = trace.forms.split_at_mut(length);
     for bend in &trace.bends {
         rest = rest + bend.beyond_gradients(bounds);
         bend.add_gradients(bounds, down, up);
@@ -107,10 +112,10 @@ impl Bend {
         // A square has the sign of its coefficient, and any other product may have either.
         let range = if x == y { self.coefficient } else { Interval::around(0.0, self.coefficient.magnitude()) };
         if self.lowers && range.low < 0.0 {
-            add_row_sums(down, -range.low, bounds.gradient(x), bounds.gradient(y));
+            add_row_sums(down, -range.low, bounds.padded_gradient(x), bounds.padded_gradient(y));
         }
         if self.raises && range.high > 0.0 {
-            add_row_sums(up, range.high, bounds.gradient(x), bounds.gradient(y));
+            add_row_sums(up, range.high, bounds.padded_gradient(x), bounds.padded_gradient(y));
         }
     }
 }

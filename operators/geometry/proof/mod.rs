@@ -4,6 +4,7 @@ mod bounds;
 mod curvature;
 pub(in crate::geometry) mod goal;
 mod matrix;
+pub(in crate::geometry) mod natural;
 pub(in crate::geometry) mod needs;
 pub(in crate::geometry) mod prover;
 pub(in crate::geometry) mod region;

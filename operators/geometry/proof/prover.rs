@@ -10,8 +10,8 @@ use super::matrix;
 use super::region::Region;
 use super::relax::{self, Operand, Relaxed, Tangent};
 use crate::geometry::arithmetic::interval::{Interval, ROUNDING, Span};
-use crate::geometry::arithmetic::vector::dot;
-use crate::geometry::function::graph::{Anchor, Function, Node, NodeId, Relation};
+use crate::geometry::arithmetic::vector::{dot, taxicab};
+use crate::geometry::function::graph::{Anchor, Function, Node, NodeId, Relation, Unary};
 
 /// Working space for proofs, which holds the last one's results.
 #[derive(Clone, Debug, Default)]
@@ -37,7 +37,7 @@ impl Prover {
                 && !bound.still
                 && let Some(range) = &mut bound.span.range
             {
-                *range = range.within(Interval::new(range.low.ceil(), range.high.floor()));
+                *range = range.within(range.whole_numbers());
             }
             self.bounds.nodes.push(bound);
         }
@@ -83,14 +83,31 @@ impl Prover {
     #[inline(always)]
     fn step(&mut self, function: &Function, id: NodeId, anchor: &Anchor, region: &Region) -> Bound {
         let node = &function.nodes[id];
-        let still = || Bound { still: true, ..Bound::flat(Span::exactly(anchor.values[id])) };
+        // An operation that is named here gets code of its own, without the terms that it does not have.
         match *node {
-            Node::Constant(_) | Node::Aged(_) => still(),
-            Node::Statistic(index) => region.statistics.get(index).copied().flatten().map_or_else(still, Bound::flat),
+            Node::Constant(_) | Node::Aged(_) => still(anchor, id),
             Node::Sum(_) | Node::Count(_) | Node::Deviation { .. } | Node::CoDeviation { .. } => {
-                self.coordinates(id, node, anchor, region).unwrap_or_else(still)
+                self.coordinates(id, node, anchor, region)
             }
-            _ if node.operands().iter().all(|&operand| self.bounds.nodes[operand].still) => still(),
+            Node::Add(a, b) => self.arithmetic(id, &Node::Add(a, b), anchor, region),
+            Node::Sub(a, b) if a != b => self.arithmetic(id, &Node::Sub(a, b), anchor, region),
+            Node::Mul(a, b) if a != b => self.arithmetic(id, &Node::Mul(a, b), anchor, region),
+            Node::Div(a, b) => self.arithmetic(id, &Node::Div(a, b), anchor, region),
+            Node::Unary(Unary::Power(2.0), a) => {
+                self.arithmetic(id, &Node::Unary(Unary::Power(2.0), a), anchor, region)
+            }
+            _ => self.rarer_step(function, id, anchor, region),
+        }
+    }
+
+    #[inline(always)]
+    fn rarer_step(&mut self, function: &Function, id: NodeId, anchor: &Anchor, region: &Region) -> Bound {
+        let node = &function.nodes[id];
+        match *node {
+            Node::Statistic(index) => {
+                region.statistics.get(index).copied().flatten().map_or_else(|| still(anchor, id), Bound::flat)
+            }
+            _ if node.operands().iter().all(|&operand| self.bounds.nodes[operand].still) => still(anchor, id),
             Node::Select { condition, then, otherwise } => self.select(id, [condition, then, otherwise], region),
             Node::Greatest { a, b, gap } => self.greatest(id, [a, b, gap], region),
             Node::Compare { relation, a, b, gap } => Bound::flat(self.comparison(relation, [a, b, gap], region)),
@@ -101,13 +118,13 @@ impl Prover {
             Node::Matrix(of_matrix, list) => {
                 matrix::bound(id, of_matrix, &function.items(list), &mut self.bounds, region)
             }
-            _ => self.arithmetic(id, node, region),
+            _ => self.arithmetic(id, node, anchor, region),
         }
     }
 
-    /// A node that is linear in the coordinates, unless none of them can change.
+    /// A node that is linear in the coordinates.
     #[inline(always)]
-    fn coordinates(&mut self, id: NodeId, node: &Node, anchor: &Anchor, region: &Region) -> Option<Bound> {
+    fn coordinates(&mut self, id: NodeId, node: &Node, anchor: &Anchor, region: &Region) -> Bound {
         let gradient = self.bounds.gradient_mut(id);
         let mut moves = false;
         // What the gradient's length would be if nothing in it cancelled.
@@ -117,25 +134,26 @@ impl Prover {
             for (sum, entry) in gradient.iter_mut().zip(row) {
                 *sum += slope * entry;
             }
-            size += slope.abs() * row.iter().map(|entry| entry.abs()).sum::<f64>();
+            size += slope.abs() * taxicab(row);
             moves = true;
         }
         if !moves {
-            return None;
+            return still(anchor, id);
         }
         let anchored = anchor.values[id];
         if anchored.is_nan() {
-            return Some(Bound::flat(Span::ANY));
+            return Bound::flat(Span::ANY);
         }
 
+        let gradient = self.bounds.padded_gradient(id);
         let centre = anchored + dot(gradient, region.centre);
-        let extent = region.shape.squared_radius().sqrt() + region.centre.iter().map(|u| u.abs()).sum::<f64>();
+        let extent = region.shape.squared_radius().sqrt() + taxicab(region.centre);
         let rest = Interval::around(0.0, ROUNDING * (anchored.abs() + size * extent));
         let (linear, reach) = region.shape.reach(gradient);
         let known = if matches!(node, Node::Count(_)) { Interval::NOT_NEGATIVE } else { Interval::ALL };
         let span = Span::defined((linear + rest + centre).within(known));
         let tangent = Tangent { rest, ..Tangent::linear(centre, [0.0; 2]) };
-        Some(Bound { span, still: false, linear, reach, remainder: rest, tangent, parents: [id; 2], factors: [id; 2] })
+        Bound { span, still: false, linear, reach, remainder: rest, tangent, parents: [id; 2], factors: [id; 2] }
     }
 
     fn select(&mut self, id: NodeId, [condition, then, otherwise]: [NodeId; 3], region: &Region) -> Bound {
@@ -186,12 +204,15 @@ impl Prover {
 
     /// A node of one operand has it as both of its parents.
     #[inline(always)]
-    fn arithmetic(&mut self, id: NodeId, node: &Node, region: &Region) -> Bound {
+    fn arithmetic(&mut self, id: NodeId, node: &Node, anchor: &Anchor, region: &Region) -> Bound {
         let operands = node.operands();
         let parents = [operands[0], operands[operands.len() - 1]];
-        let [Some(x), Some(y)] = parents.map(|parent| self.bounds.nodes[parent].operand()) else {
-            return Bound::flat(Span::NULL);
-        };
+        let first = &self.bounds.nodes[parents[0]];
+        let last = &self.bounds.nodes[parents[1]];
+        if first.still && last.still {
+            return still(anchor, id);
+        }
+        let (Some(x), Some(y)) = (first.operand(), last.operand()) else { return Bound::flat(Span::NULL) };
         if !x.range.is_finite() || !y.range.is_finite() {
             return Bound::flat(Span::ANY);
         }
@@ -200,7 +221,7 @@ impl Prover {
         if !matches!(node, Node::Bounded(..)) {
             span.range = span.range.map(Interval::outward);
         }
-        span.may_be_null |= parents.iter().any(|&parent| self.span(parent).may_be_null);
+        span.may_be_null |= first.span.may_be_null | last.span.may_be_null;
         let divisor = matches!(node, Node::Div(..)).then_some(y);
         self.compose(id, (span, tangent), parents, divisor, region)
     }
@@ -218,9 +239,10 @@ impl Prover {
         let Some(natural) = span.range.filter(|range| range.is_finite()) else { return Bound::flat(span) };
         let Some(mut tangent) = tangent else { return Bound::flat(span) };
         self.bounds.chain(id, parents, tangent.slopes);
-        let (linear, reach) = region.shape.reach(self.bounds.gradient(id));
+        let (linear, reach) = region.shape.reach(self.bounds.padded_gradient(id));
 
-        let [a, b] = parents.map(|parent| &self.bounds.nodes[parent]);
+        let a = &self.bounds.nodes[parents[0]];
+        let b = &self.bounds.nodes[parents[1]];
         let [p, q] = tangent.slopes;
         let inherited = a.remainder * p + b.remainder * q;
         let noise = ROUNDING * (p.abs() * a.size() + q.abs() * b.size() + natural.magnitude());
@@ -254,13 +276,15 @@ fn bound_nodes(prover: &mut Prover, function: &Function, anchor: &Anchor, region
     prover.bound_nodes(function, anchor, region);
 }
 
+/// A node that reads nothing that can change.
+#[inline(always)]
+fn still(anchor: &Anchor, id: NodeId) -> Bound {
+    Bound { still: true, ..Bound::flat(Span::exactly(anchor.values[id])) }
+}
+
 /// What a comparison can be, from the difference of its two sides.
 fn compare(relation: Relation, gap: Span) -> Span {
-    let Some(Interval { low, high }) = gap.range else { return Span::NULL };
-    let (always, never) = match relation {
-        Relation::Above => (low > 0.0, high <= 0.0),
-        Relation::AtLeast => (low >= 0.0, high < 0.0),
-        Relation::Equal => (low == 0.0 && high == 0.0, low > 0.0 || high < 0.0),
-    };
-    Span::truth(!always, !never, gap.may_be_null)
+    let Some(range) = gap.range else { return Span::NULL };
+    let truth = relation.over(range);
+    Span::truth(truth != Some(true), truth != Some(false), gap.may_be_null)
 }

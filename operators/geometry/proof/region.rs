@@ -1,7 +1,7 @@
 //! Convex sets of vectors around an anchor, over which a function can be bounded.
 
 use crate::geometry::arithmetic::interval::{Interval, Span};
-use crate::geometry::arithmetic::vector::{SLACK, dot};
+use crate::geometry::arithmetic::vector::{SLACK, dot, taxicab};
 
 /// Below this, a sum of squares may have lost its terms to underflow.
 const LEAST_SQUARE: f64 = 1e-280;
@@ -43,14 +43,15 @@ impl Shape<'_> {
         Self::Slab { radius, normal: &[], half_width: 0.0 }
     }
 
-    /// The range of `gradient . u` over the set, and a bound on its size that ignores the slab or the cut.
+    /// The range of `gradient . u` over the set, and a bound on its size that ignores the slab or the cut. The gradient
+    /// and the normal may be padded with zeros.
     #[inline(always)]
     pub(crate) fn reach(&self, gradient: &[f64]) -> (Interval, f64) {
         match *self {
             Self::Slab { radius, normal, half_width } => reach_in_slab(gradient, radius, normal, half_width),
             Self::CutBox { half_widths, normal, cut } => reach_in_cut_box(gradient, half_widths, normal, cut),
             Self::Cube { .. } => {
-                let whole = gradient.iter().map(|slope| slope.abs()).sum();
+                let whole = taxicab(gradient);
                 (Interval::around(0.0, whole).widened(SLACK * whole), whole)
             }
         }
@@ -71,7 +72,7 @@ fn reach_in_slab(gradient: &[f64], radius: f64, normal: &[f64], half_width: f64)
     let squared = dot(gradient, gradient);
     let along = dot(gradient, normal).abs();
     // Squares of tiny slopes underflow, where their plain sum does not.
-    let length = if squared < LEAST_SQUARE { gradient.iter().map(|slope| slope.abs()).sum() } else { squared.sqrt() };
+    let length = if squared < LEAST_SQUARE { taxicab(gradient) } else { squared.sqrt() };
     let whole = radius * length;
     let slab_cuts_off_the_worst = along * radius > half_width * length && squared >= LEAST_SQUARE;
     let worst = if slab_cuts_off_the_worst {

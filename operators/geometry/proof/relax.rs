@@ -71,7 +71,8 @@ pub(crate) fn node(node: &Node, x: Operand, y: Operand) -> Relaxed {
         Node::Add(..) => linear(x.range + y.range, x.centre + y.centre, [1.0, 1.0]),
         Node::Sub(a, b) if a == b => (Span::exactly(0.0), None),
         Node::Sub(..) => linear(x.range - y.range, x.centre - y.centre, [1.0, -1.0]),
-        Node::Mul(a, b) if a == b => power(x, 2.0),
+        Node::Mul(a, b) if a == b => square(x),
+        Node::Unary(Unary::Power(2.0), _) => square(x),
         Node::Mul(..) => product(x, y),
         Node::Div(..) => quotient(x, y),
         Node::Pow(..) => pow(x, y),
@@ -87,6 +88,12 @@ pub(crate) fn node(node: &Node, x: Operand, y: Operand) -> Relaxed {
 fn product(x: Operand, y: Operand) -> Relaxed {
     let tangent = Tangent::linear(x.centre * y.centre, [y.centre, x.centre]);
     (Span::defined(x.range * y.range), Some(Tangent { xy: Interval::point(1.0), ..tangent }))
+}
+
+#[inline(always)]
+fn square(x: Operand) -> Relaxed {
+    let tangent = Tangent::linear(x.centre * x.centre, [2.0 * x.centre, 0.0]);
+    (Span::defined(x.range.square()), Some(Tangent { xx: Interval::point(1.0), ..tangent }))
 }
 
 /// Here alone `xy` multiplies the result's own deviation, and not the first operand's, by the second's.
@@ -169,10 +176,6 @@ fn ends_and_bend(
 fn power(x: Operand, exponent: f64) -> Relaxed {
     if exponent == 0.0 {
         return (Span::exactly(1.0), None);
-    }
-    if exponent == 2.0 {
-        let tangent = Tangent::linear(x.centre * x.centre, [2.0 * x.centre, 0.0]);
-        return (Span::defined(x.range.square()), Some(Tangent { xx: Interval::point(1.0), ..tangent }));
     }
     if let Some(span) = power_outside_domain(x.range, exponent) {
         return (span, None);

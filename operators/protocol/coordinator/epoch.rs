@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::guess::{Guess, Outlook};
-use super::inbox::Inbox;
-use super::postage::Postage;
-use super::replay::{Finding, Moment, Replay, Verdict};
+use super::inbox::{Inbox, sent_in};
+use super::minutes::Minutes;
+use super::replay::{Moment, Replay, Verdict};
 use super::topic::Workspace;
 use super::topics::Topics;
 use crate::Tick;
@@ -18,11 +18,10 @@ pub(super) struct Epoch {
     start: Tick,
     pub(super) until: Tick,
     open: BTreeMap<Topic, OpenTopic>,
-    findings: Vec<Finding>,
+    pub(super) minutes: Minutes,
     /// There is more than one host, so a round costs more than a call.
     is_spread: bool,
     inbox: Inbox,
-    postage: Postage,
     workspace: Workspace,
 }
 
@@ -44,17 +43,16 @@ impl Epoch {
             start: 0,
             until: 0,
             open: BTreeMap::new(),
-            findings: Vec::new(),
+            minutes: Minutes::new(run),
             is_spread: hosts > 1,
             inbox: Inbox::new(&run.job.format),
-            postage: Postage::new(run),
             workspace: Workspace::default(),
         }
     }
 
     /// Begins anew, with the topics that act unasked in these ticks.
     pub(super) fn open(&mut self, topics: &mut Topics, start: Tick, until: Tick) {
-        debug_assert!(self.open.is_empty() && self.findings.is_empty(), "the last epoch has not ended");
+        debug_assert!(self.open.is_empty() && self.minutes.findings.is_empty(), "the last epoch has not ended");
         self.start = start;
         self.until = until;
         self.take_due(topics);
@@ -77,12 +75,12 @@ impl Epoch {
         })
     }
 
-    pub(super) fn file(&mut self, scans: Vec<Scan>) {
+    pub(super) fn file(&mut self, host: usize, scans: Vec<Scan>) {
         for scan in scans {
             let scans = &mut self.topic(scan.topic).scans;
             // Most topics hear from one host, and there can be very many topics.
             scans.reserve_exact(1);
-            scans.push(scan);
+            scans.push(Scan { host, ..scan });
         }
     }
 
@@ -96,8 +94,8 @@ impl Epoch {
         let mut directives = Vec::new();
         for (topic, open) in std::mem::take(&mut self.open) {
             if topic.bundle >= run.bundles.len() {
-                ledger.speaker =
-                    open.scans.iter().flat_map(|scan| scan.reports.iter()).flatten().map(|(site, _)| site).next();
+                let first_sent = open.scans.iter().flat_map(|scan| sent_in(scan, ledger)).flatten().next();
+                ledger.speaker = first_sent.map(|(site, _)| site);
                 return Err(MonitorError::Damaged);
             }
             let scope = topics.scope(run, topic.bundle);
@@ -107,8 +105,8 @@ impl Epoch {
             self.inbox.fill(scope, &open.scans, reached, last_heard, ledger)?;
 
             let key = open.scans.iter().find_map(|scan| scan.key.clone());
-            let Self { workspace, findings, inbox, postage, .. } = self;
-            let mut replay = Replay { scope, topic, key, topics, ledger, postage, workspace, findings };
+            let Self { workspace, minutes, inbox, .. } = self;
+            let mut replay = Replay { scope, topic, key, topics, ledger, workspace, minutes };
             let verdict = replay.run(&mut held, inbox, reached, open.unsettled)?;
             if verdict.commit == self.until && verdict.broadcast.is_none() {
                 topics.rest(run, topic, held);
@@ -155,18 +153,5 @@ impl Epoch {
         };
         self.open.insert(topic, open);
         Directive { topic, commit, broadcast, stride, allowance }
-    }
-
-    /// Gives what was found to the ledger, in order of tick, rule and key. If some tick had too many keys, that is only
-    /// what came before it.
-    pub(super) fn end(&mut self, run: &Run, topics: &mut Topics, ledger: &mut Ledger) -> Result<(), MonitorError> {
-        self.postage.end_epoch(ledger);
-        let outcome = topics.occupancy.end_epoch(run, topics.len());
-        if let Err((crowded, _)) = outcome {
-            self.findings.retain(|finding| finding.tick < crowded);
-        }
-        self.findings.sort_by(|a, b| (a.tick, a.rule, &a.key).cmp(&(b.tick, b.rule, &b.key)));
-        ledger.events.extend(std::mem::take(&mut self.findings).into_iter().map(|finding| finding.event));
-        outcome.map_err(|(_, error)| error)
     }
 }

@@ -13,7 +13,7 @@ const LOCAL_CAUTION: u64 = 3;
 const LEAST_ALLOWANCE: u32 = 3;
 const MOST_ALLOWANCE: u32 = 1 << 12;
 /// A round's envelopes cost about as much as so many shipped rows.
-const ROWS_WORTH_A_ROUND: f64 = 24.0;
+const ROWS_WORTH_A_ROUND: f64 = 36.0;
 /// A rate of rows that is taken from one round is rough, so the next goes only this part of the way.
 const SURE_CALM: f64 = 0.6;
 
@@ -33,7 +33,7 @@ pub(super) struct Outlook {
     pub(super) is_spread: bool,
     /// Its sites have only sums, and do not wait for a reply to each report.
     pub(super) scans_quickly: bool,
-    /// While its sites ship their rows: about how many will come before any broadcast.
+    /// About how many messages will come before any broadcast, if the policy can tell.
     pub(super) calm: Option<f64>,
 }
 
@@ -58,7 +58,7 @@ impl Guess {
         };
         let allowance = (LEAST_ALLOWANCE + more).min(MOST_ALLOWANCE);
         let stride = match outlook.calm {
-            Some(calm) if outlook.is_spread && last.rows > 0 => return Self::of_shipping(last, calm),
+            Some(calm) if outlook.is_spread && !is_quiet && last.messages > 0 => return Self::of_chatter(last, calm),
             _ if outlook.is_spread && outlook.scans_quickly && is_quiet => {
                 ticks.saturating_mul(QUICK_SCAN_REACH * u64::from(growth))
             }
@@ -68,14 +68,14 @@ impl Guess {
         Self { stride, allowance: Allowance { reports: allowance, runs_down: false } }
     }
 
-    /// As far as the calm is likely to last, going by the last round's rate of rows.
-    fn of_shipping(last: &Round, calm: f64) -> Self {
+    /// For sites that speak at most rows: as far as the calm is likely to last, going by the last round's rate.
+    fn of_chatter(last: &Round, calm: f64) -> Self {
         let sites = last.sites as f64;
         let rows = SURE_CALM * calm + ROWS_WORTH_A_ROUND.max(sites);
-        let stride = (rows * last.ticks as f64 / last.rows as f64) as u64;
+        let stride = (rows * last.ticks as f64 / last.messages as f64) as u64;
         // This is what bounds the first rounds of later epochs, which have no stride.
         let each = rows * (last.most_messages as f64 / last.messages as f64).max(1.0 / sites);
-        let reports = (each as u32).saturating_add(2 * LEAST_ALLOWANCE);
+        let reports = (each as u32).saturating_add(LEAST_ALLOWANCE);
         Self { stride: stride.max(1), allowance: Allowance { reports, runs_down: true } }
     }
 }

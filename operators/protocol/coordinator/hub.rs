@@ -9,7 +9,7 @@ use crate::job::{MonitorError, Name};
 use crate::protocol::rounds::{Hub, HubPast, Ledger};
 use crate::protocol::run::Run;
 use crate::protocol::site::{Scanner, SiteTable};
-use crate::protocol::wire::{Broadcast, Directive, Reply, Shipment, Task};
+use crate::protocol::wire::{Directive, Reply, Shipment, Task};
 use crate::query::RulePlan;
 use crate::snapshot::{Retained, Series, StoredHub};
 
@@ -74,33 +74,13 @@ impl Hub<Task, Reply> for MonitorHub {
         self.epoch.open(&mut self.topics, ledger.now(), until);
     }
 
-    /// A halt leaves the last row's tick unanswered, since more of its rows may come.
-    fn open_last(&mut self, ledger: &Ledger, is_halting: bool) -> bool {
-        let Some(last) = ledger.latest().filter(|&last| !is_halting && last >= ledger.now()) else { return false };
-        self.open(ledger, last + 1);
-        true
-    }
-
     fn task(&self, ledger: &Ledger, host: usize) -> Task {
-        if self.directives.is_empty() {
-            return Task::Open { until: self.epoch.until };
-        }
-        // Each host hears only of its own sites, and gets no command that is for none of them.
-        let for_host = |broadcast: &Broadcast| {
-            let sites: Vec<_> =
-                broadcast.sites.iter().copied().filter(|&(site, _)| ledger.may_host(host, site)).collect();
-            (!sites.is_empty()).then(|| Broadcast { body: broadcast.body.clone(), sites, polls: broadcast.polls })
-        };
-        let own = |directive: &Directive| Directive {
-            broadcast: directive.broadcast.as_ref().and_then(for_host),
-            ..*directive
-        };
-        Task::Continue(self.directives.iter().map(own).collect())
+        Task::for_host(self.epoch.until, &self.directives, |site| ledger.may_host(host, site))
     }
 
-    fn hear(&mut self, ledger: &mut Ledger, reply: Reply) -> Result<(), MonitorError> {
+    fn hear(&mut self, ledger: &mut Ledger, host: usize, reply: Reply) -> Result<(), MonitorError> {
         match reply {
-            Reply::Scans(scans) => self.epoch.file(scans),
+            Reply::Scans(scans) => self.epoch.file(host, scans),
             Reply::Shipments(shipments) => {
                 for shipment in &shipments {
                     self.receive(ledger, shipment)?;
@@ -119,17 +99,17 @@ impl Hub<Task, Reply> for MonitorHub {
         }
         let Self { run, topics, epoch, directives, replica, .. } = self;
         if let Some(Replica { table, scanner }) = replica {
-            epoch.file(scanner.open(table, epoch.until)?);
+            epoch.file(0, scanner.open(table, epoch.until)?);
         }
         loop {
             *directives = epoch.replay(run, topics, ledger)?;
             if directives.is_empty() {
-                epoch.end(run, topics, ledger)?;
+                epoch.minutes.end_epoch(run, topics.len(), ledger)?;
                 return Ok(Some(epoch.until));
             }
             // The stand-ins are right here, so their rounds need no other worker.
             let Some(Replica { table, scanner }) = replica else { return Ok(None) };
-            epoch.file(scanner.redirect(table, directives)?);
+            epoch.file(0, scanner.redirect(table, directives)?);
         }
     }
 

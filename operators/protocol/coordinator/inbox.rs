@@ -9,13 +9,14 @@ use crate::Tick;
 use crate::job::MonitorError;
 use crate::protocol::rounds::Ledger;
 use crate::protocol::run::Scope;
-use crate::protocol::wire::{Presence, Report, RowFormat, Scan, is_row};
+use crate::protocol::sorting::{is_worth_counting, sort_by_index};
+use crate::protocol::wire::{Presence, Report, RowFormat, Scan, Sender, is_row};
 use crate::window::{Log, prefetch_one};
 
 /// Among so many sites, all that a message needs has left the cache. It is then fetched for several at once, so that
 /// the waits overlap.
 const MANY_SITES: usize = 256;
-const FETCHED_AT_ONCE: usize = 32;
+pub(super) const FETCHED_AT_ONCE: usize = 32;
 
 /// Messages stay where they were decoded, and only `order` is sorted. It is reused for every topic.
 pub(super) struct Inbox {
@@ -61,6 +62,16 @@ pub(super) struct Message<'a> {
     pub(super) shipped: Option<(&'a Log, Range<u64>)>,
 }
 
+/// A message of one shipped row.
+#[derive(Clone, Copy)]
+pub(super) struct LoneRow<'a> {
+    pub(super) site: u64,
+    pub(super) tick: Tick,
+    pub(super) bytes: usize,
+    pub(super) log: &'a Log,
+    pub(super) row: u64,
+}
+
 impl Inbox {
     pub(super) fn new(format: &RowFormat) -> Self {
         Self {
@@ -89,7 +100,7 @@ impl Inbox {
         self.rows.release(self.rows.held().end);
         self.rows.is_whole = !self.rows.is_summed();
         self.by_site.clear();
-        let sent: Option<SmallVec<[_; 8]>> = scans.iter().flat_map(|scan| scan.reports.iter()).collect();
+        let sent: Option<SmallVec<[_; 8]>> = scans.iter().flat_map(|scan| sent_in(scan, ledger)).collect();
         let mut sent = sent.ok_or(MonitorError::Damaged)?;
         sent.sort_by_key(|&(site, _)| site);
         for (site, mut rest) in sent {
@@ -104,14 +115,24 @@ impl Inbox {
             }
             self.by_site.push(first..self.messages.len());
         }
+        self.put_in_order(reached);
+        Ok(())
+    }
+
+    /// The order of the messages from `reached` on does not matter.
+    fn put_in_order(&mut self, reached: Tick) {
+        self.taken = 0;
         self.order.clear();
         self.order.extend(self.messages.iter().enumerate().map(|(place, message)| (message.tick, place)));
+        let first = self.order.iter().map(|&(tick, _)| tick).min().unwrap_or(reached);
+        let span = reached.saturating_sub(first);
+        if is_worth_counting(self.order.len(), span) {
+            return sort_by_index(&mut self.order, span as usize + 1, |&(tick, _)| (tick - first).min(span) as u32);
+        }
         self.order.sort_unstable_by_key(|&(tick, _)| tick);
         for tied in self.order.chunk_by_mut(|(a, _), (b, _)| a == b).filter(|tied| tied.len() > 1) {
             tied.sort_unstable();
         }
-        self.taken = 0;
-        Ok(())
     }
 
     /// Decodes the first report or row of `rest`, moves past it, and returns its tick.
@@ -167,7 +188,7 @@ impl Inbox {
 
     /// Before each [`FETCHED_AT_ONCE`] messages among many sites: fetches those, and gives the sites that sent them.
     #[inline]
-    pub(super) fn upcoming(&self) -> Option<impl Iterator<Item = u64> + Clone> {
+    pub(super) fn upcoming(&self) -> Option<impl Iterator<Item = u64>> {
         if self.by_site.len() < MANY_SITES || !self.taken.is_multiple_of(FETCHED_AT_ONCE) {
             return None;
         }
@@ -203,6 +224,25 @@ impl Inbox {
         Some(Message { site, tick, bytes, report, shipped })
     }
 
+    /// The next message, if it is one row from a site that has joined, and is all that there is at its tick.
+    #[inline]
+    pub(super) fn lone_row(&self) -> Option<LoneRow<'_>> {
+        let &(tick, place) = self.order.get(self.taken)?;
+        let Received { site, dated, bytes, body: Body::Rows { ref rows, joins: false, .. }, .. } = self.messages[place]
+        else {
+            return None;
+        };
+        let is_alone = self.order.get(self.taken + 1).is_none_or(|&(next, _)| next != tick);
+        let row = LoneRow { site, tick, bytes, log: &self.rows, row: rows.start };
+        (is_alone && dated == tick && rows.end == rows.start + 1).then_some(row)
+    }
+
+    /// Passes over the next message, which has been heard.
+    #[inline]
+    pub(super) fn skip(&mut self) {
+        self.taken += 1;
+    }
+
     /// Each site's messages before a tick.
     fn each_before(&self, tick: Tick) -> impl Iterator<Item = &[Received]> {
         self.by_site.iter().map(move |own| {
@@ -234,4 +274,12 @@ impl Inbox {
     pub(super) fn last_before(&self, tick: Tick) -> impl Iterator<Item = (u64, Tick)> {
         self.each_before(tick).filter_map(<[Received]>::last).map(|last| (last.site, last.dated))
     }
+}
+
+/// Each site's id and its encoded messages. It ends with a `None` if the scan is damaged.
+pub(super) fn sent_in<'a>(scan: &'a Scan, ledger: &Ledger) -> impl Iterator<Item = Option<(u64, &'a [u8])>> {
+    scan.reports.iter().map(move |sent| match sent? {
+        (Sender::Alias(alias), encoded) => Some((ledger.site_of(scan.host, alias)?, encoded)),
+        (Sender::Id(site), encoded) => Some((site, encoded)),
+    })
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::{SmallVec, smallvec};
 
 use crate::geometry::{Anchor, Change, Function, Model, NodeId, Totals};
-use crate::protocol::strategy::{Members, Moved};
+use crate::protocol::strategy::Members;
 
 /// How many sites an answer names.
 const NAMED: usize = 3;
@@ -16,10 +16,7 @@ pub(super) struct Movers(SmallVec<[SmallVec<[u64; 4]>; 1]>);
 
 /// Adds a member's change to the totals, and to `moved` how that moved each sum and statistic.
 #[inline]
-pub(super) fn apply_for(moved: &mut Moved, model: &Model, totals: &mut Totals, change: &Change) {
-    if moved.is_empty() {
-        moved.resize(model.width() + model.statistics.len(), 0.0);
-    }
+pub(super) fn apply_for(moved: &mut [f64], model: &Model, totals: &mut Totals, change: &Change) {
     let (sums, statistics) = moved.split_at_mut(model.width());
     for (moved, step) in sums.iter_mut().zip(&change.sums) {
         *moved += step.value();
@@ -42,8 +39,24 @@ impl Movers {
         Self(smallvec![SmallVec::new(); parts])
     }
 
+    /// How the member at a place has moved each of so many numbers of a part, which it is about to move again.
+    #[inline(always)]
+    pub(super) fn moved_by<'a>(
+        &mut self,
+        members: &'a mut Members,
+        (site, place): (u64, usize),
+        part: usize,
+        numbers: usize,
+    ) -> &'a mut [f64] {
+        if members.at(place).moved(part).is_empty() {
+            self.note(part, site, members);
+            members.at(place).moved(part).resize(numbers, 0.0);
+        }
+        members.at(place).moved(part)
+    }
+
     /// Notes that a member is about to move a part, for the first time since its last answer.
-    pub(super) fn note(&mut self, part: usize, site: u64, members: &Members) {
+    fn note(&mut self, part: usize, site: u64, members: &Members) {
         let sites = &mut self.0[part];
         if sites.len() > 2 * members.len() {
             sites.sort_unstable();

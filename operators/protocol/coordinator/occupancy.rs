@@ -1,11 +1,13 @@
 //! How many topics there are at each tick, so that the limit on keys does not depend on how ticks are batched.
 
+use serde::{Deserialize, Serialize};
+
 use crate::Tick;
 use crate::job::{MonitorError, Resource};
 use crate::protocol::run::Run;
 
 /// The open epoch's changes. Topics are replayed one after another, so they are in no order.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Occupancy {
     /// The first tick of each new topic, and the first tick without each that has gone.
     pub(super) begun: Vec<Tick>,

@@ -3,11 +3,14 @@
 
 use std::hash::BuildHasher;
 
+use foldhash::HashMap;
 use foldhash::fast::FixedState;
+use serde::{Deserialize, Serialize};
 
 use crate::Tick;
 use crate::protocol::rounds::Ledger;
 use crate::protocol::run::Run;
+use crate::protocol::wire::{Reader, Writer};
 
 /// With so many, few transfers share a bucket by chance.
 const BUCKETS_FOR_A_TRANSFER: usize = 8;
@@ -32,6 +35,18 @@ pub(super) struct Postage {
     is_traced: bool,
 }
 
+/// What another worker's coordinators have exchanged. Only the hub can tell which transfers are one message.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Waybill {
+    /// For each rule.
+    bytes: Vec<u64>,
+    /// So many transfers, each as its tick less the one before, its turn, its site's place in `sites`, and its rule.
+    count: usize,
+    #[serde(with = "serde_bytes")]
+    transfers: Vec<u8>,
+    sites: Vec<u64>,
+}
+
 impl Postage {
     pub(super) fn new(run: &Run) -> Self {
         let job = &*run.job;
@@ -53,6 +68,48 @@ impl Postage {
             Some(pending) => pending.push(transfer),
             None => count(ledger, transfer, self.is_traced),
         }
+    }
+
+    /// Takes the transfers so far, and the bytes that they have been charged to a ledger.
+    pub(super) fn take_waybill(&mut self, ledger: &mut Ledger) -> Waybill {
+        let mut waybill = Waybill { bytes: ledger.take_bytes(), ..Waybill::default() };
+        let mut places = HashMap::default();
+        let mut last_tick = 0;
+        let mut out = Writer::new(&mut waybill.transfers);
+        for Transfer { tick, turn, site, rule } in self.pending.iter_mut().flat_map(|pending| pending.drain(..)) {
+            let place = *places.entry(site).or_insert_with(|| {
+                waybill.sites.push(site);
+                waybill.sites.len() as u64 - 1
+            });
+            out.flag(tick < last_tick);
+            out.round(tick.abs_diff(last_tick));
+            for number in [turn.into(), place, rule as u64] {
+                out.small(number);
+            }
+            last_tick = tick;
+            waybill.count += 1;
+        }
+        drop(out);
+        waybill
+    }
+
+    /// `None` if it is damaged.
+    pub(super) fn add_waybill(&mut self, run: &Run, ledger: &mut Ledger, waybill: &Waybill) -> Option<()> {
+        let rules = run.job.plan.rules.len();
+        for (rule, &bytes) in (0..rules).zip(&waybill.bytes) {
+            ledger.charge_rule(rule, 0, bytes as usize);
+        }
+        let pending = self.pending.as_mut()?;
+        let from = &mut Reader::new(&waybill.transfers);
+        let mut tick: Tick = 0;
+        for _ in 0..waybill.count {
+            tick = if from.flag()? { tick.checked_sub(from.round()?)? } else { tick.checked_add(from.round()?)? };
+            let turn = from.small()? as u32;
+            let site = *waybill.sites.get(from.small()? as usize)?;
+            let rule = Some(from.small()? as usize).filter(|&rule| rule < rules)?;
+            pending.push(Transfer { tick, turn, site, rule });
+        }
+        Some(())
     }
 
     pub(super) fn end_epoch(&mut self, ledger: &mut Ledger) {

@@ -2,25 +2,19 @@
 
 use std::sync::Arc;
 
-use super::inbox::{Inbox, Message};
-use super::postage::{Postage, Transfer};
+use super::cruise::PlainSums;
+use super::inbox::{Inbox, LoneRow, Message};
+use super::minutes::{Finding, Found, Minutes};
+use super::postage::Transfer;
 use super::readings::{News, Reading};
 use super::topic::{Coordinator, Workspace};
 use super::topics::Topics;
 use crate::Tick;
 use crate::geometry::Totals;
-use crate::job::{Answer, Event, MonitorError, Resource};
+use crate::job::{Answer, MonitorError, Resource};
 use crate::protocol::rounds::Ledger;
 use crate::protocol::run::Scope;
 use crate::protocol::wire::{Broadcast, Presence, SHARE_BYTES, Topic};
-
-/// An event about one rule and key. An epoch's are put in order at its end.
-pub(super) struct Finding {
-    pub(super) tick: Tick,
-    pub(super) rule: usize,
-    pub(super) key: Option<Arc<str>>,
-    pub(super) event: Event,
-}
 
 /// A turn of the sites to speak.
 #[derive(Clone, Copy)]
@@ -45,9 +39,8 @@ pub(super) struct Replay<'a> {
     pub(super) key: Option<Arc<str>>,
     pub(super) topics: &'a mut Topics,
     pub(super) ledger: &'a mut Ledger,
-    pub(super) postage: &'a mut Postage,
     pub(super) workspace: &'a mut Workspace,
-    pub(super) findings: &'a mut Vec<Finding>,
+    pub(super) minutes: &'a mut Minutes,
 }
 
 impl Replay<'_> {
@@ -59,7 +52,11 @@ impl Replay<'_> {
         reached: Tick,
         mut unsettled: Option<Moment>,
     ) -> Result<Verdict, MonitorError> {
+        let plain_sums = PlainSums::of(self.scope);
         loop {
+            if let (Some(coordinator), Some(sums), None) = (held.as_mut(), &plain_sums, unsettled) {
+                unsettled = self.cruise(coordinator, sums, inbox, reached);
+            }
             let timer = held.as_ref().map_or(Tick::MAX, |coordinator| coordinator.timer(self.scope));
             let is_due = unsettled.is_some() || timer <= inbox.next_tick();
             let moment = unsettled.take().unwrap_or(Moment { tick: timer.min(inbox.next_tick()), broadcasts: 0 });
@@ -86,8 +83,42 @@ impl Replay<'_> {
         }
     }
 
+    /// Hands over lone rows for as long as the fast paths take them. Returns the last one's moment, if that has yet to be
+    /// settled.
+    #[inline(never)]
+    fn cruise(
+        &mut self,
+        coordinator: &mut Coordinator,
+        sums: &PlainSums,
+        inbox: &mut Inbox,
+        reached: Tick,
+    ) -> Option<Moment> {
+        let scope = self.scope;
+        inbox.lone_row()?;
+        let until = coordinator.timer(scope).min(reached);
+        let rule = coordinator.blame(scope.bundle(), None);
+        while let Some(row) = inbox.lone_row()
+            && row.tick < until.min(coordinator.stand_ins.next_expiry())
+        {
+            if let Some(sites) = inbox.upcoming() {
+                coordinator.prefetch(sites);
+            }
+            if !coordinator.hear_row(scope, sums, row) {
+                break;
+            }
+            let LoneRow { site, tick, bytes, .. } = row;
+            inbox.skip();
+            self.ledger.speaker = Some(site);
+            self.minutes.postage.charge(self.ledger, Transfer { tick, turn: 0, site, rule }, bytes);
+            if !coordinator.passes_over(scope, tick, self.workspace) {
+                return Some(Moment { tick, broadcasts: 0 });
+            }
+        }
+        None
+    }
+
     fn create(&mut self, tick: Tick) -> Box<Coordinator> {
-        self.topics.occupancy.begun.push(tick);
+        self.minutes.occupancy.begun.push(tick);
         let mut coordinator = self.topics.create(self.scope, self.topic.key);
         if let Some(key) = &self.key {
             coordinator.key = key.clone();
@@ -106,8 +137,12 @@ impl Replay<'_> {
         for (question, alarm) in questions.zip(&mut coordinator.alarms).filter(|(_, alarm)| alarm.awaits_release()) {
             alarm.is_released = true;
             let rule = question.rule;
-            let event = Event::Released { tick, rule, key: coordinator.key.clone(), is_gone: true };
-            self.findings.push(Finding { tick, rule, key: Some(coordinator.key.clone()), event });
+            self.minutes.findings.push(Finding {
+                tick,
+                rule,
+                key: Some(coordinator.key.clone()),
+                found: Found::Released,
+            });
         }
     }
 
@@ -116,13 +151,17 @@ impl Replay<'_> {
         let settings = &self.scope.run.job.settings;
         let bundle = self.scope.bundle();
         let Some(gone) = held.take_if(|known| known.forgettable_from(self.scope) < tick) else { return };
-        self.topics.occupancy.ended.push(gone.forgettable_from(self.scope) + 1);
+        self.minutes.occupancy.ended.push(gone.forgettable_from(self.scope) + 1);
         for (question, alarm) in bundle.questions.iter().zip(&gone.alarms).filter(|(_, alarm)| !alarm.is_blank()) {
             let rule = question.rule;
             self.topics.forget(self.topic.key, rule, alarm.latched);
             if settings.traced {
-                let event = Event::Forgotten { tick, rule, key: gone.key.clone() };
-                self.findings.push(Finding { tick, rule, key: Some(gone.key.clone()), event });
+                self.minutes.findings.push(Finding {
+                    tick,
+                    rule,
+                    key: Some(gone.key.clone()),
+                    found: Found::Forgotten,
+                });
             }
         }
     }
@@ -148,7 +187,7 @@ impl Replay<'_> {
             let rule = coordinator.blame(self.scope.bundle(), cause);
             coordinator.hear(self.scope, message)?;
             let transfer = Transfer { tick: moment.tick, turn: 2 * moment.broadcasts, site, rule };
-            self.postage.charge(self.ledger, transfer, bytes);
+            self.minutes.postage.charge(self.ledger, transfer, bytes);
         }
         Ok(has_news)
     }
@@ -166,7 +205,7 @@ impl Replay<'_> {
         let rule = coordinator.blame(self.scope.bundle(), None);
         for &(site, _) in &broadcast.sites {
             let transfer = Transfer { tick, turn: 2 * moment.broadcasts + 1, site, rule };
-            self.postage.charge(self.ledger, transfer, broadcast.body.len() + SHARE_BYTES);
+            self.minutes.postage.charge(self.ledger, transfer, broadcast.body.len() + SHARE_BYTES);
         }
         Ok(Some(broadcast))
     }
@@ -176,13 +215,13 @@ impl Replay<'_> {
         let settings = &self.scope.run.job.settings;
         let key = || settings.keyed.then(|| coordinator.key.clone());
         for Reading { rule, estimate, range, news, .. } in self.workspace.readings.drain(..) {
-            let mut find = |event| self.findings.push(Finding { tick, rule, key: key(), event });
+            let mut find = |found| self.minutes.findings.push(Finding { tick, rule, key: key(), found });
             if let Some(News { state, value, sites }) = news {
                 let sites = sites.into_iter().filter_map(|site| self.ledger.name(site).cloned()).collect();
                 let partial = self.ledger.is_partial(tick);
                 let range = range.filter(|_| value.is_some());
                 let key_id = self.topic.key;
-                find(Event::Answer(Answer {
+                find(Found::Answer(Answer {
                     tick,
                     rule,
                     key: key(),
@@ -196,7 +235,7 @@ impl Replay<'_> {
                 }));
             }
             if settings.traced {
-                find(Event::Estimate { tick, rule, key: key(), value: estimate, range });
+                find(Found::Estimate { value: estimate, range });
             }
         }
     }

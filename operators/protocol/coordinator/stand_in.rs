@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::inbox::LoneRow;
 use crate::Tick;
 use crate::job::MonitorError;
 use crate::protocol::agenda::Agenda;
@@ -11,6 +12,7 @@ use crate::protocol::run::Scope;
 use crate::protocol::site_map::SiteMap;
 use crate::protocol::wire::{Handover, Section, Sections};
 use crate::query::Part;
+use crate::synopses::Window;
 use crate::window::{Cursors, Log, Waves, prefetch_one};
 
 /// A stand-in is *live* while its site ships: the estimate then has just its vector for that site. Under a zone it
@@ -57,33 +59,35 @@ impl StandIns {
     }
 
     /// The next tick at which a vector changes with no new row.
+    #[inline]
     pub(super) fn next_expiry(&self) -> Tick {
         self.agenda.next_tick()
     }
 
+    /// The place of a site's stand-in, which is made if it has none.
     #[inline]
-    fn of(&mut self, scope: Scope, site: u64) -> Result<&mut StandIn, MonitorError> {
-        let place = match self.by_site.place(site) {
-            Some(place) => place,
-            None => self.by_site.add(site, StandIn::new(scope)?),
-        };
-        Ok(self.by_site.at(place))
+    fn place_for(&mut self, scope: Scope, site: u64) -> Result<usize, MonitorError> {
+        match self.by_site.place(site) {
+            Some(place) => Ok(place),
+            None => Ok(self.by_site.add(site, StandIn::new(scope)?)),
+        }
     }
 
-    /// Fetches some sites' stand-ins, and then the rows at both ends of their windows.
-    pub(super) fn prefetch(&self, sites: impl Iterator<Item = u64>) {
+    /// Fetches the stand-ins at some places, and then the rows at both ends of their windows.
+    pub(super) fn prefetch(&self, places: impl Iterator<Item = usize> + Clone) {
         if self.live == 0 {
             return;
         }
-        let found = sites.filter_map(|site| self.by_site.get(site));
-        let found: Vec<&StandIn> = found.inspect(|&stand_in| prefetch_one(stand_in)).collect();
-        for StandIn { log, window, .. } in found {
+        let found = places.filter_map(|place| self.by_site.peek(place));
+        found.clone().for_each(prefetch_one);
+        for (_, StandIn { log, window, .. }) in found {
             log.prefetch_row(window.first_held());
             log.prefetch_row(log.held().end);
         }
     }
 
-    /// Takes in some rows that a site shipped at a tick, and sets `sections` to how its vector has changed.
+    /// Takes in some rows that a site shipped at a tick, and sets `sections` to how its vector has changed. Returns the
+    /// place of its stand-in.
     #[inline]
     pub(super) fn add(
         &mut self,
@@ -92,8 +96,9 @@ impl StandIns {
         (log, rows): (&Log, Range<u64>),
         tick: Tick,
         sections: &mut Sections,
-    ) -> Result<(), MonitorError> {
-        let stand_in = self.of(scope, site)?;
+    ) -> Result<usize, MonitorError> {
+        let place = self.place_for(scope, site)?;
+        let stand_in = self.by_site.at(place);
         let was_live = std::mem::replace(&mut stand_in.is_live, true);
         if !was_live {
             // A site that starts to ship unasked has nothing in the estimate, nor in any window that it had before.
@@ -104,7 +109,40 @@ impl StandIns {
         let due = stand_in.next_expiry(scope);
         self.live += usize::from(!was_live);
         self.agenda.set(site, due);
-        Ok(())
+        Ok(place)
+    }
+
+    /// The place of a site's stand-in if that is live, and whether its rows are whole. It may still be at `last`.
+    #[inline(always)]
+    pub(super) fn find_live(&mut self, site: u64, last: usize) -> Option<(usize, bool)> {
+        let place = self.by_site.place_near(site, last)?;
+        let stand_in = self.by_site.at(place);
+        stand_in.is_live.then_some((place, stand_in.log.is_whole))
+    }
+
+    /// The fast path of [`Self::add`], for the live stand-in at a place, which has no waves and only this window. No row
+    /// may expire by the tick. Returns the terms of the row, and of any that it pushes out.
+    #[inline(always)]
+    pub(super) fn add_row(&mut self, place: usize, window: Window, row: LoneRow) -> (&[f64], Option<&[f64]>) {
+        let StandIn { log, window: cursors, .. } = self.by_site.at(place);
+        let cursor = &mut cursors[0];
+        let before = *cursor;
+        log.release(before.departed);
+        log.push_from(row.log, row.row, row.tick);
+        cursor.arrived += 1;
+        let mut pushed_out = None;
+        match window {
+            Window::Rows(size) if cursor.arrived - cursor.departed > size => {
+                pushed_out = Some(log.terms(before.departed));
+                cursor.departed += 1;
+            }
+            Window::Span(span) if before.departed == before.arrived => {
+                self.agenda.set(row.site, row.tick.saturating_add(span));
+            }
+            Window::All => cursor.departed = cursor.arrived,
+            Window::Rows(_) | Window::Span(_) => {}
+        }
+        (log.terms(before.arrived), pushed_out)
     }
 
     /// Takes over the window of a site whose whole vector is in the estimate.
@@ -115,7 +153,8 @@ impl StandIns {
         from: &Handover,
         tick: Tick,
     ) -> Result<(), MonitorError> {
-        let stand_in = self.of(scope, site)?;
+        let place = self.place_for(scope, site)?;
+        let stand_in = self.by_site.at(place);
         let was_live = std::mem::replace(&mut stand_in.is_live, true);
         let mut fresh = stand_in.append(&from.rows, from.rows.held());
         if !from.waves.is_empty() {
@@ -138,7 +177,8 @@ impl StandIns {
         sections: &mut Sections,
     ) -> Result<Option<u64>, MonitorError> {
         let Some(site) = self.agenda.pop_before(tick + 1) else { return Ok(None) };
-        let stand_in = self.of(scope, site)?;
+        let place = self.place_for(scope, site)?;
+        let stand_in = self.by_site.at(place);
         stand_in.advance(scope, 0..0, tick, sections)?;
         let due = stand_in.next_expiry(scope);
         self.agenda.set(site, due);

@@ -6,7 +6,7 @@ use minicbor::bytes::ByteVec;
 use serde_bytes::{ByteBuf, Bytes};
 
 use super::alarm::Alarm;
-use super::inbox::Message;
+use super::inbox::{FETCHED_AT_ONCE, Message};
 use super::readings::{Reading, read_part};
 use super::squeeze::{squeeze, unsqueeze};
 use super::stand_in::{CachedStandIn, StandIns};
@@ -30,15 +30,15 @@ pub(super) struct Coordinator {
     pub(super) key: Arc<str>,
     /// One for each of the bundle's questions.
     pub(super) alarms: Vec<Alarm>,
-    view: View,
-    stand_ins: StandIns,
-    policy: Box<dyn Policy>,
+    pub(super) view: View,
+    pub(super) stand_ins: StandIns,
+    pub(super) policy: Box<dyn Policy>,
 }
 
 /// Working space that all coordinators share.
 #[derive(Default)]
 pub(super) struct Workspace {
-    scratch: Scratch,
+    pub(super) scratch: Scratch,
     /// How a stand-in's vector has changed as its rows expired.
     expired: Sections,
     /// The span of each question's goal.
@@ -93,11 +93,12 @@ impl Coordinator {
     }
 
     /// Fetches what it keeps for some sites that are about to be heard.
-    pub(super) fn prefetch(&self, sites: impl Iterator<Item = u64> + Clone) {
-        for member in sites.clone().filter_map(|site| self.view.members.get(site)) {
-            prefetch_one(member);
+    pub(super) fn prefetch(&self, sites: impl Iterator<Item = u64>) {
+        let mut members = [None; FETCHED_AT_ONCE];
+        for (member, site) in members.iter_mut().zip(sites) {
+            *member = self.view.members.get(site).inspect(|&member| prefetch_one(member));
         }
-        self.stand_ins.prefetch(sites);
+        self.stand_ins.prefetch(members.iter().flatten().map(|member| member.stand_in));
     }
 
     /// Takes in a site's message.
@@ -117,13 +118,16 @@ impl Coordinator {
         }
 
         let is_shipped = shipped.is_some();
+        let mut stand_in = 0;
         if let Some(rows) = shipped {
-            self.stand_ins.add(scope, site, rows, tick, &mut report.sections)?;
+            stand_in = self.stand_ins.add(scope, site, rows, tick, &mut report.sections)?;
         } else if let Some(handover) = &report.handover {
             self.stand_ins.take_over(scope, site, handover, tick)?;
         }
         let place = self.view.admit(settings, site, report.tick);
-        self.view.members.at(place).hear(report, is_shipped);
+        let member = self.view.members.at(place);
+        member.hear(report, is_shipped);
+        member.stand_in = stand_in;
         self.view.apply(scope.bundle(), (site, Some(place)), &report.sections, &mut *self.policy);
 
         // The size of a row that opens depends on how the ticks were batched, which no decision may.
@@ -189,29 +193,6 @@ impl Coordinator {
             && !self.stand_ins.remember()
             && self.view.members.values().all(|member| member.share.is_none());
         if is_idle { settings.spans_after(self.view.last_heard, LINGER) } else { Tick::MAX }
-    }
-
-    /// The fast path of [`Self::settle`], for a tick that brought only shipped rows and has no timer. It returns false,
-    /// having done nothing, if there may be anything to answer or to decide.
-    #[inline]
-    pub(super) fn passes_over(&mut self, scope: Scope, tick: Tick, workspace: &mut Workspace) -> bool {
-        let bundle = scope.bundle();
-        let sites = self.view.members.len();
-        let is_routine = self.stand_ins.live() == sites && self.view.is_routine(scope, tick);
-        if !is_routine || !self.policy.is_idle(bundle, sites) {
-            return false;
-        }
-        for (part, totals) in bundle.parts.iter().zip(&self.view.totals) {
-            let values = &workspace.scratch.evaluate(&part.plan.model, totals).values;
-            let own = part.questions.clone();
-            for (question, alarm) in bundle.questions[own.clone()].iter().zip(&self.alarms[own]) {
-                if !alarm.is_steady(question.purpose, Span::exactly(values[question.goal(alarm.latched).node()])) {
-                    return false;
-                }
-            }
-        }
-        self.view.settled = Some(tick);
-        true
     }
 
     /// As [`Policy::calm`].

@@ -2,7 +2,6 @@
 
 use foldhash::HashMap;
 
-use super::occupancy::Occupancy;
 use super::topic::Coordinator;
 use crate::Tick;
 use crate::protocol::agenda::Agenda;
@@ -25,7 +24,6 @@ pub(super) struct Topics {
     /// Each key and rule whose last answer was that of empty windows, with whether its alarm was latched: the recent
     /// ones, and the older.
     pub(super) forgotten: [HashMap<(u64, usize), bool>; 2],
-    pub(super) occupancy: Occupancy,
     /// The tick of the job's first row, as the agenda has it.
     origin: Option<Tick>,
 }
@@ -121,6 +119,11 @@ impl Topics {
             self.forgotten.swap(0, 1);
             self.forgotten[0].clear();
         }
+    }
+
+    /// The first tick at which a topic that is not open acts unasked.
+    pub(super) fn next_due(&self) -> Tick {
+        self.agenda.next_tick()
     }
 
     /// Takes from the agenda a topic that acts before `until`.

@@ -129,10 +129,9 @@ impl View {
                 self.totals[part].apply(model, change, 1);
                 continue;
             };
-            if self.members.at(place).moved(part).is_empty() {
-                self.movers.note(part, site, &self.members);
-            }
-            apply_for(self.members.at(place).moved(part), model, &mut self.totals[part], change);
+            let numbers = model.width() + model.statistics.len();
+            let moved = self.movers.moved_by(&mut self.members, (site, place), part, numbers);
+            apply_for(moved, model, &mut self.totals[part], change);
         }
     }
 }

@@ -20,6 +20,7 @@ pub(super) fn stretched(allowance: &Fence, scope: &Scope, told: &[f64]) -> Fence
     fence
 }
 
-pub(super) fn is_cool(allowance: &Fence, scope: &Scope, vector: &[f64]) -> bool {
-    allowance.scaled(COOL).holds(&scope.axes, &[], vector)
+/// The fence around zero within which a key has cooled.
+pub(super) fn cool_part(allowance: &Fence) -> Fence {
+    allowance.scaled(COOL)
 }

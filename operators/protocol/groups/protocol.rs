@@ -58,8 +58,8 @@ impl Protocol for GroupJob {
         GroupHost::new(GroupRun::new(self.0.clone(), past), sites)
     }
 
-    fn hub(self: &Arc<Self>, _hosts: usize, past: Option<HubPast>) -> Result<GroupHub, MonitorError> {
-        GroupHub::new(GroupRun::new(self.0.clone(), past.as_ref().map(|hub| hub.past)), past)
+    fn hub(self: &Arc<Self>, hosts: usize, past: Option<HubPast>) -> Result<GroupHub, MonitorError> {
+        GroupHub::new(GroupRun::new(self.0.clone(), past.as_ref().map(|hub| hub.past)), hosts, past)
     }
 }
 

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::layout::Scope;
 use crate::Tick;
-use crate::geometry::{Exact, Point};
+use crate::geometry::{Exact, Fence, Point};
 use crate::query::{Lookback, NO_ITEM};
 
 /// What a bag counts. The second is 0 in a bag of single items.
@@ -27,6 +27,8 @@ pub(super) struct Row<'a> {
 #[derive(Default)]
 pub(super) struct Step {
     pub(super) sums: Vec<Exact>,
+    /// The doubles that those are made of, each with its axis.
+    parts: Vec<(usize, f64)>,
     pairs: Vec<Option<Pair>>,
     weight: i64,
 }
@@ -48,10 +50,21 @@ impl Step {
             }
             self.sums.push(times(&once, weight));
         }
+        self.parts.clear();
+        for (axis, sum) in self.sums.iter().enumerate() {
+            self.parts.extend(sum.parts().into_iter().map(|part| (axis, part)));
+        }
         self.pairs.clear();
         for bag in &scope.bags {
             let pair = [row.items[bag.items[0]], bag.items.get(1).map_or(0, |&second| row.items[second])];
             self.pairs.push((pair[0] != NO_ITEM && is_counted(bag.lookback, bag.series.lacks_through)).then_some(pair));
+        }
+    }
+
+    #[inline(always)]
+    fn add_to(&self, sums: &mut [Exact]) {
+        for &(axis, part) in &self.parts {
+            sums[axis].add(part);
         }
     }
 }
@@ -142,12 +155,18 @@ impl Tally {
     }
 
     /// Adds a row to a site's tally of its window, and to the drift of what it [shows](Self::shown).
-    #[inline]
+    #[inline(always)]
     pub(super) fn take(&mut self, scope: &Scope, step: &Step, mut drift: Option<&mut Self>) {
-        add_sums(&mut self.sums, &step.sums, 1.0);
+        step.add_to(&mut self.sums);
         if let Some(drift) = &mut drift {
-            add_sums(&mut drift.sums, &step.sums, 1.0);
+            step.add_to(&mut drift.sums);
         }
+        if !step.pairs.is_empty() {
+            self.take_pairs(scope, step, drift);
+        }
+    }
+
+    fn take_pairs(&mut self, scope: &Scope, step: &Step, mut drift: Option<&mut Self>) {
         for (index, pair) in step.pairs.iter().enumerate() {
             let Some(pair) = *pair else { continue };
             let before = self.bags[index].add(pair, step.weight);
@@ -173,7 +192,9 @@ impl Tally {
 
     /// Adds `sign` times another, for a sign of 1 or -1.
     pub(super) fn add(&mut self, other: &Self, sign: i64) {
-        add_sums(&mut self.sums, &other.sums, sign as f64);
+        for (sum, step) in self.sums.iter_mut().zip(&other.sums) {
+            sum.add_signed(step, sign as f64);
+        }
         for (own, other) in self.bags.iter_mut().zip(&other.bags) {
             for (pair, count) in other.iter() {
                 own.add(pair, count.wrapping_mul(sign));
@@ -195,6 +216,13 @@ impl Tally {
         point
     }
 
+    /// For a scope with no bags: whether a fence holds its point, which then need not be made.
+    #[inline(always)]
+    pub(super) fn is_within(&self, fence: &Fence, scope: &Scope, told: &[f64]) -> bool {
+        let sums = &self.sums[..];
+        fence.holds_each(&scope.axes, told, |axis| sums[axis].value())
+    }
+
     /// The point of what it [shows](Self::shown).
     #[inline]
     pub(super) fn shown_point(&self, scope: &Scope) -> Point {
@@ -205,12 +233,5 @@ impl Tally {
             point[lost] = 0.0;
         }
         point
-    }
-}
-
-#[inline]
-fn add_sums(sums: &mut [Exact], steps: &[Exact], sign: f64) {
-    for (sum, step) in sums.iter_mut().zip(steps) {
-        sum.add_signed(step, sign);
     }
 }

@@ -145,7 +145,7 @@ impl<P: Relayed> Session<P> {
             }
             let reached = horizon.min(scanned);
             let reply = P::reply(&mut self.hub, task, reached, &mut self.queues);
-            self.hub.hear(&mut self.ledger, reply)?;
+            self.hub.hear(&mut self.ledger, 0, reply)?;
             if let Some(ended) = self.hub.conclude(&mut self.ledger)? {
                 self.round = None;
                 self.queues.drop_before(.., ended);

@@ -1,6 +1,6 @@
 //! What a host has seen of the input, which it tells the hub as it checks in.
 
-use foldhash::HashSet;
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::Tick;
@@ -24,17 +24,21 @@ pub(crate) struct News {
 
 #[derive(Debug, Default)]
 pub(crate) struct Census {
-    sites: HashSet<u64>,
+    /// By id, the [alias](crate::protocol::wire::Sender::Alias) of each site.
+    sites: HashMap<u64, u32>,
     latest: Option<Tick>,
     news: News,
 }
 
 impl Census {
-    pub(crate) fn enrol(&mut self, site: &Name, settings: &Settings) -> Result<(), MonitorError> {
-        if self.sites.insert(site.id) {
+    /// Returns the site's alias.
+    pub(crate) fn enrol(&mut self, site: &Name, settings: &Settings) -> Result<u32, MonitorError> {
+        let next = self.sites.len() as u32;
+        let alias = *self.sites.entry(site.id).or_insert(next);
+        if alias == next {
             self.news.sites.push(site.clone());
         }
-        settings.within(Resource::Sites, self.sites.len())
+        settings.within(Resource::Sites, self.sites.len()).map(|()| alias)
     }
 
     /// Notes that the input has reached a tick, even with a row that the filter drops.
@@ -72,6 +76,6 @@ impl Census {
 
     /// The id of every site so far, in no order.
     pub(super) fn sites(&self) -> impl Iterator<Item = u64> {
-        self.sites.iter().copied()
+        self.sites.keys().copied()
     }
 }

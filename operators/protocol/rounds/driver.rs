@@ -99,14 +99,14 @@ impl<P: Protocol> Driver<P> {
     fn take_in(&mut self, worker: usize, notice: Notice<P::Reply>) -> Result<(), MonitorError> {
         match notice {
             Notice::Hello(hello) => {
-                greeting::check_job(self.job.stamp(), &hello)?;
+                greeting::check_job(&*self.job, &hello)?;
                 self.hellos.push((worker, hello));
             }
             Notice::CheckIn(news, reply) => {
                 let (hub, awaited) = self.hub.as_mut().zip(self.awaited.as_mut()).ok_or(MonitorError::Damaged)?;
                 *awaited = awaited.saturating_sub(1);
                 self.ledger.hear(worker, news, self.job.settings())?;
-                hub.hear(&mut self.ledger, reply)?;
+                hub.hear(&mut self.ledger, worker, reply)?;
             }
             Notice::Failed(error) => return Err(error),
             Notice::Halt => self.is_halting = true,
@@ -171,8 +171,8 @@ impl<P: Protocol> Driver<P> {
         let now = self.ledger.now();
         match self.phase {
             Phase::Greeting | Phase::Finished => return false,
+            Phase::Running if self.is_save_due() => _ = self.save(mailbox),
             Phase::Running => {
-                self.save_if_due(mailbox);
                 match frontier {
                     Some(frontier) if frontier > now => self.open(frontier),
                     Some(_) if !self.is_halting => return false,
@@ -197,13 +197,13 @@ impl<P: Protocol> Driver<P> {
 
     fn close(&mut self, frontier: Option<Tick>, mailbox: &mut Mailbox) {
         let last_row = self.ledger.latest().filter(|_| !self.is_halting);
-        if let Some(complete) = frontier.or(last_row).filter(|&complete| complete > self.ledger.now()) {
-            self.save_if_due(mailbox);
-            self.open(complete);
-        } else {
-            self.phase = Phase::Last;
-            if self.saving.is_on() {
-                self.save(mailbox);
+        match frontier.or(last_row).filter(|&complete| complete > self.ledger.now()) {
+            Some(_) if self.is_save_due() => _ = self.save(mailbox),
+            Some(complete) => self.open(complete),
+            None => {
+                if !self.saving.is_on() || self.save(mailbox) {
+                    self.phase = Phase::Last;
+                }
             }
         }
     }
@@ -217,8 +217,9 @@ impl<P: Protocol> Driver<P> {
 
     fn start_round(&mut self) {
         let Some(hub) = &self.hub else { return };
-        self.awaited = Some(self.workers);
-        for worker in 0..self.workers {
+        let involved = (0..self.workers).filter(|&worker| hub.involves(worker));
+        self.awaited = Some(involved.clone().count());
+        for worker in involved {
             self.orders.push((worker, Order::Work(hub.task(&self.ledger, worker))));
         }
     }
@@ -228,17 +229,20 @@ impl<P: Protocol> Driver<P> {
         self.orders.push((0, Order::Emit));
     }
 
-    fn save_if_due(&mut self, mailbox: &mut Mailbox) {
+    fn is_save_due(&self) -> bool {
         let new_rows = self.ledger.cost().rows - self.saves.rows;
         let has_enough_rows = self.saving.every_rows.is_some_and(|every| new_rows >= every.max(1));
         let has_answered = self.saves.tick != Some(self.ledger.now());
-        if has_enough_rows || (self.saves.is_requested && has_answered) {
-            self.save(mailbox);
-        }
+        has_enough_rows || (self.saves.is_requested && has_answered)
     }
 
-    fn save(&mut self, mailbox: &mut Mailbox) {
-        let Some(hub) = &mut self.hub else { return };
+    /// Returns false if a round has to come first, after which it is to be called again.
+    fn save(&mut self, mailbox: &mut Mailbox) -> bool {
+        let hub = self.hub.as_mut().expect("nothing is saved before the greeting has ended");
+        if hub.gather(&self.ledger) {
+            self.start_round();
+            return false;
+        }
         let cost = self.ledger.cost();
         let header = Header {
             tick: self.ledger.now(),
@@ -255,6 +259,7 @@ impl<P: Protocol> Driver<P> {
         self.saves = Saves { is_requested: false, tick: Some(header.tick), rows: cost.rows };
         let header = encode(&header);
         self.orders.extend((0..self.workers).map(|worker| (worker, Order::Save(header.clone().into()))));
+        true
     }
 
     fn finish(&mut self) {

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde_bytes::ByteBuf;
+
 use super::message::{Hello, Mailbox, Notice, Order, Start};
 use super::roles::{Host, Protocol};
 use crate::job::{Event, MonitorError};
@@ -14,6 +16,9 @@ pub(crate) struct Follower<P: Protocol> {
     stage: Stage<P::Host>,
     /// The sites of earlier runs that are this worker's, whether or not anything is left of them.
     inherited: Vec<u64>,
+    /// A task that has yet to have all its parcels, and the parcels so far. Either may come first.
+    task: Option<P::Task>,
+    parcels: Vec<ByteBuf>,
 }
 
 enum Stage<H> {
@@ -33,7 +38,15 @@ pub(crate) enum Response<Reply> {
 
 impl<P: Protocol> Follower<P> {
     pub(crate) fn new(job: Arc<P>, resumption: Option<Arc<Resumption>>, worker: usize, workers: usize) -> Self {
-        Self { job, worker, workers, stage: Stage::Waiting(resumption), inherited: Vec::new() }
+        Self {
+            job,
+            worker,
+            workers,
+            stage: Stage::Waiting(resumption),
+            inherited: Vec::new(),
+            task: None,
+            parcels: Vec::new(),
+        }
     }
 
     /// Whether rows have to be held back for now.
@@ -47,7 +60,7 @@ impl<P: Protocol> Follower<P> {
     }
 
     fn hello(&mut self) -> Result<Hello, MonitorError> {
-        let mut hello = Hello { fingerprint: self.job.stamp().fingerprint(), ..Hello::default() };
+        let mut hello = Hello { fingerprint: self.job.fingerprint(), ..Hello::default() };
         let mut handed_in = Vec::new();
         if let Stage::Waiting(Some(resumption)) = &self.stage {
             self.inherited = resumption.roster_of(self.worker, self.workers)?;
@@ -78,7 +91,14 @@ impl<P: Protocol> Follower<P> {
     pub(crate) fn obey(&mut self, order: Order<P::Task>, mailbox: &mut Mailbox) -> Response<P::Reply> {
         let outcome = match order {
             Order::Start(start) => self.start(&start).map(|()| Response::Nothing),
-            Order::Work(task) => self.work(task),
+            Order::Work(task) => {
+                self.task = Some(task);
+                self.work()
+            }
+            Order::Parcel(parcel) => {
+                self.parcels.push(parcel);
+                self.work()
+            }
             Order::Save(header) => self.save(&header, mailbox),
             Order::Emit => Ok(Response::Events(mailbox.events.pop_front().unwrap_or_default())),
             Order::Finish => {
@@ -87,6 +107,12 @@ impl<P: Protocol> Follower<P> {
             }
         };
         outcome.unwrap_or_else(|error| Response::Notice(self.fail(error)))
+    }
+
+    /// What it has to send to other followers, each with its worker.
+    pub(crate) fn take_parcels(&mut self) -> Vec<(usize, Order<P::Task>)> {
+        let Stage::Running(host) = &mut self.stage else { return Vec::new() };
+        host.take_parcels().into_iter().map(|(worker, parcel)| (worker, Order::Parcel(parcel.into()))).collect()
     }
 
     /// Stops, and returns the notice that says why.
@@ -107,8 +133,14 @@ impl<P: Protocol> Follower<P> {
         Ok(())
     }
 
-    fn work(&mut self, task: P::Task) -> Result<Response<P::Reply>, MonitorError> {
+    fn work(&mut self) -> Result<Response<P::Reply>, MonitorError> {
         let Stage::Running(host) = &mut self.stage else { return Ok(Response::Nothing) };
+        let Some(task) = self.task.take_if(|task| P::parcels_for(task) <= self.parcels.len()) else {
+            return Ok(Response::Nothing);
+        };
+        for parcel in self.parcels.drain(..P::parcels_for(&task)) {
+            host.receive(&parcel)?;
+        }
         let reply = host.work(task)?;
         Ok(Response::Notice(Notice::CheckIn(host.census().take_news(), reply)))
     }

@@ -8,7 +8,7 @@ use super::ledger::Ledger;
 use super::message::{Hello, Start};
 use super::roles::{HubPast, Protocol};
 use crate::job::{MonitorError, SnapshotError};
-use crate::snapshot::{JobStamp, Past, Resumption, StoredSite, decode, encode, first_difference};
+use crate::snapshot::{Past, Resumption, StoredSite, decode, encode, first_difference};
 
 /// A job that can begin.
 pub(super) struct Begun<P: Protocol> {
@@ -19,7 +19,7 @@ pub(super) struct Begun<P: Protocol> {
 }
 
 /// Fails unless a worker has the driver's own job.
-pub(super) fn check_job(own: &JobStamp, hello: &Hello) -> Result<(), MonitorError> {
+pub(super) fn check_job(own: &impl Protocol, hello: &Hello) -> Result<(), MonitorError> {
     match first_difference(&own.fingerprint(), &hello.fingerprint) {
         Some((setting, values)) => Err(MonitorError::Different { setting, values }),
         None => Ok(()),

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 
 use super::census::News;
 use crate::Tick;
@@ -28,6 +29,8 @@ pub(crate) struct Ledger {
     /// A copy of `rules` that events share, until a part changes.
     published: Option<Arc<[RuleCost]>>,
     sites: HashMap<u64, Listing>,
+    /// For each host, its sites in the order that it told of them.
+    rosters: Vec<Vec<u64>>,
     /// Ranges of ticks that a silent input was assumed to have passed, as far as they are still to be answered.
     assumed: Vec<(Tick, Tick)>,
     /// What is to be emitted when the epoch ends.
@@ -42,6 +45,26 @@ struct Listing {
     home: Option<usize>,
     /// The site was on some worker's roster when this run began.
     was_held: bool,
+}
+
+/// What a coordinator on another worker has to know of the hub's ledger, besides what earlier digests have told it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Digest {
+    now: Tick,
+    origin: Option<Tick>,
+    assumed: Vec<(Tick, Tick)>,
+    /// The sites of earlier runs, and then the new ones of each host's roster.
+    former_sites: Vec<Name>,
+    rosters: Vec<Vec<Name>>,
+}
+
+/// What the digests so far have had.
+#[derive(Default)]
+pub(crate) struct Told {
+    has_begun: bool,
+    /// How much of each host's roster.
+    lengths: Vec<usize>,
+    origin: Option<Tick>,
 }
 
 impl Ledger {
@@ -90,6 +113,12 @@ impl Ledger {
         self.sites.get(&site).map(|listing| &listing.name)
     }
 
+    /// The id of the site that a host has this alias for.
+    #[inline]
+    pub(crate) fn site_of(&self, host: usize, alias: u32) -> Option<u64> {
+        self.rosters.get(host)?.get(alias as usize).copied()
+    }
+
     /// Whether a site may be on a host, which therefore has to hear what is said to it.
     pub(crate) fn may_host(&self, host: usize, site: u64) -> bool {
         self.sites.get(&site).and_then(|listing| listing.home).is_none_or(|home| home == host)
@@ -110,6 +139,7 @@ impl Ledger {
     }
 
     /// Counts transfers between one site and the coordinator on one rule's account.
+    #[inline]
     pub(crate) fn charge_rule(&mut self, rule: usize, messages: u64, bytes: usize) {
         self.add_to_whole(messages, bytes);
         let part = &mut self.rules[rule];
@@ -131,7 +161,9 @@ impl Ledger {
     }
 
     pub(super) fn hear(&mut self, host: usize, news: News, settings: &Settings) -> Result<(), MonitorError> {
+        self.rosters.resize(self.rosters.len().max(host + 1), Vec::new());
         for site in news.sites {
+            self.rosters[host].push(site.id);
             self.enrol(host, site, settings)?;
         }
         self.rows += news.rows;
@@ -175,6 +207,46 @@ impl Ledger {
         self.assumed.retain(|&(_, end)| end > until);
         let rules = self.published.get_or_insert_with(|| self.rules.as_slice().into()).clone();
         self.events.push(Event::Progress { until, cost: self.cost(), rules });
+    }
+
+    /// Whether the coordinators have been told of the job's first row, from which their timers count.
+    pub(in crate::protocol) fn has_told_origin(&self, told: &Told) -> bool {
+        told.has_begun && told.origin == self.origin()
+    }
+
+    /// What has yet to be told, which it then counts as having been.
+    pub(in crate::protocol) fn digest(&self, told: &mut Told) -> Digest {
+        let named = |&id: &u64| Some(Name { id, text: self.name(id)?.clone() });
+        let mut digest =
+            Digest { now: self.now, origin: self.origin(), assumed: self.assumed.clone(), ..Digest::default() };
+        if !told.has_begun {
+            let former = self.sites.iter().filter(|(_, listing)| listing.home.is_none());
+            digest.former_sites = former.filter_map(|(id, _)| named(id)).collect();
+        }
+        for (host, roster) in self.rosters.iter().enumerate() {
+            let known = told.lengths.get(host).copied().unwrap_or(0);
+            digest.rosters.push(roster[known..].iter().filter_map(named).collect());
+        }
+        let lengths = self.rosters.iter().map(Vec::len).collect();
+        *told = Told { has_begun: true, lengths, origin: digest.origin };
+        digest
+    }
+
+    /// For the ledger of a worker that has some of the coordinators.
+    pub(in crate::protocol) fn follow(&mut self, digest: Digest, settings: &Settings) -> Result<(), MonitorError> {
+        self.now = digest.now;
+        self.origin = digest.origin;
+        self.assumed = digest.assumed;
+        for Name { id, text } in digest.former_sites {
+            self.sites.insert(id, Listing { name: text, home: None, was_held: true });
+        }
+        let mut rosters = digest.rosters.into_iter().enumerate();
+        rosters.try_for_each(|(host, sites)| self.hear(host, News { sites, ..News::default() }, settings))
+    }
+
+    /// The bytes that each rule has been charged since this was last asked.
+    pub(in crate::protocol) fn take_bytes(&mut self) -> Vec<u64> {
+        self.rules.iter_mut().map(|part| std::mem::take(&mut part.payload_bytes)).collect()
     }
 
     pub(in crate::protocol) fn store(&self) -> StoredLedger {

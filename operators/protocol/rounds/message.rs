@@ -12,7 +12,7 @@ use crate::job::{Event, MonitorError};
 use crate::snapshot::StoredHub;
 
 /// The version of the wire format, which every order and notice starts with.
-const WIRE_VERSION: u8 = 3;
+const WIRE_VERSION: u8 = 4;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Order<Task> {
@@ -25,6 +25,8 @@ pub(crate) enum Order<Task> {
     /// For worker 0: pass on the hub's next events.
     Emit,
     Finish,
+    /// From another follower: something for a later task.
+    Parcel(ByteBuf),
 }
 
 impl<Task> Order<Task> {

@@ -15,6 +15,6 @@ mod roles;
 pub(crate) use census::Census;
 pub(crate) use driver::Driver;
 pub(crate) use follower::{Follower, Response};
-pub(crate) use ledger::Ledger;
-pub(crate) use message::{Mailbox, Notice, pack, unpack};
+pub(crate) use ledger::{Digest, Ledger, Told};
+pub(crate) use message::{Mailbox, Notice, Order, pack, unpack};
 pub(crate) use roles::{Host, Hub, HubPast, Protocol};

@@ -23,6 +23,16 @@ pub(crate) trait Protocol: Sized + 'static {
 
     fn stamp(&self) -> &JobStamp;
 
+    /// Each setting that all workers must share, with its value.
+    fn fingerprint(&self) -> Vec<(String, String)> {
+        self.stamp().fingerprint()
+    }
+
+    /// How many parcels from other hosts a task has to wait for.
+    fn parcels_for(_task: &Self::Task) -> usize {
+        0
+    }
+
     /// Whether the sites' windows are at the hub, and not at their hosts.
     fn ships_rows(&self) -> bool;
 
@@ -48,6 +58,16 @@ pub(crate) trait Host<Task, Reply> {
 
     fn work(&mut self, task: Task) -> Result<Reply, MonitorError>;
 
+    /// What its last task has left to be sent straight to other hosts, each with its worker.
+    fn take_parcels(&mut self) -> Vec<(usize, Vec<u8>)> {
+        Vec::new()
+    }
+
+    /// Takes another host's parcel, just before the task that waits for it.
+    fn receive(&mut self, _parcel: &[u8]) -> Result<(), MonitorError> {
+        Err(MonitorError::Damaged)
+    }
+
     /// Its sites as the last epoch left them, without any later rows, in order of key and site.
     fn save(&mut self) -> Vec<StoredSite>;
 }
@@ -58,12 +78,22 @@ pub(crate) trait Hub<Task, Reply> {
     fn open(&mut self, ledger: &Ledger, until: Tick);
 
     /// Starts the epoch that follows the last snapshot, if there is anything left to answer, and says whether it did.
-    fn open_last(&mut self, ledger: &Ledger, is_halting: bool) -> bool;
+    /// A halt leaves the last row's tick unanswered, since more of its rows may come.
+    fn open_last(&mut self, ledger: &Ledger, is_halting: bool) -> bool {
+        let Some(last) = ledger.latest().filter(|&last| !is_halting && last >= ledger.now()) else { return false };
+        self.open(ledger, last + 1);
+        true
+    }
+
+    /// Whether a host has any part in the next round.
+    fn involves(&self, _host: usize) -> bool {
+        true
+    }
 
     /// A host's part in the next round.
     fn task(&self, ledger: &Ledger, host: usize) -> Task;
 
-    fn hear(&mut self, ledger: &mut Ledger, reply: Reply) -> Result<(), MonitorError>;
+    fn hear(&mut self, ledger: &mut Ledger, host: usize, reply: Reply) -> Result<(), MonitorError>;
 
     /// Ends a round in which every host has replied. Returns the tick at which the epoch has ended, which may be short
     /// of what was asked, or `None` if it takes another round.
@@ -75,6 +105,11 @@ pub(crate) trait Hub<Task, Reply> {
     /// The windows whose rows the sites have, unless that is just the job's own.
     fn retained(&self) -> Option<Vec<Retained>> {
         None
+    }
+
+    /// Between two epochs: starts a round that fetches what it needs to save, if it lacks any, and says whether it did.
+    fn gather(&mut self, _ledger: &Ledger) -> bool {
+        false
     }
 
     /// Its state between two epochs, less the ledger.

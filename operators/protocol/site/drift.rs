@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 use smallvec::{SmallVec, smallvec};
 
-use crate::geometry::{Exact, Model, ROUNDING, Term};
+use crate::geometry::{ABREAST, Exact, Model, ROUNDING, Term};
 use crate::query::RulePlan;
 use crate::window::{Cursors, Log};
 
@@ -53,6 +53,15 @@ impl Drift {
             *error = if exact.fits_a_double() { 0.0 } else { value.abs() * f64::EPSILON };
         }
         self.is_rough = false;
+    }
+
+    /// Becomes one of several drifts, which are given sum by sum.
+    #[inline(always)]
+    pub(super) fn move_to(&mut self, trail: &[[f64; ABREAST]], turn: usize, errors: &[f64]) {
+        for (value, column) in self.values.iter_mut().zip(trail) {
+            *value = column[turn];
+        }
+        self.errors.copy_from_slice(errors);
     }
 
     pub(super) fn clear(&mut self) {

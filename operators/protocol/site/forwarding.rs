@@ -8,13 +8,13 @@ use std::ops::Range;
 use foldhash::HashMap;
 
 use super::forwarder::Forwarder;
-use super::sorting::sort_by_index;
 use crate::Tick;
 use crate::job::{LINGER, Label, MonitorError, Name};
 use crate::protocol::agenda::Agenda;
 use crate::protocol::rounds::Census;
 use crate::protocol::run::Run;
-use crate::protocol::wire::{Scan, Topic};
+use crate::protocol::sorting::sort_by_index;
+use crate::protocol::wire::{Scan, Sender, Topic};
 use crate::window::{Log, prefetch_one};
 
 /// A key with so many rows waiting is better off with reporters, which stop at their allowance. So no more than these
@@ -32,8 +32,9 @@ pub(super) struct Forwarding {
     /// By slot, and apart from the keys since every row counts itself here.
     waiting_rows: Vec<u32>,
     vacant: Vec<u32>,
-    /// Every site so far, and the index of each.
+    /// Every site so far, with its alias, and the index of each.
     sites: Vec<Name>,
+    aliases: Vec<u32>,
     site_indexes: HashMap<u64, u32>,
     /// The rows from `unseen` on are in no epoch yet. They are in order of tick, up to `sorted`.
     waiting: Log,
@@ -82,6 +83,7 @@ impl Forwarding {
             waiting_rows: Vec::new(),
             vacant: Vec::new(),
             sites: Vec::new(),
+            aliases: Vec::new(),
             site_indexes: HashMap::default(),
             waiting: Log::new(&job.plan, 0),
             unseen: 0,
@@ -122,7 +124,7 @@ impl Forwarding {
         }
         let name = Name::of(site);
         let site = self.sites.len() as u32;
-        census.enrol(&name, &run.job.settings)?;
+        self.aliases.push(census.enrol(&name, &run.job.settings)?);
         self.site_indexes.insert(name.id, site);
         self.sites.push(name);
         Ok(Address { slot, site })
@@ -280,7 +282,7 @@ impl Forwarding {
             });
             let forwarder = &mut key.forwarders[place].1;
             let sent = forwarder.forward(run, &self.waiting, own.iter().map(|&(_, row)| row), encoded);
-            scan.reports.push(self.sites[site as usize].id, encoded);
+            scan.reports.push(Sender::Alias(self.aliases[site as usize]), encoded);
             census.count_shipping(sent.shipping_bytes);
             if sent.joins {
                 scan.key.get_or_insert_with(|| key.name.text.clone());

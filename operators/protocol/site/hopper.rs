@@ -1,7 +1,7 @@
 //! Rows for so many sites that each one's log has left the cache by its next row. They are gathered in one log, and then
 //! handed out site by site.
 
-use super::sorting::sort_by_index;
+use crate::protocol::sorting::sort_by_index;
 use crate::query::Plan;
 use crate::window::Log;
 

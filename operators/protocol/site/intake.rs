@@ -27,8 +27,14 @@ impl SiteTable {
 
         let job = self.run.job.clone();
         let (width, slots) = job.plan.widths();
+        let has_bare_sums =
+            batch.keys.is_none() && batch.weights.is_empty() && width > 0 && slots == 0 && !job.plan.is_summed;
+        let numbered_sites = batch.sites.numbers().filter(|_| has_bare_sums);
         let mut places = Vec::new();
         batch.for_each_chunk(&job.plan, |rows, prepared| {
+            if let Some(sites) = numbered_sites.filter(|_| prepared.kept.is_empty()) {
+                return with_sum_array!(width, append_numbered(self, &sites[rows.clone()], &ticks[rows], prepared));
+            }
             self.find_places(batch, rows.clone(), prepared, &mut places)?;
             if batch.weights.is_empty() {
                 with_sum_array!(width, append(self, &places, &ticks[rows], prepared, slots));
@@ -50,15 +56,8 @@ impl SiteTable {
         places.clear();
         places.resize(rows.len(), None);
         let kept = rows.zip(places).enumerate().filter(|&(index, _)| prepared.keeps(index)).map(|(_, row)| row);
-        // The commonest case gets a loop of its own, with no branch on the kind of label.
-        if let (Some(sites), None) = (batch.sites.numbers(), &batch.keys) {
-            for (row, place) in kept {
-                *place = Some(self.place(None::<&u64>, &sites[row])?);
-            }
-        } else {
-            for (row, place) in kept {
-                *place = Some(self.place(batch.key(row).as_ref(), &batch.sites.get(row))?);
-            }
+        for (row, place) in kept {
+            *place = Some(self.place(batch.key(row).as_ref(), &batch.sites.get(row))?);
         }
         Ok(())
     }
@@ -115,4 +114,28 @@ fn append(
             log.push_items(&rows.items[index * slots..][..slots], 1);
         }
     }
+}
+
+/// The same in one pass, for rows that have numbered sites and nothing but sums, and that are all kept.
+#[inline(never)]
+fn append_numbered(
+    shape: impl SumArray,
+    table: &mut SiteTable,
+    sites: &[u64],
+    ticks: &[Tick],
+    rows: &Prepared,
+) -> Result<(), MonitorError> {
+    let is_whole = rows.is_whole;
+    for ((&site, &tick), terms) in sites.iter().zip(ticks).zip(rows.terms.chunks_exact(shape.as_ref().len())) {
+        let log = match table.recent_log(site) {
+            Some(log) => log,
+            None => {
+                let place = table.place(None::<&u64>, &site)?;
+                table.log_for_row(place)
+            }
+        };
+        log.is_whole &= is_whole;
+        log.push_sums(tick, terms);
+    }
+    Ok(())
 }

@@ -22,7 +22,6 @@ mod reporter;
 mod scanner;
 mod shipping;
 mod slide;
-mod sorting;
 mod state;
 mod store;
 mod table;

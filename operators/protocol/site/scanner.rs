@@ -160,7 +160,7 @@ fn scan(table: &mut SiteTable, topic: Topic, until: Tick, replies: Vec<Vec<u8>>)
             scan.key = Some(state.key.text.clone());
         }
         if !outbox.bytes.is_empty() {
-            scan.reports.push(state.site.id, &outbox.bytes);
+            scan.reports.push(state.sender, &outbox.bytes);
         }
     }
     if let Some(given) = given.filter(|given| given.runs_down) {

@@ -7,17 +7,19 @@ use multiversion::multiversion;
 
 use super::drift::{Drift, MARGIN, Pace, roughness};
 use crate::Tick;
-use crate::geometry::{ABREAST, Ruler, Term, greatest, least};
+use crate::geometry::{ABREAST, Gauge, Ruler, Term, greatest, least};
 use crate::synopses::Window;
 use crate::window::{Cursor, Log, Rows, SumArray, with_sum_array};
 
 /// A shorter stride would not pay for its test, and a longer one wastes too much when it fails.
-const SHORTEST_STRIDE: usize = 16;
+const SHORTEST_STRIDE: usize = 48;
 const LONGEST_STRIDE: usize = 256;
 /// How many ticks are tested one by one once the shortest stride has failed.
-const SINGLE_STEPS: usize = 32;
+const SINGLE_STEPS: usize = 96;
 /// Whole numbers add exactly while every partial sum is below this, which is about half of 2^53.
 const EXACT_BELOW: f64 = 4e15;
+/// The part of a share that a run of steps leaves for rounding. That is seldom too little, and seldom stops one early.
+const DOUBT: f64 = 1e-5;
 
 /// Where to slide, and in which share of which zone.
 pub(super) struct Course<'a> {
@@ -74,6 +76,9 @@ fn slide_in<A: SumArray>(mut rough: A, drift: &mut Drift, course: &Course, windo
         if drift.pace.single_steps == 0 && !stride(&rough, drift, course, &mut at) {
             break false;
         }
+        if step_swaps(&rough, drift, course, &mut at) {
+            break true;
+        }
         if let Some(may_be_outside) = step(&rough, drift, course, &mut at) {
             break may_be_outside;
         }
@@ -106,19 +111,11 @@ fn step<A: SumArray>(rough: &A, drift: &mut Drift, course: &Course, at: &mut Pos
             return Some(false);
         }
 
-        let additions = positions[count - 1].changes_since(at) as f64 + 1.0;
-        let mut errors = rough.load(&drift.errors);
-        for j in 0..width {
-            errors.as_mut()[j] += course.rounding(rough.as_ref()[j], additions, sizes.as_ref()[j]);
-        }
-        let holds = course.ruler.holds_each(trail, errors.as_ref(), sizes.as_ref(), MARGIN, course.share);
-        let outside = holds[..count].iter().position(|holds| !holds);
-
+        let errors = course.errors_after(rough, drift, positions[count - 1].changes_since(at), &sizes);
+        let room = course.ruler.room(course.share, course.ruler.doubt(errors.as_ref(), sizes.as_ref(), MARGIN));
+        let outside = course.ruler.first_outside(trail, room).filter(|&turn| turn < count);
         let last = outside.unwrap_or(count - 1);
-        for (value, column) in drift.values.iter_mut().zip(&*trail) {
-            *value = column[last];
-        }
-        drift.errors.copy_from_slice(errors.as_ref());
+        drift.move_to(trail, last, errors.as_ref());
         *at = positions[last];
         if outside.is_some() || count < ABREAST {
             return Some(outside.is_some());
@@ -158,6 +155,64 @@ fn lay_trail<A: SumArray>(
         count += 1;
     }
     count
+}
+
+/// The short cut of [`step`], for as long as one row comes and one goes at each tick. It allows for some rounding
+/// throughout, and takes no step at all if there turns out to be more. Returns whether it stopped as the drift may be outside.
+#[inline(always)]
+fn step_swaps<A: SumArray>(rough: &A, drift: &mut Drift, course: &Course, at: &mut Position) -> bool {
+    let width = rough.as_ref().len();
+    let mut trail = rough.trail();
+    let trail = &mut trail.as_mut()[..width];
+    let allowed = Gauge { along: DOUBT * course.share, across: DOUBT * course.share };
+    let room = course.ruler.room(course.share, allowed);
+    let mut values = rough.load(&drift.values);
+    let mut sizes = values.clone();
+    sizes.update(values.as_ref(), |_, value| value.abs());
+    let mut taken = 0;
+    let mut outside = None;
+    while outside.is_none() && taken < drift.pace.single_steps && course.swaps_abreast(at, taken) {
+        lay_swaps(course, [at.departed + taken, at.arrived + taken], trail, &mut values, &mut sizes);
+        outside = course.ruler.first_outside(trail, room);
+        taken += outside.map_or(ABREAST, |turn| turn + 1);
+    }
+    if taken == 0 {
+        return false;
+    }
+
+    let errors = course.errors_after(rough, drift, 2 * taken, &sizes);
+    let doubt = course.ruler.doubt(errors.as_ref(), sizes.as_ref(), MARGIN);
+    if doubt.along > allowed.along || doubt.across > allowed.across {
+        return false;
+    }
+    drift.move_to(trail, outside.unwrap_or(ABREAST - 1), errors.as_ref());
+    drift.pace.single_steps = drift.pace.single_steps.saturating_sub(taken);
+    let tick = Some(course.log.ticks()[at.arrived + taken - 1]);
+    *at = Position { departed: at.departed + taken, arrived: at.arrived + taken, tick };
+    outside.is_some()
+}
+
+/// As [`lay_trail`], for the rows that leave and arrive from these places on.
+#[inline(always)]
+fn lay_swaps<A: SumArray>(
+    course: &Course,
+    [departed, arrived]: [usize; 2],
+    trail: &mut [[f64; ABREAST]],
+    values: &mut A,
+    sizes: &mut A,
+) {
+    let width = trail.len();
+    let new = course.log.rows_at(arrived..arrived + ABREAST, course.offset);
+    let old = course.log.rows_at(departed..departed + ABREAST, course.offset);
+    for ((turn, new), old) in (0..ABREAST).zip(new.columns(0, width)).zip(old.columns(0, width)) {
+        values.update(new, |sum, term| sum + term);
+        values.update(old, |sum, term| sum - term);
+        sizes.update(new, |size, term| size + term.abs());
+        sizes.update(old, |size, term| size + term.abs());
+        for (column, &value) in trail.iter_mut().zip(values.as_ref()) {
+            column[turn] = value;
+        }
+    }
 }
 
 /// Takes strides until even the shortest fails. Returns false if it came to the course's end first.
@@ -226,6 +281,24 @@ impl Course<'_> {
         }
         at.tick = Some(tick);
         true
+    }
+
+    /// Whether, so many rows on from a full window of rows, each of the next ticks on the course has just one.
+    #[inline(always)]
+    fn swaps_abreast(&self, at: &Position, rows: usize) -> bool {
+        let Some(ticks) = self.log.ticks()[at.arrived + rows..].first_chunk::<{ ABREAST + 1 }>() else { return false };
+        let are_distinct = (0..ABREAST).fold(true, |all, turn| all & (ticks[turn] != ticks[turn + 1]));
+        (at.arrived - at.departed) as u64 == self.most_rows() && are_distinct && ticks[ABREAST - 1] < self.until
+    }
+
+    /// A drift's errors once so many more rows have come or gone, with no partial sum above `sizes`.
+    #[inline(always)]
+    fn errors_after<A: SumArray>(&self, rough: &A, drift: &Drift, changes: usize, sizes: &A) -> A {
+        let mut errors = rough.load(&drift.errors);
+        for ((error, &roughness), &size) in errors.as_mut().iter_mut().zip(rough.as_ref()).zip(sizes.as_ref()) {
+            *error += self.rounding(roughness, changes as f64 + 1.0, size);
+        }
+        errors
     }
 
     /// How much so many additions can lose, if no partial sum is above `size`.

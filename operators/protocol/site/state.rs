@@ -10,7 +10,7 @@ use crate::Tick;
 use crate::geometry::Change;
 use crate::job::{MonitorError, Name};
 use crate::protocol::run::Run;
-use crate::protocol::wire::Command;
+use crate::protocol::wire::{Command, Sender};
 use crate::synopses::SynopsisError;
 use crate::window::{Counters, Log, Waves};
 
@@ -18,6 +18,8 @@ use crate::window::{Counters, Log, Waves};
 pub(crate) struct SiteState {
     pub(crate) site: Name,
     pub(crate) key: Name,
+    /// How its reports name it.
+    pub(super) sender: Sender,
     pub(crate) log: Log,
     /// In a job with a step: what rows go through on their way to the log.
     pub(super) panes: Option<Box<Panes>>,
@@ -79,6 +81,7 @@ impl SiteState {
     /// All the rows of the log belong to epochs that have ended.
     pub(super) fn new(run: &Run, site: Name, key: Name, log: Log, bundles: Vec<BundleState>) -> Self {
         Self {
+            sender: Sender::Id(site.id),
             site,
             key,
             unseen: log.held().end,

@@ -11,7 +11,7 @@ use crate::Tick;
 use crate::job::{LINGER, Label, MonitorError, Name, Resource, SnapshotError};
 use crate::protocol::rounds::Census;
 use crate::protocol::run::Run;
-use crate::protocol::wire::Allowance;
+use crate::protocol::wire::{Allowance, Sender};
 use crate::snapshot::StoredSite;
 use crate::window::Log;
 
@@ -191,8 +191,12 @@ impl SiteTable {
         Ok(place)
     }
 
-    pub(super) fn insert(&mut self, state: SiteState) -> Result<usize, MonitorError> {
-        self.census.enrol(&state.site, &self.run.job.settings)?;
+    pub(super) fn insert(&mut self, mut state: SiteState) -> Result<usize, MonitorError> {
+        let alias = self.census.enrol(&state.site, &self.run.job.settings)?;
+        // Where rows are shipped, the sites that report are the hub's own, and no host's.
+        if !self.run.job.conduct.ships_rows {
+            state.sender = Sender::Alias(alias);
+        }
         let place = self.vacant.pop().unwrap_or(self.states.len());
         self.places.insert((state.key.id, state.site.id), place);
         self.groups.entry(state.key.id).or_default().places.push(place);

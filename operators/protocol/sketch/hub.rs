@@ -150,7 +150,7 @@ impl Hub<Round, Returns> for SketchHub {
         self.round.clone()
     }
 
-    fn hear(&mut self, _ledger: &mut Ledger, returns: Returns) -> Result<(), MonitorError> {
+    fn hear(&mut self, _ledger: &mut Ledger, _host: usize, returns: Returns) -> Result<(), MonitorError> {
         self.first_row = self.first_row.into_iter().chain(returns.first_arrived).min();
         self.last_row = self.last_row.max(returns.last_taken);
         self.digests.extend(returns.digests);

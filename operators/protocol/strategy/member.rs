@@ -19,6 +19,9 @@ pub(crate) struct Member {
     /// Its encoded share of the zones, or `None` while it ships its rows or reports every change.
     pub(crate) share: Option<u16>,
     pub(crate) ships: bool,
+    /// The place at which its stand-in was last found. It only saves a search.
+    #[serde(skip)]
+    pub(crate) stand_in: usize,
     /// How many rows its messages have accounted for.
     rows: u64,
     /// For the first so many parts.
@@ -30,7 +33,7 @@ pub(crate) struct Member {
 }
 
 /// How a site has moved each sum, and then each statistic, since a part's last answer. Empty if it has not reported.
-pub(crate) type Moved = SmallVec<[f64; 3]>;
+type Moved = SmallVec<[f64; 3]>;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct MemberPart {
@@ -47,6 +50,15 @@ impl Member {
         self.reports += 1.0;
     }
 
+    /// The same for one shipped row.
+    #[inline]
+    pub(super) fn hear_row(&mut self, tick: Tick) {
+        self.last_heard = tick;
+        self.ships = true;
+        self.rows += 1;
+        self.reports += 1.0;
+    }
+
     #[inline]
     fn part(&mut self, part: usize) -> &mut MemberPart {
         if self.parts.len() <= part {
@@ -55,11 +67,13 @@ impl Member {
         &mut self.parts[part]
     }
 
+    #[inline]
     pub(crate) fn moved(&mut self, part: usize) -> &mut Moved {
         &mut self.part(part).moved
     }
 
     /// How many rows it has had since this was last asked for a part.
+    #[inline]
     pub(super) fn take_rows(&mut self, part: usize) -> u64 {
         let rows = self.rows;
         rows - std::mem::replace(&mut self.part(part).rows, rows)

@@ -11,8 +11,8 @@ mod policy;
 
 pub(crate) use auto::{BYTES_PERCENT, ROWS_WORTH_A_VECTOR};
 pub(crate) use estimate::{Estimates, Scratch};
-pub(crate) use member::{Member, Members, Moved};
-pub(crate) use policy::{Case, Conduct, Heard, Policy, Spread};
+pub(crate) use member::{Member, Members};
+pub(crate) use policy::{Case, Conduct, Heard, Policy, Receipt, Spread};
 
 use self::auto::Auto;
 use self::central::Central;

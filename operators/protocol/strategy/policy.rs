@@ -24,6 +24,12 @@ pub(crate) trait Policy {
     /// Learns from a report whose change has been applied, and may take what is left in it.
     fn hear(&mut self, _settings: &Settings, _heard: Heard) {}
 
+    /// The same for a shipped row of a bundle of one part, which it also tells the member of. It returns false, having
+    /// done nothing, if it needs to know the change.
+    fn hear_row(&mut self, _settings: &Settings, _member: &mut Member, _receipt: Receipt) -> bool {
+        false
+    }
+
     /// Sets each goal's span over every vector that the sites' silence allows, or fails with the broadcast that is needed
     /// first. This is what makes every answer right: each span must be proved, and must meet its goal.
     fn establish(&mut self, case: &mut Case, spans: &mut [Span]) -> Result<(), Command>;
@@ -115,4 +121,39 @@ pub(crate) struct Heard<'a> {
     pub(crate) bytes: usize,
     /// How many members there are, now that it has been heard.
     pub(crate) sites: usize,
+}
+
+/// What a message has to do with the accounts.
+#[derive(Clone, Copy)]
+pub(crate) struct Receipt {
+    pub(super) tick: Tick,
+    pub(super) rows: u64,
+    /// That of a report. Shipped rows have none.
+    pub(super) credit: Option<i64>,
+    /// The site may have been unknown.
+    pub(super) is_new: bool,
+    pub(super) has_handover: bool,
+    /// As in [`Heard`].
+    pub(super) bytes: usize,
+    pub(super) sites: usize,
+}
+
+impl Receipt {
+    pub(super) fn of(&Heard { ref report, is_shipped, bytes, sites, .. }: &Heard) -> Self {
+        Self {
+            tick: report.tick,
+            rows: report.rows,
+            credit: (!is_shipped).then_some(report.credit),
+            is_new: report.presence.is_new(),
+            has_handover: report.handover.is_some(),
+            bytes,
+            sites,
+        }
+    }
+
+    /// For one row, from one of so many members.
+    #[inline]
+    pub(crate) fn of_a_row(tick: Tick, bytes: usize, sites: usize) -> Self {
+        Self { tick, rows: 1, credit: None, is_new: false, has_handover: false, bytes, sites }
+    }
 }

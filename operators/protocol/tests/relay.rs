@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rand::RngExt;
 
-use crate::protocol::{Fed, GroupJob, Simulator};
+use crate::protocol::{Fed, GroupJob, Simulator, SpreadJob};
 use crate::snapshot::Part;
 use crate::testing::{Reading, Rng, Stream};
 use crate::{Answer, Batch, Cost, Monitor, Resume, Snapshot, Tick};
@@ -51,9 +51,11 @@ impl<'a> Relay<'a> {
         let monitor = if self.parts.is_empty() { monitor.clone() } else { monitor.resume_with(resume).unwrap() };
         let rows = self.stream.batch(&monitor, rows).filter(|tick, _| tick >= self.now);
         self.now = until;
-        match GroupJob::of(&monitor.job) {
-            Some(job) => self.simulate(&job, &monitor, &rows, rng),
-            None => self.simulate(&monitor.job, &monitor, &rows, rng),
+        let workers = rng.random_range(1..4);
+        match (GroupJob::of(&monitor.job), SpreadJob::of(&monitor.job, workers)) {
+            (Some(job), _) => self.simulate(&job, &monitor, &rows, workers),
+            (_, Some(job)) => self.simulate(&job, &monitor, &rows, workers),
+            (None, None) => self.simulate(&monitor.job, &monitor, &rows, workers),
         }
     }
 
@@ -73,8 +75,8 @@ impl<'a> Relay<'a> {
         self
     }
 
-    fn simulate<P: Fed>(&mut self, job: &Arc<P>, monitor: &Monitor, rows: &Batch, rng: &mut Rng) {
-        let mut simulator = Simulator::new(job, monitor.resumption.as_deref(), rng.random_range(1..4)).unwrap();
+    fn simulate<P: Fed>(&mut self, job: &Arc<P>, monitor: &Monitor, rows: &Batch, workers: usize) {
+        let mut simulator = Simulator::new(job, monitor.resumption.as_deref(), workers).unwrap();
         simulator.feed(rows);
         simulator.advance(self.now).unwrap();
         self.parts = simulator.save().unwrap();

@@ -9,6 +9,13 @@ fn low_bits(value: u64, count: u32) -> u64 {
     value & !u64::MAX.checked_shl(count).unwrap_or(0)
 }
 
+/// The exponential Golomb code of a value below 2^32, in so many low bits.
+#[inline(always)]
+fn small_code(value: u64) -> (u64, u32) {
+    let length = (value + 1).ilog2();
+    ((2 * value + 3) << length, 2 * length + 1)
+}
+
 pub(in crate::protocol) struct Writer<'a> {
     bytes: &'a mut Vec<u8>,
     /// The low `count` bits, fewer than 64, have yet to be appended.
@@ -60,8 +67,8 @@ impl<'a> Writer<'a> {
         if value >= u32::MAX.into() {
             return self.large(value);
         }
-        let length = (value + 1).ilog2();
-        self.bits((2 * value + 3) << length, 2 * length + 1);
+        let (code, count) = small_code(value);
+        self.bits(code, count);
     }
 
     /// The same code, where it is too long for one word.
@@ -85,8 +92,14 @@ impl<'a> Writer<'a> {
     #[inline(always)]
     pub(in crate::protocol) fn wide(&mut self, value: u64) {
         let length = 64 - value.leading_zeros();
-        self.small(length.into());
-        self.bits(value, length.saturating_sub(1));
+        let (head, head_bits) = small_code(length.into());
+        let tail_bits = length.saturating_sub(1);
+        if head_bits + tail_bits <= 64 {
+            self.bits(low_bits(head, head_bits) | value << head_bits, head_bits + tail_bits);
+        } else {
+            self.bits(head, head_bits);
+            self.bits(value, tail_bits);
+        }
     }
 
     /// For spans of time, which tend to be round in decimal.
@@ -151,6 +164,33 @@ pub(in crate::protocol) fn unzigzag(code: u64) -> i64 {
     (code >> 1) as i64 ^ -((code & 1) as i64)
 }
 
+/// The bits of one load, read with no checks. What it gives means nothing once more than [`PEEKED_BITS`] are used.
+pub(super) struct Word {
+    bits: u64,
+    used: u32,
+}
+
+impl Word {
+    #[inline(always)]
+    pub(super) fn bits(&mut self, count: u32) -> u64 {
+        let value = self.bits & 1u64.wrapping_shl(count).wrapping_sub(1);
+        self.bits = self.bits.wrapping_shr(count);
+        self.used += count;
+        value
+    }
+
+    /// As [`Reader::wide`].
+    #[inline(always)]
+    pub(super) fn wide(&mut self) -> u64 {
+        let zeros = self.bits.trailing_zeros();
+        let length_and_one = 1u64.wrapping_shl(zeros) | self.bits(2 * zeros + 1).wrapping_shr(zeros + 1);
+        match (length_and_one.min(u8::MAX.into()) as u32).checked_sub(2) {
+            Some(tail) => 1u64.wrapping_shl(tail) | self.bits(tail),
+            None => 0,
+        }
+    }
+}
+
 pub(in crate::protocol) struct Reader<'a> {
     bytes: &'a [u8],
     /// In bits, and never past the end.
@@ -167,6 +207,14 @@ impl<'a> Reader<'a> {
     #[inline(always)]
     pub(in crate::protocol) fn rest(&self) -> &'a [u8] {
         &self.bytes[self.position.div_ceil(8)..]
+    }
+
+    /// Reads some codes from one load. `None`, with nothing read, if `read` declines or they are not all in that.
+    #[inline(always)]
+    pub(super) fn at_once<T>(&mut self, read: impl FnOnce(&mut Word) -> Option<T>) -> Option<T> {
+        let mut word = Word { bits: self.peek(), used: 0 };
+        let value = read(&mut word).filter(|_| word.used <= PEEKED_BITS)?;
+        self.skip(word.used).map(|()| value)
     }
 
     /// The next [`PEEKED_BITS`] at least, with zeros for those past the end.
@@ -253,6 +301,9 @@ impl<'a> Reader<'a> {
 
     #[inline(always)]
     pub(in crate::protocol) fn round(&mut self) -> Option<u64> {
+        if let Some(value) = self.at_once(|word| (word.bits(1) == 1).then(|| word.wide())) {
+            return Some(value);
+        }
         let zeros = self.small()?;
         (0..zeros.min(u64::BITS.into())).try_fold(self.wide()?, |value, _| value.checked_mul(1000))
     }

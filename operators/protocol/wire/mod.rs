@@ -14,7 +14,7 @@ pub(crate) use command::{Command, SHARE_BYTES, Synchronization, decode_share, en
 pub(crate) use record::is_row;
 pub(crate) use report::{CREDIT_UNIT, Handover, Presence, Report, Scatter, Section, Sections};
 pub(crate) use row::{Arrival, RowFormat, RowSize};
-pub(crate) use task::{Allowance, Broadcast, Directive, Reply, Scan, Shipment, Task, Topic};
+pub(crate) use task::{Allowance, Broadcast, Directive, Reply, Scan, Sender, Shipment, Task, Topic};
 pub(crate) use vector::change_bytes;
 pub(super) use vector::{read_exact, write_exact};
 

@@ -44,6 +44,8 @@ pub(crate) struct RowFormat {
     counts: Vec<usize>,
     values: Vec<usize>,
     slots: usize,
+    /// A row has a count and one value, and nothing else.
+    has_lone_values: bool,
     /// A row's tick matters even once it is past.
     is_timed: bool,
     /// The rows are those of panes, which have either terms, or items and their count.
@@ -96,6 +98,7 @@ impl RowFormat {
         Self {
             counts: places_of(|field| matches!(field, Field::Count)),
             values: places_of(|field| matches!(field, Field::Value)),
+            has_lone_values: matches!(fields[..], [Field::Count, Field::Value]) && plan.widths().1 == 0,
             fields,
             slots: plan.widths().1,
             is_timed: settings.horizon.is_timed,
@@ -130,7 +133,27 @@ impl RowFormat {
     }
 
     /// Appends one of a log's rows.
+    #[inline]
     pub(crate) fn encode(&self, log: &Log, row: u64, arrival: Arrival, bytes: &mut Vec<u8>) {
+        match self.lone_value(log, row).filter(|_| arrival.previous.is_some()) {
+            Some(value) => encode_lone_value(arrival.gap(), value, bytes),
+            None => self.encode_any(log, row, arrival, bytes),
+        }
+    }
+
+    /// The commonest row is one copy of one value. It has short cuts, which skip the loops over its cells.
+    #[inline(always)]
+    fn lone_value(&self, log: &Log, row: u64) -> Option<f64> {
+        if self.has_lone_values
+            && let [1.0, value] = *log.terms(row)
+        {
+            Some(value)
+        } else {
+            None
+        }
+    }
+
+    pub(super) fn encode_any(&self, log: &Log, row: u64, arrival: Arrival, bytes: &mut Vec<u8>) {
         let out = &mut Writer::new(bytes);
         let weight = self.weight(log, row);
         let kind = arrival.kind(weight);
@@ -145,7 +168,14 @@ impl RowFormat {
     }
 
     /// Adds the first row of `bytes` to a log, and moves past it. `previous` is the tick of what its site sent last.
+    #[inline]
     pub(crate) fn decode(&self, previous: Option<Tick>, bytes: &mut &[u8], log: &mut Log) -> Option<Arrival> {
+        let lone =
+            previous.filter(|_| self.has_lone_values).and_then(|previous| decode_lone_value(previous, bytes, log));
+        lone.or_else(|| self.decode_any(previous, bytes, log))
+    }
+
+    pub(super) fn decode_any(&self, previous: Option<Tick>, bytes: &mut &[u8], log: &mut Log) -> Option<Arrival> {
         let from = &mut Reader::new(bytes);
         let mut is_dated = false;
         let mut weight = 1;
@@ -169,8 +199,10 @@ impl RowFormat {
     /// What [`Self::encode`] gives for a row, and what it adds to [`Self::write_window`], without doing either.
     #[inline]
     pub(crate) fn size(&self, log: &Log, row: u64, arrival: Arrival) -> RowSize {
-        let cells = self.cell_bits(log, row);
-        let weight = self.weight(log, row);
+        let (cells, weight) = match self.lone_value(log, row) {
+            Some(value) => (1 + value_bits(value), 1),
+            None => (self.cell_bits(log, row), self.weight(log, row)),
+        };
         let kind = arrival.kind(weight);
         let mut head = u64::from(kind.code().1);
         if kind == Kind::WeightedRow {
@@ -296,6 +328,28 @@ impl RowFormat {
         }
         Some(())
     }
+}
+
+fn encode_lone_value(gap: u64, value: f64, bytes: &mut Vec<u8>) {
+    let out = &mut Writer::new(bytes);
+    Kind::Row.write(out);
+    out.round(gap);
+    out.flag(true);
+    write_double(out, value);
+}
+
+/// `None`, with nothing done, for any other row.
+#[inline(always)]
+fn decode_lone_value(previous: Tick, bytes: &mut &[u8], log: &mut Log) -> Option<Arrival> {
+    let from = &mut Reader::new(bytes);
+    Kind::read(from).filter(|&kind| kind == Kind::Row)?;
+    let tick = from.round()?.checked_add(previous)?;
+    from.flag().filter(|&is_counted| is_counted)?;
+    let value = read_double(from)?;
+    log.is_whole &= are_small_integers(&[value]);
+    log.push_sums(tick, &[1.0, value]);
+    *bytes = from.rest();
+    Some(Arrival { tick, previous: Some(previous) })
 }
 
 /// As `smallvec!`, which goes item by item.

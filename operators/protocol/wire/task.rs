@@ -12,7 +12,7 @@ use crate::Tick;
 use crate::job::Name;
 
 /// What a site and a length take before its reports.
-const MOST_FRAMING_BYTES: usize = 24;
+const MOST_FRAMING_BYTES: usize = 32;
 
 /// One run of the protocol.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -29,6 +29,25 @@ pub(crate) enum Task {
     Open { until: Tick },
     /// Go back on some topics, and scan on from there.
     Continue(Vec<Directive>),
+}
+
+impl Task {
+    /// The next round of an epoch, which is its first if there are no directives. A host hears only of the sites that it
+    /// may have, and gets no command that is for none of them.
+    pub(crate) fn for_host(until: Tick, directives: &[Directive], may_have: impl Fn(u64) -> bool) -> Self {
+        if directives.is_empty() {
+            return Self::Open { until };
+        }
+        let narrowed = |broadcast: &Broadcast| {
+            let sites: Vec<_> = broadcast.sites.iter().copied().filter(|&(site, _)| may_have(site)).collect();
+            (!sites.is_empty()).then(|| Broadcast { body: broadcast.body.clone(), sites, polls: broadcast.polls })
+        };
+        let own = |directive: &Directive| Directive {
+            broadcast: directive.broadcast.as_ref().and_then(narrowed),
+            ..*directive
+        };
+        Self::Continue(directives.iter().map(own).collect())
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -86,13 +105,24 @@ pub(crate) struct Scan {
     /// The key's text, if a site joins. Like all that addresses a message, it is no part of the payload.
     pub(crate) key: Option<Arc<str>>,
     pub(crate) reports: Reports,
+    /// The host that it is from, whose aliases it has. The hub fills this in.
+    #[serde(skip)]
+    pub(crate) host: usize,
 }
 
 impl Scan {
     /// It has nothing to say yet.
     pub(crate) fn new(topic: Topic) -> Self {
-        Self { topic, stopped: None, key: None, reports: Reports::default() }
+        Self { topic, stopped: None, key: None, reports: Reports::default(), host: 0 }
     }
+}
+
+/// How a scan names a site.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Sender {
+    /// By its place among the sites that its host has told of. An id is a hash, and longer than most reports.
+    Alias(u32),
+    Id(u64),
 }
 
 /// For each of some sites, its encoded reports and rows one after another. All are in one allocation.
@@ -109,28 +139,39 @@ impl Reports {
         self.0.reserve(MOST_FRAMING_BYTES + bytes);
     }
 
-    pub(crate) fn push(&mut self, site: u64, encoded: &[u8]) {
+    pub(crate) fn push(&mut self, sender: Sender, encoded: &[u8]) {
         self.reserve(encoded.len());
-        self.0.extend(site.to_le_bytes());
-        Writer::new(&mut self.0).small(encoded.len() as u64);
+        let mut head = Writer::new(&mut self.0);
+        match sender {
+            Sender::Alias(alias) => head.small(u64::from(alias) + 1),
+            Sender::Id(id) => {
+                head.small(0);
+                head.bits(id, 64);
+            }
+        }
+        head.small(encoded.len() as u64);
+        drop(head);
         self.0.extend_from_slice(encoded);
     }
 
     /// Ends with a `None` if it is damaged.
-    pub(crate) fn iter(&self) -> impl Iterator<Item = Option<(u64, &[u8])>> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = Option<(Sender, &[u8])>> {
         let mut rest = &self.0[..];
         std::iter::from_fn(move || (!rest.is_empty()).then(|| split_site(&mut rest)))
     }
 }
 
 /// Takes the first site and its reports from some bytes, or all of them if it cannot.
-fn split_site<'a>(bytes: &mut &'a [u8]) -> Option<(u64, &'a [u8])> {
-    let (&site, framed) = std::mem::take(bytes).split_first_chunk()?;
-    let from = &mut Reader::new(framed);
+fn split_site<'a>(bytes: &mut &'a [u8]) -> Option<(Sender, &'a [u8])> {
+    let from = &mut Reader::new(std::mem::take(bytes));
+    let sender = match from.small()?.checked_sub(1) {
+        Some(alias) => Sender::Alias(alias.try_into().ok()?),
+        None => Sender::Id(from.bits(64)?),
+    };
     let length = from.length()?;
     let (encoded, rest) = from.rest().split_at_checked(length)?;
     *bytes = rest;
-    Some((u64::from_le_bytes(site), encoded))
+    Some((sender, encoded))
 }
 
 /// A site's encoded rows.

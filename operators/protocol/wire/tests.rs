@@ -169,6 +169,30 @@ fn rows_come_back_as_they_were_sent_in_the_size_that_is_foretold() {
 }
 
 #[test]
+fn a_lone_value_is_sent_just_as_any_other_row() {
+    let (job, _) = job(&["avg(x) > 0"], Window::All);
+    let format = &job.format;
+    for mut rng in seeded(20) {
+        let sent = rows(&mut rng, &job, 50, &[1, 1, 1, -1]);
+        let [mut quick_log, mut plain_log] = [format.empty_log(), format.empty_log()];
+        let mut last_row = None;
+        for row in sent.held() {
+            let arrival = format.first_arrival(sent.tick(row), last_row);
+            let [mut quick, mut plain] = [Vec::new(), Vec::new()];
+            format.encode(&sent, row, arrival, &mut quick);
+            format.encode_any(&sent, row, arrival, &mut plain);
+            assert_eq!(quick, plain);
+            assert_eq!(format.size(&sent, row, arrival).bytes, plain.len() as u64);
+
+            assert_eq!(format.decode(last_row, &mut &quick[..], &mut quick_log), Some(arrival));
+            assert_eq!(format.decode_any(last_row, &mut &plain[..], &mut plain_log), Some(arrival));
+            assert_eq!(quick_log, plain_log);
+            last_row = Some(arrival.tick);
+        }
+    }
+}
+
+#[test]
 fn a_window_takes_no_more_than_its_rows_hold_back_for_it() {
     for (mut rng, window) in seeded(20).zip([Window::Span(1 << 50), Window::Rows(99)].into_iter().cycle()) {
         let (job, _) = job(&["corr(x, y) > entropy(x + 1)"], window);

@@ -40,19 +40,30 @@ fn write_whole(out: &mut Writer, whole: i64) {
 
 #[inline]
 pub(in crate::protocol) fn read_exact(from: &mut Reader) -> Option<Exact> {
-    if !from.flag()? {
-        return Some(Exact::default());
-    }
-    if from.flag()? { read_whole(from).map(Exact::from) } else { read_parts(from) }
+    read_short_whole(from).map(Exact::from).or_else(|| read_long_exact(from))
 }
 
 /// The same, rounded.
 #[inline(always)]
 pub(super) fn read_double(from: &mut Reader) -> Option<f64> {
+    read_short_whole(from).or_else(|| read_long_exact(from).map(|sum| sum.value()))
+}
+
+/// The short cut for the commonest numbers. It reads nothing of any other.
+#[inline(always)]
+fn read_short_whole(from: &mut Reader) -> Option<f64> {
+    from.at_once(|word| {
+        let head = word.bits(3);
+        let size = (word.wide() as i64).wrapping_add(1);
+        (head & 0b11 == 0b11).then_some(if head & 0b100 == 0 { size } else { size.wrapping_neg() } as f64)
+    })
+}
+
+fn read_long_exact(from: &mut Reader) -> Option<Exact> {
     if !from.flag()? {
-        return Some(0.0);
+        return Some(Exact::default());
     }
-    if from.flag()? { read_whole(from) } else { read_parts(from).map(|sum| sum.value()) }
+    if from.flag()? { read_whole(from).map(Exact::from) } else { read_parts(from) }
 }
 
 fn read_parts(from: &mut Reader) -> Option<Exact> {

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use multiversion::multiversion;
 use smallvec::SmallVec;
 
 use super::step::{Program, Register, Step};
 use crate::geometry::{Node, Relation, and, finite_or_null};
 use crate::query::datum::{Datum, Datums};
 use crate::query::kernel::{Compute, Kernel, Operands, Output};
-use crate::query::scalars::patterns::{has_word, like, lower_into, words};
+use crate::query::scalars::patterns::{for_each_lowered_word, has_word, like};
 use crate::query::scalars::texts::{item_at, split};
 use crate::query::scalars::values::{EXACT_IN_A_DOUBLE, holds, rounded};
 use crate::query::table::{Column, Lists, Texts};
@@ -244,10 +245,7 @@ impl<'a> Registers<'a> {
         let mut lowered = String::new();
         for datum in self.datums(text) {
             let text = if let Datum::Text(text) = datum { text } else { "" };
-            for word in words(text) {
-                lower_into(word, &mut lowered);
-                results.push_item(&lowered);
-            }
+            for_each_lowered_word(text, &mut lowered, |word| results.push_item(word));
             results.end_row();
         }
     }
@@ -292,7 +290,7 @@ impl<'a> Registers<'a> {
 
     #[inline(always)]
     fn pairs(&self, a: Register, b: Register, results: &mut Vec<f64>, combine: impl Fn(f64, f64) -> f64) {
-        results.extend(self.numbers(a).iter().zip(self.numbers(b)).map(|(&a, &b)| combine(a, b)));
+        combine_all(self.numbers(a), self.numbers(b), results, combine);
     }
 
     #[inline(always)]
@@ -301,5 +299,15 @@ impl<'a> Registers<'a> {
             (Datum::Text(a), Datum::Text(b)) => f64::from(test(a, b)),
             _ => f64::NAN,
         }));
+    }
+}
+
+/// Nothing is fused or reordered, so every processor gives the same results.
+#[multiversion(targets("x86_64+avx2"))]
+fn combine_all<F: Fn(f64, f64) -> f64>(a: &[f64], b: &[f64], results: &mut Vec<f64>, combine: F) {
+    let start = results.len();
+    results.resize(start + a.len().min(b.len()), 0.0);
+    for ((result, &a), &b) in results[start..].iter_mut().zip(a).zip(b) {
+        *result = combine(a, b);
     }
 }

@@ -57,12 +57,33 @@ fn like_with_escape<'a>(x: &Operands<'a>) -> Computed<'a> {
 }
 
 /// The runs of letters and digits.
-pub(in crate::query) fn words(text: &str) -> impl Iterator<Item = &str> {
+fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
 }
 
+/// Visits each word in lower case. `lowered` is working space.
+#[inline]
+pub(in crate::query) fn for_each_lowered_word(text: &str, lowered: &mut String, mut visit: impl FnMut(&str)) {
+    if !text.is_ascii() {
+        for word in words(text) {
+            lower_into(word, lowered);
+            visit(lowered);
+        }
+        return;
+    }
+    // Such a text is lowered all at once, and split without being decoded.
+    lower_into(text, lowered);
+    let mut start = 0;
+    for word in lowered.as_bytes().split(|byte| !matches!(byte, b'a'..=b'z' | b'0'..=b'9')) {
+        if !word.is_empty() {
+            visit(&lowered[start..start + word.len()]);
+        }
+        start += word.len() + 1;
+    }
+}
+
 /// Makes `lowered` what `word.to_lowercase()` would give, nearly always without allocating.
-pub(in crate::query) fn lower_into(word: &str, lowered: &mut String) {
+fn lower_into(word: &str, lowered: &mut String) {
     lowered.clear();
     if word.is_ascii() {
         lowered.push_str(word);

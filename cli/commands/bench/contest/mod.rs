@@ -10,6 +10,7 @@ use geomon::timely::execute_directly;
 use geomon::{MonitorStream, Row};
 
 pub use self::track::{Finding, Lap, Track};
+use self::workload::Record;
 pub use self::workload::Workload;
 
 /// The rows that the operator gets at one timestamp, by default.
@@ -44,6 +45,10 @@ impl Contestant {
         self != Self::Differential || dimension == USUAL_DIMENSION
     }
 
+    pub fn takes_keys(self) -> bool {
+        matches!(self, Self::Operator | Self::OneWorker)
+    }
+
     /// Whether it is a dataflow that uses nothing of geomon's, and so should not pay for geomon's transport.
     pub fn runs_on_stock_timely(self) -> bool {
         matches!(self, Self::Exchange | Self::Differential)
@@ -61,7 +66,11 @@ impl Contestant {
         match self {
             Self::Operator => match workload.monitor::<D>().build() {
                 Ok(monitor) => track.run::<D>(|records| {
-                    let events = records.monitor_events(&monitor, |row| Row::new(row.site, row.values.0).at(row.tick));
+                    let plain = |row: Record<D>| Row::new(row.site, row.values.0).at(row.tick);
+                    let events = match workload.keys {
+                        Some(keys) => records.monitor_events(&monitor, move |row| plain(row).keyed(row.key(keys))),
+                        None => records.monitor_events(&monitor, plain),
+                    };
                     events.flat_map(Finding::of)
                 }),
                 Err(error) => Lap { fault: Some(error.to_string()), ..Lap::default() },

@@ -133,7 +133,8 @@ impl Track<'_> {
         }
         states.sort_unstable();
         let mut firing = false;
-        states.retain(|&(_, next)| std::mem::replace(&mut firing, next) != next);
+        // With keys, every answer counts as a crossing.
+        states.retain(|&(_, next)| std::mem::replace(&mut firing, next) != next || self.workload.keys.is_some());
         Lap {
             elapsed,
             delays,

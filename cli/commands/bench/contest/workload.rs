@@ -1,5 +1,6 @@
 //! The seeded synthetic rows, and the alert, that every contestant gets.
 
+use std::num::NonZeroU64;
 use std::ops::Range;
 
 use geomon::{Expr, Monitor, MonitorBuilder, Rule, Strategy, Tick, Window};
@@ -21,6 +22,13 @@ pub struct Record<const D: usize> {
     pub values: Vector<f64, D>,
 }
 
+impl<const D: usize> Record<D> {
+    /// One of so many. Sites are at different places in their turns, so a key's rows seldom share a tick.
+    pub fn key(&self, keys: NonZeroU64) -> u64 {
+        (self.tick + u64::from(self.site) * POOL_ROWS as u64) % keys
+    }
+}
+
 /// At each tick, each site has one row of values that are uniform between 0 and 1.
 #[derive(Clone, Copy, Debug)]
 pub struct Workload {
@@ -32,6 +40,9 @@ pub struct Workload {
     pub cross_every: Option<u64>,
     /// It rises for one tick only, by as much as it would have over a window. Its leaving is the next crossing.
     pub spikes: bool,
+    /// If there are any, each site's rows take them in turn, and each has the alert and a window of its own.
+    pub keys: Option<NonZeroU64>,
+    pub coordinators: usize,
     pub strategy: Strategy,
     pub seed: u64,
 }
@@ -52,7 +63,8 @@ impl Workload {
         let squares = Expr::means(names.each_ref().map(String::as_str)).map(|mean| mean.pow(2.0));
         let length = squares.into_iter().reduce(|sum, square| sum + square).unwrap_or(0.0.into());
         let rule = Rule::new(length.above(threshold(D)));
-        Monitor::builder().rule(rule).window(Window::Rows(self.window)).strategy(self.strategy)
+        let builder = Monitor::builder().rule(rule).window(Window::Rows(self.window)).strategy(self.strategy);
+        if self.keys.is_some() { builder.keyed().coordinators(self.coordinators) } else { builder }
     }
 
     /// The rows of the sites that live on one of `peers` workers.

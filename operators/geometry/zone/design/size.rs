@@ -1,5 +1,7 @@
 //! Grows or shrinks a draft to what can be proved: as a whole, and then its slabs against its ellipsoids.
 
+use std::ops::Range;
+
 use crate::geometry::function::totals::Change;
 use crate::geometry::proof::prover::Prover;
 use crate::geometry::zone::cells::bounds::Survey;
@@ -7,13 +9,11 @@ use crate::geometry::zone::limit::{Gauge, Limit};
 use crate::geometry::zone::scene::{Scene, Zone};
 use crate::geometry::zone::sums::cover::Cover;
 
-/// The first multiple of the draft that is tried. It is halved until it is proved.
-const FIRST_SCALE: f64 = 2.0;
-/// After so many tries the zone is too small to be worth more proofs.
-const MOST_SCALES: i32 = 14;
-/// Each bisection takes a proof. The whole needs few, since the slabs are then sized again.
+/// After so many halvings of the draft, the zone is too small to be worth more proofs.
+const MOST_HALVINGS: i32 = 12;
+/// Each bisection takes a proof. The whole needs few, since the slabs are then sized again, to one of so many widths.
 const WHOLE_BISECTIONS: usize = 2;
-const SLAB_BISECTIONS: usize = 4;
+const SLAB_WIDTHS: u32 = 16;
 /// The slabs are first tried up to this multiple of the whole, or of the draft if that is larger: when curvature has
 /// shrunk the whole, they may still be as wide as drafted.
 const FIRST_SLAB_RANGE: f64 = 1.6;
@@ -22,7 +22,7 @@ const SLAB_RANGE: f64 = 1.8;
 /// The steps of the walk. Wider ellipsoids take margin from the slabs, which start so much narrower that their range
 /// ends near where they were.
 const STEPS: [Scale; 2] = [Scale { along: 0.55, across: 1.25 }, Scale { along: 1.0, across: 0.8 }];
-/// Each step takes five proofs.
+/// A step takes one proof if it does not pay, and a few if it does.
 const MOST_STEPS: usize = 4;
 /// The walk goes on only while a step leaves less than this part of the reports.
 const WORTH_A_STEP: f64 = 0.98;
@@ -63,6 +63,20 @@ impl Scale {
     }
 }
 
+/// The slabs that are tried with one size of the ellipsoids: from the narrowest up to `range` times that, on a log scale.
+#[derive(Clone, Copy)]
+struct Slabs {
+    narrowest: Scale,
+    range: f64,
+}
+
+impl Slabs {
+    fn at(self, width: u32) -> Scale {
+        let along = self.narrowest.along * self.range.powf(f64::from(width) / f64::from(SLAB_WIDTHS));
+        Scale { along, ..self.narrowest }
+    }
+}
+
 /// A scale that is proved, and the reports that the samples would cause at it.
 #[derive(Clone, Copy)]
 struct Candidate {
@@ -84,7 +98,8 @@ pub(super) fn size(scene: Scene, draft: Zone, fill: Fill, samples: &[Sample], pr
         zone: draft,
     };
     let whole = sizer.largest_whole()?;
-    let start = sizer.widest_slabs(Scale::uniform(whole), (FIRST_SLAB_RANGE / whole).max(FIRST_SLAB_RANGE))?;
+    let range = (FIRST_SLAB_RANGE / whole).max(FIRST_SLAB_RANGE);
+    let start = sizer.widest_slabs(Slabs { narrowest: Scale::uniform(whole), range }, 0);
     let best = sizer.trade(start);
     // This is the proof that the zone rests on. It leaves the zone at the size that it proved.
     let is_proved = sizer.proves(best.scale.filled(fill));
@@ -115,19 +130,22 @@ impl Sizer<'_> {
     }
 
     fn largest_whole(&mut self) -> Option<f64> {
-        let mut scales = (0..MOST_SCALES).map(|halvings| FIRST_SCALE * 0.5f64.powi(halvings));
-        let proved = scales.find(|&scale| self.proves(Scale::uniform(scale)))?;
+        let mut scales = (0..=MOST_HALVINGS).map(|halvings| 0.5f64.powi(halvings));
+        let mut proved = scales.find(|&scale| self.proves(Scale::uniform(scale)))?;
+        if proved == 1.0 && self.proves(Scale::uniform(2.0)) {
+            proved = 2.0;
+        }
         Some(largest(proved, 2.0, WHOLE_BISECTIONS, |scale| self.proves(Scale::uniform(scale))))
     }
 
-    /// The widest slabs that go with `start`'s ellipsoids, up to `range` times its own. `None` unless it is proved.
-    fn widest_slabs(&mut self, start: Scale, range: f64) -> Option<Candidate> {
-        if !self.proves(start) {
-            return None;
-        }
-        let along = largest(start.along, range, SLAB_BISECTIONS, |along| self.proves(Scale { along, ..start }));
-        let scale = Scale { along, ..start };
-        Some(Candidate { scale, reports: self.reports(scale.filled(self.fill)) })
+    /// The widest of some slabs that is proved, given a width that is.
+    fn widest_slabs(&mut self, slabs: Slabs, proved: u32) -> Candidate {
+        let unproved = first_where(proved + 1..SLAB_WIDTHS, |width| !self.proves(slabs.at(width)));
+        self.candidate(slabs.at(unproved - 1))
+    }
+
+    fn candidate(&self, scale: Scale) -> Candidate {
+        Candidate { scale, reports: self.reports(scale.filled(self.fill)) }
     }
 
     /// Slabs and ellipsoids draw on one margin. Tries wider ellipsoids, and if they do not pay then narrower ones.
@@ -141,10 +159,13 @@ impl Sizer<'_> {
         for _ in 0..MOST_STEPS {
             let Candidate { scale, reports } = best.unwrap_or(start);
             let stepped = Scale { along: scale.along * step.along, across: scale.across * step.across };
-            match self.widest_slabs(stepped, SLAB_RANGE) {
-                Some(next) if next.reports < WORTH_A_STEP * reports => best = Some(next),
-                _ => break,
+            let slabs = Slabs { narrowest: stepped, range: SLAB_RANGE };
+            let paying =
+                first_where(0..SLAB_WIDTHS, |width| self.candidate(slabs.at(width)).reports < WORTH_A_STEP * reports);
+            if paying == SLAB_WIDTHS || !self.proves(slabs.at(paying)) {
+                break;
             }
+            best = Some(self.widest_slabs(slabs, paying));
         }
         best
     }
@@ -171,4 +192,17 @@ fn largest(mut value: f64, mut range: f64, bisections: usize, mut holds: impl Fn
         }
     }
     value
+}
+
+/// Bisects for the first number that passes a test, as all later ones are taken to. It is the range's end if none does.
+fn first_where(mut range: Range<u32>, mut passes: impl FnMut(u32) -> bool) -> u32 {
+    while !range.is_empty() {
+        let middle = range.start.midpoint(range.end);
+        if passes(middle) {
+            range.end = middle;
+        } else {
+            range.start = middle + 1;
+        }
+    }
+    range.start
 }

@@ -4,7 +4,7 @@ use nalgebra::DMatrix;
 
 use super::cylinder::{Cylinder, Metric};
 use crate::geometry::arithmetic::interval::ROUNDING;
-use crate::geometry::arithmetic::vector::norm;
+use crate::geometry::arithmetic::vector::{LANES, norm};
 use crate::geometry::proof::region::{Frame, Shape};
 use crate::geometry::zone::limit::Limit;
 
@@ -15,7 +15,7 @@ const GREATEST_RESIDUAL: f64 = 1e-3;
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Cover {
     pub(crate) frame: Frame,
-    /// Of length 1, or empty if there is no slab.
+    /// Of length 1 and padded with zeros, or empty if there is no slab.
     normal: Vec<f64>,
     normal_length: f64,
     /// How far the frame is from inverting `W`.
@@ -31,8 +31,9 @@ impl Cover {
         };
         let slopes = cylinder.normal();
         let normal_length = norm(&slopes);
-        let normal =
+        let mut normal: Vec<f64> =
             if normal_length > 0.0 { slopes.iter().map(|slope| slope / normal_length).collect() } else { Vec::new() };
+        normal.resize(normal.len().next_multiple_of(LANES), 0.0);
         (residual < GREATEST_RESIDUAL).then_some(Self { frame, normal, normal_length, residual })
     }
 

@@ -21,6 +21,13 @@ struct Extent {
     doubt: f64,
 }
 
+/// How far a drift may go along the slab's normal, and its greatest squared length. Nothing is within a NaN.
+#[derive(Clone, Copy)]
+pub(crate) struct Room {
+    half_width: f64,
+    squared_radius: f64,
+}
+
 /// A cylinder as a site uses it: for measuring drifts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Ruler {
@@ -85,43 +92,48 @@ impl Ruler {
         (extent.along <= half_width) & (room >= 0.0) & (extent.squared_length <= room * room)
     }
 
-    /// As [`Self::holds`] for several drifts, given coordinate by coordinate, none of which exceeds `sizes`.
-    /// Each may be off by `errors`, and by `margin` times itself.
+    /// How much of the cylinder it takes to allow for the errors of drifts, none of which exceeds `sizes`. Each may be off
+    /// by `errors`, and by `margin` times itself.
     #[inline(always)]
-    pub(crate) fn holds_each(
-        &self,
-        drifts: &[[f64; ABREAST]],
-        errors: &[f64],
-        sizes: &[f64],
-        margin: f64,
-        share: f64,
-    ) -> [bool; ABREAST] {
+    pub(crate) fn doubt(&self, errors: &[f64], sizes: &[f64], margin: f64) -> Gauge {
+        let mut doubt = 0.0;
+        let mut thawed = false;
+        for ((&error, &size), &length) in errors.iter().zip(sizes).zip(&self.lengths[..errors.len()]) {
+            doubt += length * (error + (margin + 2.0 * ROUNDING) * (size + error));
+            thawed |= (length == 0.0) & (error != 0.0);
+        }
+        if thawed { Gauge::BEYOND } else { self.limit.gauge(doubt * self.normal_length, doubt) }
+    }
+
+    /// What is left of a share for drifts themselves, once some [doubt](Self::doubt) has been allowed for.
+    #[inline(always)]
+    pub(crate) fn room(&self, share: f64, doubt: Gauge) -> Room {
+        let left = |doubt: f64, limit: f32| match share * CAUTION - doubt {
+            part @ 0.0.. => part * f64::from(limit),
+            _ => f64::NAN,
+        };
+        let radius = left(doubt.across, self.limit.radius);
+        Room { half_width: left(doubt.along, self.limit.half_width), squared_radius: radius * radius }
+    }
+
+    /// The first of several drifts that some room does not hold. They are given coordinate by coordinate.
+    #[inline(always)]
+    pub(crate) fn first_outside(&self, drifts: &[[f64; ABREAST]], room: Room) -> Option<usize> {
         // Slices of one known length need no bounds checks in the loop.
         let width = drifts.len();
         let lengths = &self.lengths[..width];
         let slopes = &self.slopes[..width];
-        let errors = &errors[..width];
-        let sizes = &sizes[..width];
 
         let mut along = [0.0; ABREAST];
-        let mut thawed = [0.0; ABREAST];
-        let mut doubt = 0.0;
+        let mut squared = self.squared_lengths(drifts);
         for j in 0..width {
-            doubt += lengths[j] * (errors[j] + (margin + 2.0 * ROUNDING) * (sizes[j] + errors[j]));
             add_multiple(&mut along, slopes[j], &drifts[j]);
-            if lengths[j] == 0.0 {
-                add_multiple(&mut thawed, 1.0, &drifts[j].map(|drift| drift.abs() + errors[j]));
-            }
         }
-        let squared = self.squared_lengths(drifts);
-
-        let share = share * CAUTION;
-        let half_width = share * f64::from(self.limit.half_width) - doubt * self.normal_length;
-        let radius = share * f64::from(self.limit.radius) - doubt;
-        // The square keeps the radius's sign, so that nothing is within a negative one.
-        std::array::from_fn(|i| {
-            (along[i].abs() <= half_width) & (squared[i] <= radius * radius.abs()) & (thawed[i] == 0.0)
-        })
+        for j in (0..width).filter(|&j| lengths[j] == 0.0) {
+            squared = std::array::from_fn(|i| if drifts[j][i] == 0.0 { squared[i] } else { f64::NAN });
+        }
+        let holds = |i: usize| (along[i].abs() <= room.half_width) & (squared[i] <= room.squared_radius);
+        if (0..ABREAST).fold(true, |all, i| all & holds(i)) { None } else { (0..ABREAST).find(|&i| !holds(i)) }
     }
 
     #[inline(always)]
@@ -130,23 +142,28 @@ impl Ruler {
             return std::array::from_fn(|i| self.sparse_squared_length(&|coordinate| drifts[coordinate][i]));
         }
         let width = drifts.len();
-        let lengths = &self.lengths[..width];
         let mut squared = [0.0; ABREAST];
-        for row in 0..width {
-            let mut image = [0.0; ABREAST];
-            if self.columns.is_empty() {
-                add_multiple(&mut image, lengths[row], &drifts[row]);
-            } else {
-                // The matrix is triangular, and frozen coordinates only move its entries to later columns.
-                let columns = &self.columns[..width * width];
+        if self.columns.is_empty() {
+            for (length, drift) in self.lengths[..width].iter().zip(drifts) {
+                let mut image = [0.0; ABREAST];
+                add_multiple(&mut image, *length, drift);
+                add_squares(&mut squared, &image);
+            }
+            return squared;
+        }
+        // The matrix is triangular, and frozen coordinates only move its entries to later columns.
+        let columns = &self.columns[..width * width];
+        for_each_unrolled(
+            width,
+            #[inline(always)]
+            |row| {
+                let mut image = [0.0; ABREAST];
                 for j in row..width {
                     add_multiple(&mut image, columns[j * width + row], &drifts[j]);
                 }
-            }
-            for i in 0..ABREAST {
-                squared[i] += image[i] * image[i];
-            }
-        }
+                add_squares(&mut squared, &image);
+            },
+        );
         squared
     }
 
@@ -232,4 +249,22 @@ fn add_multiple(sums: &mut [f64; ABREAST], factor: f64, terms: &[f64; ABREAST]) 
     for i in 0..ABREAST {
         sums[i] += factor * terms[i];
     }
+}
+
+#[inline(always)]
+fn add_squares(sums: &mut [f64; ABREAST], terms: &[f64; ABREAST]) {
+    for i in 0..ABREAST {
+        sums[i] += terms[i] * terms[i];
+    }
+}
+
+/// A loop whose first turns are spelled out, so that loops inside them have known lengths. The compiler will not do that
+/// for so much code.
+#[inline(always)]
+fn for_each_unrolled(count: usize, mut visit: impl FnMut(usize)) {
+    macro_rules! spell_out {
+        ($($turn:literal)*) => { $(if $turn < count { visit($turn); })* };
+    }
+    spell_out!(0 1 2 3 4 5);
+    (6..count).for_each(visit);
 }

@@ -9,7 +9,7 @@ use super::alarm::Alarm;
 use super::estimate::Estimate;
 use super::grant::{Grant, Whereabouts};
 use crate::geometry::{Fence, Point, Reach};
-use crate::protocol::groups::allowance::is_cool;
+use crate::protocol::groups::allowance::cool_part;
 use crate::protocol::groups::handles::Handles;
 use crate::protocol::groups::job::GroupRun;
 use crate::protocol::groups::layout::Scope;
@@ -80,7 +80,11 @@ impl Followed {
     /// Whether the allowance would do for it again, as far as the sites have told.
     pub(super) fn has_cooled(&self, scope: &Scope, members: &Members) -> bool {
         let is_cool_at = |(site, part): (&u64, &Part)| {
-            members[site].allowance.as_ref().is_some_and(|allowance| is_cool(allowance, scope, &part.point))
+            members[site]
+                .allowance
+                .as_ref()
+                .map(cool_part)
+                .is_some_and(|cool| cool.holds(&scope.axes, &[], &part.point))
         };
         self.is_idle() && self.parts.iter().all(is_cool_at)
     }

@@ -8,6 +8,7 @@ use super::orders::Letter;
 use super::settle::Coordinator;
 use super::sitting::Finding;
 use super::store::{restore, store};
+use super::stride::Stride;
 use crate::Tick;
 use crate::job::MonitorError;
 use crate::protocol::agenda::Agenda;
@@ -28,12 +29,15 @@ pub(crate) struct GroupHub {
     findings: Vec<Finding>,
     /// The next round's. Until that ends, every site has scanned the ticks before its horizon.
     task: Task,
-    /// How many ticks the sites are to guess ahead. It affects only speed.
-    stride: u64,
+    stride: Stride,
 }
 
 impl GroupHub {
-    pub(in crate::protocol::groups) fn new(run: Arc<GroupRun>, past: Option<HubPast>) -> Result<Self, MonitorError> {
+    pub(in crate::protocol::groups) fn new(
+        run: Arc<GroupRun>,
+        hosts: usize,
+        past: Option<HubPast>,
+    ) -> Result<Self, MonitorError> {
         let (coordinator, lines) = restore(&run, past)?;
         let mut hub = Self {
             run,
@@ -43,7 +47,7 @@ impl GroupHub {
             until: 0,
             findings: Vec::new(),
             task: Task::default(),
-            stride: 1,
+            stride: Stride::new(hosts),
         };
         for site in hub.lines.keys().copied().collect::<Vec<_>>() {
             hub.schedule(site)?;
@@ -233,8 +237,7 @@ impl GroupHub {
         Some(Letter { site, body: Command::Resume.encode(&self.run.layout, 0), blamed: board.allowance.blamed })
     }
 
-    /// Makes the next round one that carries commands. What is scanned beyond the next is wasted, so the sites are to
-    /// look about as far ahead as they just got.
+    /// Makes the next round one that carries commands.
     fn send(&mut self, ledger: &mut Ledger, tick: Tick, letters: Vec<Letter>) -> Result<(), MonitorError> {
         let mut commands = Vec::new();
         for Letter { site, body, blamed } in letters {
@@ -244,9 +247,9 @@ impl GroupHub {
             commands.push((site, body.into()));
         }
         if tick > self.task.commanded_at {
-            self.stride = self.stride.min(tick - self.task.commanded_at).midpoint(self.stride / 2).max(1);
+            self.stride.note_command(tick - self.task.commanded_at);
         }
-        let horizon = (tick + 1).saturating_add(self.stride).min(self.until);
+        let horizon = (tick + 1).saturating_add(self.stride.ticks()).min(self.until);
         self.task = Task { opens_until: None, commands, commanded_at: tick, horizon };
         Ok(())
     }
@@ -261,15 +264,8 @@ impl GroupHub {
 impl Hub<Task, Reply> for GroupHub {
     fn open(&mut self, ledger: &Ledger, until: Tick) {
         self.until = until;
-        let horizon = ledger.now().saturating_add(self.stride).min(until);
+        let horizon = ledger.now().saturating_add(self.stride.ticks()).min(until);
         self.task = Task { opens_until: Some(until), commands: Vec::new(), horizon, ..self.task };
-    }
-
-    /// A halt leaves the last row's tick unanswered, since more of its rows may come.
-    fn open_last(&mut self, ledger: &Ledger, is_halting: bool) -> bool {
-        let Some(last) = ledger.latest().filter(|&last| !is_halting && last >= ledger.now()) else { return false };
-        self.open(ledger, last + 1);
-        true
     }
 
     fn task(&self, ledger: &Ledger, host: usize) -> Task {
@@ -277,7 +273,7 @@ impl Hub<Task, Reply> for GroupHub {
         Task { commands: own.cloned().collect(), ..self.task }
     }
 
-    fn hear(&mut self, ledger: &mut Ledger, reply: Reply) -> Result<(), MonitorError> {
+    fn hear(&mut self, ledger: &mut Ledger, _host: usize, reply: Reply) -> Result<(), MonitorError> {
         for (site, messages) in reply {
             ledger.speaker = Some(site);
             self.line(site).enqueue(&messages);
@@ -308,8 +304,8 @@ impl Hub<Task, Reply> for GroupHub {
             self.end_epoch(ledger);
             return Ok(Some(horizon));
         }
-        self.stride = self.stride.saturating_mul(2);
-        let horizon = horizon.saturating_add(self.stride).min(self.until);
+        self.stride.note_calm(horizon.saturating_sub(commanded_at));
+        let horizon = horizon.saturating_add(self.stride.ticks()).min(self.until);
         self.task = Task { opens_until: None, commands: Vec::new(), commanded_at, horizon };
         Ok(None)
     }

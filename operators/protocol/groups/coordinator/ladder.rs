@@ -84,9 +84,12 @@ impl Ladder {
     }
 
     pub(super) fn file(&mut self, subject: Subject, rung: usize) {
-        self.remove(subject);
+        match self.places.insert(subject, rung) {
+            Some(last) if last == rung => return,
+            Some(last) => _ = self.rungs[last].subjects.remove(&subject),
+            None => {}
+        }
         self.rungs[rung].subjects.insert(subject);
-        self.places.insert(subject, rung);
     }
 
     pub(super) fn remove(&mut self, subject: Subject) {

@@ -20,6 +20,7 @@ mod remedies;
 mod settle;
 mod sitting;
 mod store;
+mod stride;
 mod tracing;
 
 pub(crate) use hub::GroupHub;

@@ -88,7 +88,7 @@ impl Sitting<'_> {
         }
         let boxes = if key.grant.is_some() { FEW_BOXES } else { MANY_BOXES };
         let mut brief = Brief { subject, claims: Claims::new(), reach, boxes, moves: SmallVec::new() };
-        let still = self.board.overall_ball(run, 0.0);
+        let still = Reach::like(&self.board.ladder.unit);
         for rule in (0..self.is_active.len()).filter(|&rule| self.is_active[rule]) {
             let anchor = self.examiner.evaluate(run, case(&key.estimate, &brief.reach, self.board, &still), rule);
             let has_row = key.estimate.tally.sums[run.layout.rules[rule].rows].value() >= 1.0;
@@ -144,9 +144,11 @@ impl Sitting<'_> {
             let higher = (first + 1..=TOP).take_while(|&rung| may_climb && holds_on(self, rung));
             return Ok(higher.last().unwrap_or(first));
         }
+        if let Some(lower) = (lowest..first.min(TOP + 1)).rev().find(|&rung| holds_on(self, rung)) {
+            return Ok(lower);
+        }
         let overall = self.board.overall_reach(self.run);
-        self.prove(brief, &brief.reach, &overall, brief.boxes)?;
-        Ok((lowest..first.min(TOP + 1)).rev().find(|&rung| holds_on(self, rung)).unwrap_or(GROUND))
+        self.prove(brief, &brief.reach, &overall, brief.boxes).map(|()| GROUND)
     }
 
     /// Whether a brief is proved for a rung, if an atlas can tell. Keys with no grant have large territories, which are

@@ -62,7 +62,13 @@ impl Arrivals {
             return;
         }
         let (width, slots) = plan.widths();
-        let mut all = std::mem::take(self);
+        // The next epoch is likely to have as many keys, and growing would copy them several times.
+        let room = Self {
+            keys: Vec::with_capacity(self.keys.len()),
+            texts: String::with_capacity(self.texts.len()),
+            ..Self::default()
+        };
+        let mut all = std::mem::replace(self, room);
         all.heads.sort_by_key(|head| head.tick);
         for head in &all.heads {
             let values = &all.values[head.place * width..][..width];

@@ -5,25 +5,21 @@ use std::ops::{Index, IndexMut};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
+use super::tab::Tab;
 use crate::geometry::{Fence, Point};
 use crate::job::{Label, Name};
 use crate::protocol::groups::layout::Scope;
 use crate::protocol::groups::tally::Tally;
 use crate::protocol::groups::wire::text_bits;
+use crate::window::prefetch_one;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Key {
     pub(super) name: Name,
-    pub(super) text_bits: u32,
-    /// Of its rows, and how many those are in all its windows, whatever their weights.
+    /// Of its rows, but for those that are still on its tab.
     pub(super) tally: Tally,
-    pub(super) rows: u64,
-    /// The numbers of the last row that mentions it and of that mention, while the log holds them.
-    pub(super) last: Option<(u64, u64)>,
     /// While it is in play, which is while the coordinator holds anything for it from this site.
     pub(super) link: Option<Box<Link>>,
-    /// It is on the window's list of the keys to be checked.
-    pub(super) is_touched: bool,
 }
 
 /// What a site shows of a key is what it last told plus the drift, and it is silent while the fence holds the drift.
@@ -37,10 +33,15 @@ pub(super) struct Link {
     pub(super) is_granted: bool,
 }
 
-/// A key keeps its *slot*, which is its index here, until nothing needs it. No message depends on slots.
+/// A key keeps its *slot*, which is its index in both lists, until nothing needs it. No message depends on slots.
+///
+/// To change a key posts its tab and closes it. To read its tally or its drift, [post](Self::post) that first.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Keys {
     keys: Vec<Key>,
+    pub(super) tabs: Vec<Tab>,
+    /// What a new key starts with.
+    pub(super) blank_tab: Tab,
     slots: HashMap<u64, u32>,
     vacant: Vec<u32>,
 }
@@ -56,19 +57,44 @@ impl Keys {
         debug_assert_eq!(id, text.id());
         *self.slots.entry(id).or_insert_with(|| {
             let name = Name { id, text: text.into() };
-            let text_bits = text_bits(text).try_into().unwrap_or(u32::MAX);
-            let key = Key { name, text_bits, tally: Tally::zero(scope), ..Key::default() };
+            let key = Key { name, tally: Tally::zero(scope), link: None };
+            let mut tab = self.blank_tab.clone();
+            tab.text_bits = text_bits(text).try_into().unwrap_or(u32::MAX);
             match self.vacant.pop() {
                 Some(slot) => {
                     self.keys[slot as usize] = key;
+                    self.tabs[slot as usize] = tab;
                     slot
                 }
                 None => {
                     self.keys.push(key);
+                    self.tabs.push(tab);
                     self.keys.len() as u32 - 1
                 }
             }
         })
+    }
+
+    #[inline(always)]
+    pub(super) fn tab(&mut self, slot: u32) -> &mut Tab {
+        &mut self.tabs[slot as usize]
+    }
+
+    /// Fetches all that some keys have into the cache. The waits then overlap.
+    pub(super) fn prefetch(&self, slots: impl Iterator<Item = u32> + Clone) {
+        for slot in slots.clone() {
+            prefetch_one(&self.tabs[slot as usize]);
+            prefetch_one(&self[slot]);
+        }
+        slots.filter_map(|slot| self[slot].link.as_deref()).for_each(prefetch_one);
+    }
+
+    /// Brings a key's tally and drift up to date.
+    #[inline]
+    pub(super) fn post(&mut self, slot: u32) -> &Key {
+        let Key { tally, link, .. } = &mut self.keys[slot as usize];
+        self.tabs[slot as usize].post(std::iter::once(tally).chain(link.iter_mut().map(|link| &mut link.drift)));
+        &self.keys[slot as usize]
     }
 
     /// Every key's slot, in no order.
@@ -76,7 +102,7 @@ impl Keys {
         self.slots.values().copied()
     }
 
-    /// The slots of the keys whose tallies are not zero, in order of id.
+    /// In a job with totals, which opens no tabs: the slots of the keys whose tallies are not zero, in order of id.
     pub(super) fn tallied(&self) -> Vec<u32> {
         let mut slots: Vec<u32> = self.slots().filter(|&slot| !self[slot].tally.is_zero()).collect();
         slots.sort_unstable_by_key(|&slot| self[slot].name.id);
@@ -85,11 +111,12 @@ impl Keys {
 
     /// Forgets the key in a slot, if there is one and nothing needs it.
     pub(super) fn free_if_idle(&mut self, slot: u32) {
-        let key = &self[slot];
-        let is_idle = key.last.is_none() && key.link.is_none() && !key.is_touched && key.tally.is_zero();
-        if is_idle && self.slots.get(&key.name.id) == Some(&slot) {
-            let key = std::mem::take(&mut self[slot]);
-            self.slots.remove(&key.name.id);
+        let Tab { last: None, is_touched: false, .. } = self.tab(slot) else { return };
+        let key = self.post(slot);
+        let id = key.name.id;
+        if key.link.is_none() && key.tally.is_zero() && self.slots.get(&id) == Some(&slot) {
+            self[slot] = Key::default();
+            self.slots.remove(&id);
             self.vacant.push(slot);
         }
     }
@@ -107,6 +134,8 @@ impl Index<u32> for Keys {
 impl IndexMut<u32> for Keys {
     #[inline]
     fn index_mut(&mut self, slot: u32) -> &mut Key {
+        self.post(slot);
+        self.tab(slot).close();
         &mut self.keys[slot as usize]
     }
 }

@@ -13,6 +13,7 @@ mod outpost;
 mod profile;
 mod reporter;
 mod store;
+mod tab;
 mod transfer;
 mod window;
 

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::keys::{Key, Keys};
 use super::log::{Log, Mentioned, Size};
+use super::tab::{Charge, Tab, runs_tabs};
 use crate::Tick;
 use crate::protocol::groups::job::GroupRun;
 use crate::protocol::groups::tally::{Row, Step, Tally};
@@ -65,6 +66,8 @@ pub(super) struct KeyedWindow {
 struct Scratch {
     step: Step,
     mentions: Vec<Mentioned>,
+    /// The keys of the row in hand whose tabs have not taken it.
+    refused: Vec<u32>,
     bytes: Vec<u8>,
 }
 
@@ -89,12 +92,15 @@ impl KeyedWindow {
         let number = self.log.held().end;
         let mut text_bits = 0u32;
         self.scratch.mentions.clear();
+        for &slot in slots {
+            prefetch_one(self.keys.tab(slot));
+        }
         for (mention, &slot) in (self.log.first_mention_of(number)..).zip(slots) {
-            let earlier = self.keys[slot].last.replace((number, mention));
+            let earlier = self.keys.tab(slot).last.replace((number, mention));
             let earlier = earlier.filter(|&(earlier, _)| earlier < number && self.stays_for(run, earlier, row.tick));
             let back = earlier.map(|(_, earlier)| mention - earlier).filter(|&back| back <= FURTHEST_BACK);
             if back.is_none() {
-                text_bits = text_bits.saturating_add(self.keys[slot].text_bits);
+                text_bits = text_bits.saturating_add(self.keys.tab(slot).text_bits);
             }
             self.scratch.mentions.push(Mentioned { slot, back: back.unwrap_or(0) as u32 });
         }
@@ -117,7 +123,7 @@ impl KeyedWindow {
     /// Starts a key's tally from the totals of earlier rows.
     pub(super) fn load(&mut self, slot: u32, tally: Tally) {
         self.keys[slot].tally = tally;
-        self.key_bits += size_in_totals(&self.keys[slot]);
+        self.key_bits += size_in_totals(&self.keys, slot);
     }
 
     /// Takes the loaded totals to have all that they should at a tick, whichever of those rows the log has too.
@@ -231,35 +237,54 @@ impl KeyedWindow {
         }
         step.set(&layout.own, row, sign, |over| over == lookback);
         let has_totals = run.horizon().has_totals;
-        let size = |key: &Key| if has_totals { size_in_totals(key) } else { size_of_text(key) };
+        let charge = if runs_tabs(run) { Charge::of(&layout.own, step) } else { None };
         let mentions = self.log.mentions(number);
         for mentioned in mentions {
-            prefetch_one(&self.keys[mentioned.slot]);
+            prefetch_one(self.keys.tab(mentioned.slot));
         }
+        let refused = &mut self.scratch.refused;
+        refused.clear();
         for &Mentioned { slot, .. } in mentions {
-            let key = &mut self.keys[slot];
-            self.key_bits -= size(key);
-            key.tally.take(&layout.own, step, key.link.as_mut().map(|link| &mut link.drift));
-            key.rows = key.rows.wrapping_add_signed(sign);
-            self.key_bits += size(key);
-            if !std::mem::replace(&mut key.is_touched, true) {
+            let tab = self.keys.tab(slot);
+            let text_before = size_of_text(tab);
+            tab.rows = tab.rows.wrapping_add_signed(sign as i32);
+            if !has_totals {
+                self.key_bits = self.key_bits + size_of_text(tab) - text_before;
+            }
+            if !charge.is_some_and(|charge| tab.take(charge)) {
+                refused.push(slot);
+            }
+        }
+
+        if refused.len() > 1 {
+            self.keys.prefetch(refused.iter().copied());
+        }
+        let size = |keys: &Keys, slot: u32| if has_totals { size_in_totals(keys, slot) } else { 0 };
+        for &slot in &*refused {
+            if !std::mem::replace(&mut self.keys.tab(slot).is_touched, true) {
                 self.touched.push(slot);
             }
+            self.key_bits -= size(&self.keys, slot);
+            let Key { tally, link, .. } = &mut self.keys[slot];
+            tally.take(&layout.own, step, link.as_mut().map(|link| &mut link.drift));
+            self.key_bits += size(&self.keys, slot);
         }
     }
 
-    /// Lists a key to be checked although its tally has not changed.
+    /// Lists a key to be checked although its tally has not changed, as its fence may have.
     pub(super) fn touch(&mut self, slot: u32) {
-        if !std::mem::replace(&mut self.keys[slot].is_touched, true) {
+        let tab = self.keys.tab(slot);
+        tab.close();
+        if !std::mem::replace(&mut tab.is_touched, true) {
             self.touched.push(slot);
         }
     }
 
     #[inline]
-    pub(super) fn drain_touched(&mut self, mut visit: impl FnMut(u32, &Key)) {
+    pub(super) fn drain_touched(&mut self, mut visit: impl FnMut(u32, &mut Keys)) {
         for slot in self.touched.drain(..) {
-            self.keys[slot].is_touched = false;
-            visit(slot, &self.keys[slot]);
+            self.keys.tab(slot).is_touched = false;
+            visit(slot, &mut self.keys);
         }
     }
 
@@ -267,7 +292,7 @@ impl KeyedWindow {
     pub(super) fn release(&mut self, end: u64) {
         for row in self.log.held().start..end {
             for &Mentioned { slot, .. } in self.log.mentions(row) {
-                if self.keys[slot].last.take_if(|&mut (last, _)| last == row).is_some() {
+                if self.keys.tab(slot).last.take_if(|&mut (last, _)| last == row).is_some() {
                     self.keys.free_if_idle(slot);
                 }
             }
@@ -277,12 +302,14 @@ impl KeyedWindow {
 }
 
 #[inline]
-fn size_of_text(key: &Key) -> u64 {
-    if key.rows > 0 { key.text_bits.into() } else { 0 }
+fn size_of_text(tab: &Tab) -> u64 {
+    if tab.rows > 0 { tab.text_bits.into() } else { 0 }
 }
 
-fn size_in_totals(key: &Key) -> u64 {
-    let sums = key.tally.sums.len() as u64;
-    let items = key.tally.size() as u64 - sums;
-    if key.tally.is_zero() { 0 } else { u64::from(key.text_bits) + SUM_BITS * sums + ITEM_BITS * items }
+fn size_in_totals(keys: &Keys, slot: u32) -> u64 {
+    let tally = &keys[slot].tally;
+    let sums = tally.sums.len() as u64;
+    let items = tally.size() as u64 - sums;
+    let text_bits = u64::from(keys.tabs[slot as usize].text_bits);
+    if tally.is_zero() { 0 } else { text_bits + SUM_BITS * sums + ITEM_BITS * items }
 }

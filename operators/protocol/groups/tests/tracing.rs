@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use rand::RngExt;
 use timely::dataflow::operators::{Capture, capture, vec::ToStream};
 
 use super::oracle::{many_keys, window_at};
@@ -56,4 +57,23 @@ fn a_traced_range_holds_the_true_value_until_the_next() {
         }
     }
     assert!(checked > 1_000, "only {checked} ranges were in force");
+}
+
+/// Only a job that is not traced runs up tabs, which take a few counts and nothing else.
+#[test]
+fn running_up_tabs_changes_no_answer_or_message() {
+    const HIGH: &str = "count(*) FILTER (WHERE x > 2)";
+    let conditions = [
+        "count(*) > 25".to_owned(),
+        format!("{HIGH} / count(*) > 0.6 AND count(*) > 8"),
+        format!("{HIGH} - count(y) / 2 > 4"),
+        format!("{HIGH} * overall(count(*)) > 1.5 * count(*) * overall({HIGH}) + 200"),
+    ];
+    for (mut rng, condition) in seeded(16).zip(conditions.iter().cycle()) {
+        let stream = many_keys(&mut rng, 1_500);
+        let builder = stream.builder().grouped().rule(Rule::parse(condition).unwrap());
+        let [quick, plain] = [builder.clone(), builder.traced()].map(|builder| builder.build().unwrap());
+        let batches = stream.batches(&quick);
+        assert_eq!(quick.simulate(&batches, rng.random()).unwrap(), lock_step(&plain, &batches), "{condition}");
+    }
 }

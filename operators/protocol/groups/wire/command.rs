@@ -10,6 +10,7 @@ const ROOM_BITS: u32 = 15;
 const LARGEST_WHOLE_ROOM: f64 = 4096.0;
 
 #[derive(Clone, Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "nearly every command is orders, and few are held at once")]
 pub(in crate::protocol::groups) enum Command {
     Obey(Orders),
     /// A command of so many bytes is waiting. Accept it, or surrender.

@@ -15,9 +15,24 @@ const ALPHABETS: [&[u8]; 3] = [
 /// These say which alphabet. The code after the last one's stands for plain bytes.
 const ALPHABET_BITS: u32 = 2;
 
+/// For each byte, a bit for each alphabet that has it.
+const SPELLED_BY: [u8; 256] = {
+    let mut table = [0; 256];
+    let mut code = 0;
+    while code < ALPHABETS.len() {
+        let mut place = 0;
+        while place < ALPHABETS[code].len() {
+            table[ALPHABETS[code][place] as usize] |= 1 << code;
+            place += 1;
+        }
+        code += 1;
+    }
+    table
+};
+
 fn alphabet_code(text: &str) -> usize {
-    let spells = |alphabet: &&[u8]| text.bytes().all(|byte| alphabet.contains(&byte));
-    ALPHABETS.iter().position(spells).unwrap_or(ALPHABETS.len())
+    let spelling = text.bytes().fold(u8::MAX, |spelling, byte| spelling & SPELLED_BY[usize::from(byte)]);
+    (spelling.trailing_zeros() as usize).min(ALPHABETS.len())
 }
 
 fn letter_bits(alphabet: Option<&&[u8]>) -> u32 {

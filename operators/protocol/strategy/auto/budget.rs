@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Tick;
 use crate::job::Settings;
-use crate::protocol::strategy::policy::Heard;
+use crate::protocol::strategy::policy::Receipt;
 use crate::protocol::wire::CREDIT_UNIT;
 use crate::query::Bundle;
 
@@ -100,8 +100,8 @@ impl Budget {
     }
 
     /// Accounts for a site's message.
-    #[inline]
-    pub(super) fn earn(&mut self, heard: &Heard, settings: &Settings) {
+    #[inline(always)]
+    pub(super) fn earn(&mut self, heard: Receipt, settings: &Settings) {
         if heard.sites > self.most_sites {
             self.messages += self.terms().loan * (heard.sites - self.most_sites) as f64;
             self.most_sites = heard.sites;
@@ -109,15 +109,14 @@ impl Budget {
         }
         self.earn_messages(heard, settings);
         let bytes = heard.bytes as f64;
-        let earned = if heard.is_shipped {
-            bytes * BYTES_PERCENT as f64 / 100.0
-        } else {
-            heard.report.credit as f64 * CREDIT_UNIT as f64
+        let earned = match heard.credit {
+            Some(credit) => credit as f64 * CREDIT_UNIT as f64,
+            None => bytes * BYTES_PERCENT as f64 / 100.0,
         };
         let repaid = self.debt.min(REPAID * earned.max(0.0));
         self.debt -= repaid;
         self.bytes += earned - repaid - bytes;
-        if !heard.report.presence.is_new() && heard.report.handover.is_none() {
+        if !heard.is_new && !heard.has_handover {
             self.report_bytes = bytes.max(REPORT_MEMORY * self.report_bytes);
         }
     }
@@ -134,15 +133,16 @@ impl Budget {
         self.bytes += more;
     }
 
-    fn earn_messages(&mut self, heard: &Heard, settings: &Settings) {
+    #[inline(always)]
+    fn earn_messages(&mut self, heard: Receipt, settings: &Settings) {
         // A site that sends its sums at every step would join with one message, however many panes it has by then.
-        let joins_with_panes = settings.steps.is_some() && heard.report.presence.is_new();
-        let rows = if joins_with_panes { 1.0 } else { heard.report.rows as f64 };
+        let joins_with_panes = settings.steps.is_some() && heard.is_new;
+        let rows = if joins_with_panes { 1.0 } else { heard.rows as f64 };
         self.messages += self.terms().per_row * rows - 1.0;
         self.rows += rows;
 
         // Going back to shipping sends a window's rows, which is worth that many more messages to put off.
-        let tick = heard.report.tick;
+        let tick = heard.tick;
         let elapsed = tick.saturating_sub(*self.first_tick.get_or_insert(tick)) as f64;
         let window_rows = settings.span().map_or(0.0, |span| self.rows * span as f64 / (elapsed + span as f64));
         self.messages = self.messages.min(MOST_SAVED + MOST_SAVED_PER_SITE * heard.sites as f64 + window_rows);
@@ -164,6 +164,7 @@ impl Budget {
     }
 
     /// Whether it may come to cover so many messages for each site, once it has had so many more shipped rows.
+    #[inline]
     pub(super) fn may_cover_after(&self, rows: usize, each: f64, sites: usize) -> bool {
         let terms = self.terms();
         let earned = (terms.per_row - 1.0) * rows as f64;

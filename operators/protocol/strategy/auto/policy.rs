@@ -13,7 +13,7 @@ use crate::Tick;
 use crate::geometry::{Change, Model, NodeId, Span, Spans, Zone};
 use crate::job::{Settings, SnapshotError};
 use crate::protocol::strategy::member::Member;
-use crate::protocol::strategy::policy::{Case, Heard, Policy};
+use crate::protocol::strategy::policy::{Case, Heard, Policy, Receipt};
 use crate::protocol::wire::{Command, Presence, SHARE_BYTES};
 use crate::query::Bundle;
 use crate::snapshot::{from_cache, to_cache};
@@ -38,8 +38,9 @@ const REPORT_HEAD_BYTES: f64 = 2.0;
 /// A site's history counts half once there have been this many reports for each site under a zone.
 const HISTORY_REPORTS: f64 = 20.0;
 
-/// Shipping is taken to go on for at least this part of the time that it has.
-const LIKELY_CALM: f64 = 0.14;
+/// Shipping is taken to go on for at least this part of the time that it has, and a zone to last for that part.
+const SHIPPING_CALM: f64 = 0.03;
+const ZONED_CALM: f64 = 0.5;
 
 /// A quiet part's zone is shrunk until it would cause this share of the busiest part's reports, but to no less than so
 /// much of its size. What it gives up is room for its estimate to move, so that it needs no broadcast of its own.
@@ -309,7 +310,7 @@ impl Policy for Auto {
     }
 
     fn hear(&mut self, settings: &Settings, heard: Heard) {
-        self.budget.earn(&heard, settings);
+        self.budget.earn(Receipt::of(&heard), settings);
         let Heard { site, member, report, bytes, sites, .. } = heard;
         // A site's first report holds its whole window, which says nothing of how that changes.
         let is_whole_window = report.presence == Presence::Joins && report.rows > 1;
@@ -330,6 +331,21 @@ impl Policy for Auto {
                 zoning.samples.take(site, section, rows.max(1) as f64 * steps_each);
             }
         }
+    }
+
+    fn hear_row(&mut self, settings: &Settings, member: &mut Member, receipt: Receipt) -> bool {
+        let Receipt { bytes, sites, .. } = receipt;
+        // This row's own earnings have yet to be counted, and one more covers their rounding.
+        let may_need_samples = self.budget.may_cover_after(Samples::memory(sites) + 2, TO_IMPROVE, sites);
+        if self.is_zoned() || may_need_samples && Samples::wants(self.reviews.reports() as usize + 1, sites) {
+            return false;
+        }
+        self.budget.earn(receipt, settings);
+        self.reviews.count(bytes);
+        self.parts[0].reports += 1.0;
+        member.hear_row(receipt.tick);
+        member.take_rows(0);
+        true
     }
 
     fn establish(&mut self, case: &mut Case, spans: &mut [Span]) -> Result<(), Command> {
@@ -366,9 +382,12 @@ impl Policy for Auto {
     }
 
     fn calm(&self, sites: usize) -> Option<f64> {
+        if self.is_zoned() {
+            return Some(ZONED_CALM * self.reviews.reports());
+        }
         let until_funded = self.budget.rows_to_cover(TO_IMPROVE, sites, self.reviews.report_bytes());
         let until_review = self.reviews.reports_until_due().max(until_funded);
-        (!self.is_zoned()).then(|| until_review.max(LIKELY_CALM * self.reviews.reports()))
+        Some(until_review.max(SHIPPING_CALM * self.reviews.reports()))
     }
 
     fn is_addressed(&self, _site: u64, member: &Member, command: &Command) -> bool {

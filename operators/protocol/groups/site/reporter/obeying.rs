@@ -2,11 +2,12 @@
 
 use super::state::Site;
 use crate::Tick;
-use crate::geometry::{Fence, Point};
+use crate::geometry::{Fence, Leeway, Point};
 use crate::job::Label;
 use crate::protocol::groups::job::GroupRun;
 use crate::protocol::groups::layout::Scope;
 use crate::protocol::groups::site::keys::Link;
+use crate::protocol::groups::site::tab::runs_tabs;
 use crate::protocol::groups::wire::{Command, KeyName, Message, Orders};
 
 impl Site {
@@ -23,7 +24,7 @@ impl Site {
         match Command::decode(&run.layout, self.handles.bound(), command)? {
             Command::Offer(bytes) if self.covers(run, bytes) => _ = self.send(run, tick, &Message::Accept, outbox),
             Command::Obey(orders) if self.covers(run, 0) => {
-                self.carry_out(&run.layout.own, orders)?;
+                self.carry_out(run, orders)?;
                 self.check(run, tick, outbox);
             }
             Command::Offer(_) | Command::Obey(_) => self.surrender(run, tick, outbox),
@@ -35,11 +36,15 @@ impl Site {
         Some(())
     }
 
-    fn carry_out(&mut self, scope: &Scope, Orders { terms, grants, releases }: Orders) -> Option<()> {
+    fn carry_out(&mut self, run: &GroupRun, Orders { terms, grants, releases }: Orders) -> Option<()> {
+        let scope = &run.layout.own;
         if let Some(fence) = terms.overall {
             self.overall_fence = fence;
         }
         if let Some(allowance) = terms.allowance {
+            if runs_tabs(run) {
+                self.window.keys.blank_tab.open(Leeway::of(&allowance, &scope.axes, &[], |_| 0.0));
+            }
             self.allowance = Some(allowance);
             for slot in self.window.keys.slots().collect::<Vec<_>>() {
                 self.window.touch(slot);

@@ -2,11 +2,12 @@
 
 use super::state::{Mode, Site, Standing};
 use crate::Tick;
-use crate::geometry::{Fence, Point};
-use crate::protocol::groups::allowance::{is_cool, stretched};
+use crate::geometry::{Fence, Leeway, Point};
+use crate::protocol::groups::allowance::{cool_part, stretched};
 use crate::protocol::groups::job::GroupRun;
 use crate::protocol::groups::layout::Scope;
 use crate::protocol::groups::site::keys::{Key, Link};
+use crate::protocol::groups::site::tab::runs_tabs;
 use crate::protocol::groups::tally::Tally;
 use crate::protocol::groups::wire::{Entry, KeyName, Message, Report};
 
@@ -51,10 +52,17 @@ impl Site {
     /// Says whatever the coordinator has to hear at a tick.
     pub(super) fn check(&mut self, run: &GroupRun, tick: Tick, outbox: &mut Vec<u8>) {
         let mut outside = Vec::new();
-        let allowance = self.allowance.as_ref().filter(|_| self.standing.mode == Mode::Reporting);
-        self.window.drain_touched(|slot, key| {
-            if allowance.is_some_and(|allowance| !is_inside(&run.layout.own, allowance, key)) {
+        let scope = &run.layout.own;
+        let allowance = self.allowance.as_ref();
+        let runs_tabs = runs_tabs(run);
+        self.window.drain_touched(|slot, keys| {
+            let key = keys.post(slot);
+            if allowance.is_some_and(|allowance| !is_inside(scope, allowance, key)) {
                 outside.push(slot);
+            } else if runs_tabs {
+                // A site that gets an allowance touches all its keys.
+                let leeway = allowance.map_or(Leeway::ANY, |allowance| leeway(scope, allowance, key));
+                keys.tab(slot).open(leeway);
             }
         });
         match self.standing.mode {
@@ -148,18 +156,22 @@ impl Site {
 
     /// Adds to `told` the keys that the coordinator could let go of if it knew, and returns the handles of those that
     /// the site can let go of itself.
-    fn sweep(&self, scope: &Scope, told: &mut Vec<u32>) -> Vec<usize> {
+    fn sweep(&mut self, scope: &Scope, told: &mut Vec<u32>) -> Vec<usize> {
         let mut cooled = Vec::new();
+        let Some(cool) = self.allowance.as_ref().map(cool_part) else { return cooled };
         let bound = self.handles.bound();
-        for handle in (0..SWEPT.min(bound)).map(|turn| (self.standing.sweep + turn) % bound) {
+        let first = self.standing.sweep % bound.max(1);
+        let swept = (first..bound).chain(0..first).take(SWEPT);
+        self.window.keys.prefetch(swept.clone().filter_map(|handle| self.handles.get(handle)));
+        for handle in swept {
             let Some(slot) = self.handles.get(handle).filter(|slot| !told.contains(slot)) else { continue };
-            let key = &self.window.keys[slot];
-            let (Some(link), Some(allowance)) = (&key.link, &self.allowance) else { continue };
+            let key = self.window.keys.post(slot);
+            let Some(link) = &key.link else { continue };
             if link.is_granted {
                 if key.tally.is_zero() && !link.drift.is_zero() {
                     told.push(slot);
                 }
-            } else if is_cool(allowance, scope, &key.tally.shown_point(scope)) {
+            } else if cool.holds(&scope.axes, &[], &key.tally.shown_point(scope)) {
                 cooled.push(handle);
             }
         }
@@ -208,8 +220,19 @@ impl Site {
 #[inline]
 fn is_inside(scope: &Scope, allowance: &Fence, key: &Key) -> bool {
     match &key.link {
+        Some(link) if scope.bags.is_empty() => link.drift.is_within(&link.fence, scope, &link.told),
+        None if scope.bags.is_empty() => key.tally.is_within(allowance, scope, &[]),
         Some(link) => link.fence.holds(&scope.axes, &link.told, &link.drift.point()),
         None => allowance.holds(&scope.axes, &[], &key.tally.shown_point(scope)),
+    }
+}
+
+/// How far a key of a few counts, which is inside its fence, can move and stay so.
+#[inline]
+fn leeway(scope: &Scope, allowance: &Fence, key: &Key) -> Leeway {
+    match &key.link {
+        Some(link) => Leeway::of(&link.fence, &scope.axes, &link.told, |axis| link.drift.sums[axis].value()),
+        None => Leeway::of(allowance, &scope.axes, &[], |axis| key.tally.sums[axis].value()),
     }
 }
 

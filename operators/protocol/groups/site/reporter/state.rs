@@ -150,6 +150,9 @@ impl Site {
     /// About the bytes that it would take to put its keys in play again, from a fresh start.
     pub(in crate::protocol::groups) fn bytes_in_play(&self, run: &GroupRun) -> u64 {
         let fence_and_tally = 2 * run.layout.own.axes.len() as u64;
-        self.handles.iter().map(|slot| u64::from(self.window.keys[slot].text_bits) / 8 + fence_and_tally).sum()
+        self.handles
+            .iter()
+            .map(|slot| u64::from(self.window.keys.tabs[slot as usize].text_bits) / 8 + fence_and_tally)
+            .sum()
     }
 }
