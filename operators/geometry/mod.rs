@@ -22,7 +22,8 @@ mod paper;
 mod proof;
 mod zone;
 
-pub(crate) use arithmetic::exact::{Exact, two_sum};
+pub(crate) use arithmetic::exact::Exact;
+pub(crate) use arithmetic::expansion::two_sum;
 pub(crate) use arithmetic::interval::{Interval, ROUNDING, Span, greatest, least};
 pub(crate) use arithmetic::vector::towards;
 pub(crate) use fence::atlas::Atlas;
@@ -47,8 +48,8 @@ pub(crate) use proof::prover::Prover;
 pub(crate) use zone::cells::cuts::Cuts;
 pub(crate) use zone::cells::drift::CellDrift;
 pub(crate) use zone::cells::shape::{CellZone, LaneZone, Measure};
-pub(crate) use zone::design::search::{design, design_for_nearest};
-pub(crate) use zone::design::size::{Fill, Sample};
+pub(crate) use zone::design::search::{Commission, Design, design, design_for_nearest};
+pub(crate) use zone::design::size::{Fill, Sample, Scale};
 pub(crate) use zone::design::traffic::Traffic;
 pub(crate) use zone::limit::Gauge;
 pub(crate) use zone::limit::Limit;
@@ -56,7 +57,7 @@ pub(crate) use zone::scene::{Scene, Spans, Zone};
 pub(crate) use zone::sums::centring::Centring;
 pub(crate) use zone::sums::cover::Cover;
 pub(crate) use zone::sums::cylinder::{Cylinder, Metric};
-pub(crate) use zone::sums::ruler::{ABREAST, Ruler};
+pub(crate) use zone::sums::ruler::{ABREAST, Exit, FAR, Ruler};
 
 #[cfg(test)]
 mod tests;

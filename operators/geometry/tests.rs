@@ -6,7 +6,7 @@ use rand::RngExt;
 use super::Prover;
 use super::arithmetic::interval::{Interval, Span};
 use super::arithmetic::vector::{distance, dot, norm, towards};
-use super::function::graph::Anchor;
+use super::function::graph::{Anchor, Node};
 use super::function::model::{Model, Term};
 use super::function::totals::Totals;
 use super::paper::ball::Ball;
@@ -167,27 +167,92 @@ fn a_ball_that_is_proved_holds_no_point_of_the_other_colour() {
     assert!(proved > 150 && 30 * missed < proved, "{proved} proved, {missed} missed");
 }
 
+/// Any sums will do, once the bounds may not lean on facts that only real rows guarantee.
+fn with_any_sums(rng: &mut Rng, mut model: Model) -> (Model, Totals) {
+    model.function.integral.fill(false);
+    for node in &mut model.function.nodes {
+        if let Node::Bounded(_, known) = node {
+            *known = Interval::ALL;
+        }
+    }
+    let mut totals = Totals::new(&model);
+    for (sum, term) in totals.sums.iter_mut().zip(&model.terms) {
+        sum.add(rng.random_range(if matches!(term, Term::Value) { -9.0..9.0 } else { 0.0..40.0 }));
+    }
+    (model, totals)
+}
+
 #[test]
 fn bounds_hold_every_value_in_the_region() {
     let mut bounded = 0;
     for mut rng in seeded(1_500) {
         let formula = Formula::random(&mut rng, 3, false);
         let (model, goal) = compile(Rule::track(Expr::parse(&formula.sql()).unwrap(), Tolerance::Absolute(0.0)));
-        // Any sums will do, once the bounds may not lean on facts that only real rows guarantee.
-        let mut model = model;
-        model.function.integral.fill(false);
-        for node in &mut model.function.nodes {
-            if let super::function::graph::Node::Bounded(_, known) = node {
-                *known = Interval::ALL;
-            }
-        }
-        let mut totals = Totals::new(&model);
-        for (sum, term) in totals.sums.iter_mut().zip(&model.terms) {
-            sum.add(rng.random_range(if matches!(term, Term::Value) { -9.0..9.0 } else { 0.0..40.0 }));
-        }
+        let (model, totals) = with_any_sums(&mut rng, model);
         bounded += usize::from(check_bounds(&mut rng, &model, goal, &totals, &formula.sql()).is_some());
     }
     assert!(bounded > 500, "{bounded}");
+}
+
+#[test]
+fn a_comparison_that_is_cleared_of_its_divisor_is_decided_rightly() {
+    let ratios = ["avg(x)", "100 * avg(x)", "stddev_samp(x)", "corr(x, y) / 3", "sum(x) / sum(y)", "regr_slope(y, x)"];
+    let mut decided = 0;
+    for (mut rng, ratio) in seeded(1_500).zip(ratios.iter().cycle()) {
+        let level = rng.random_range(0.01..1.5) * if ratio.contains("stddev") || rng.random() { 1.0 } else { -1.0 };
+        let sql = if rng.random() { format!("{ratio} > {level}") } else { format!("{level} >= {ratio}") };
+        let (model, goal) = compile(Rule::parse(&sql).unwrap());
+        let is_cleared = model.function.nodes.iter().any(|node| matches!(node, Node::Cleared { .. }));
+        assert!(is_cleared || ratio.contains("corr") && f64::abs(3.0 * level) >= 1.0, "{sql}");
+        let (model, totals) = with_any_sums(&mut rng, model);
+        // A condition that is decided has no width.
+        decided += usize::from(check_bounds(&mut rng, &model, goal, &totals, &sql).is_some_and(f64::is_nan));
+    }
+    assert!(decided > 400, "{decided}");
+}
+
+/// 7 / 100 is 0.07 in doubles, though 0.07 times 100 is more than 7.
+#[test]
+fn a_ratio_that_may_round_to_its_threshold_is_not_taken_to_be_on_one_side() {
+    for (hits, relation) in (1..100).flat_map(|hits| [(f64::from(hits), ">"), (f64::from(hits), ">=")]) {
+        let (model, goal) = compile(Rule::parse(&format!("count(x) / count(*) {relation} {}", hits / 100.0)).unwrap());
+        // Of the two halves that meet at the threshold, the one that has both answers.
+        let counts = if relation == ">" { Interval::new(hits, hits + 1.0) } else { Interval::new(hits - 1.0, hits) };
+        let range_of = |x: usize| if x == 0 { counts } else { Interval::point(100.0) };
+        assert_eq!(Natural::default().bound(&model.function, goal.node(), range_of).unwrap().only(), None);
+
+        let mut anchor = Anchor::default();
+        model.function.evaluate(&[(counts.low + 0.5).into(), 100.0.into()], |_| 0.0, 0, &mut anchor);
+        let frame = Frame::new(2, &[0], |_, _| 0.5);
+        let region = Region { frame: &frame, centre: &[], shape: Shape::Cube { dimensions: 1 }, statistics: &[] };
+        assert_eq!(goal.prove(&mut Prover::default(), &model.function, &anchor, &region), None);
+    }
+}
+
+#[test]
+fn a_ratio_near_its_threshold_is_proved_while_all_its_sums_grow_alike() {
+    for sql in ["avg(x) > 0.199", "corr(x, y) > 0.499", "corr(x, y) > 0.501"] {
+        let (model, goal) = compile(Rule::parse(sql).unwrap());
+        let of_term = |(place, term): (usize, &Term)| match *term {
+            Term::Count => 100.0,
+            Term::Value if place == 1 && model.width() == 2 => 20.0,
+            Term::Value => 0.0,
+            Term::Product { a, b, .. } => {
+                if a == b {
+                    80.0
+                } else {
+                    40.0
+                }
+            }
+        };
+        let sums: Vec<f64> = model.terms.iter().enumerate().map(of_term).collect();
+        let mut anchor = Anchor::default();
+        model.function.evaluate(&sums.iter().map(|&sum| sum.into()).collect::<Vec<_>>(), |_| 0.0, 0, &mut anchor);
+        let all: Vec<usize> = (0..sums.len()).collect();
+        let frame = Frame::new(sums.len(), &all, |row, column| if column == 0 { sums[row] } else { 0.0 });
+        let region = Region { frame: &frame, centre: &[], shape: Shape::ball(0.8), statistics: &[] };
+        assert!(goal.prove(&mut Prover::default(), &model.function, &anchor, &region).is_some(), "{sql}");
+    }
 }
 
 #[test]

@@ -252,8 +252,14 @@ impl ModelBuilder<'_> {
         self.node(Node::Unary(Unary::Power(0.5), x))
     }
 
+    /// `sqrt(a) sqrt(b)`.
+    pub(super) fn geometric_mean(&mut self, a: NodeId, b: NodeId) -> NodeId {
+        let imbalance = self.node(Node::Imbalance(a, b));
+        self.node(Node::GeometricMean { a, b, imbalance })
+    }
+
     pub(super) fn compare(&mut self, relation: Relation, a: NodeId, b: NodeId) -> NodeId {
-        let gap = self.node(Node::Sub(a, b));
+        let gap = self.gap(relation, a, b);
         self.node(Node::Compare { relation, a, b, gap })
     }
 

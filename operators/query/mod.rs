@@ -19,6 +19,7 @@ mod expr;
 mod feed;
 mod formula;
 mod functions;
+mod gap;
 mod kernel;
 mod keys;
 mod lookback;

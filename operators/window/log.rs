@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::simd::{Rows, prefetch, prefetch_at, prefetch_beyond};
+use super::simd::{Rows, prefetch, prefetch_at, prefetch_room};
 use super::summation;
 use crate::Tick;
 use crate::geometry::{Cell, Exact, Term};
@@ -13,6 +13,9 @@ use crate::synopses::Window;
 
 /// How many rows a window's ends have typically moved since its change was last added up exactly.
 const RECENT_ROWS: usize = 12;
+/// A log that has grown to the first of these many rows gets room for the second at once. Each copy on the way would be
+/// to fresh pages, which are slow, and room that is never used costs nothing.
+const LEAP: Range<usize> = 2_048..32_768;
 
 /// Rows are numbered from the site's first, and the log holds those from `first` on. A row's *place* is its index
 /// among those held.
@@ -96,7 +99,8 @@ impl Log {
         debug_assert_eq!(terms.len(), self.width);
         self.ticks.push(tick);
         self.push_terms(terms);
-        self.prefetch_room();
+        prefetch_room(self.ticks.spare_capacity_mut());
+        prefetch_room(self.terms.spare_capacity_mut());
     }
 
     #[inline]
@@ -128,31 +132,39 @@ impl Log {
     /// Adds a row whose terms are 1 and then its values.
     #[inline(always)]
     pub(crate) fn push_plain(&mut self, tick: Tick, values: &[f64]) {
-        let width = 1 + values.len();
+        self.push_parts(tick, &[1.0], values);
+    }
+
+    /// As [`Self::push_sums`], for terms in two parts. It is the quicker where their lengths are known at compile time.
+    #[inline(always)]
+    pub(crate) fn push_parts(&mut self, tick: Tick, first: &[f64], rest: &[f64]) {
+        let width = first.len() + rest.len();
         debug_assert_eq!(width, self.width);
         if !self.has_room(width) {
-            self.ticks.reserve(1);
-            self.terms.reserve(width);
+            self.make_room();
         }
         let rows = self.ticks.len();
         let numbers = self.terms.len();
-        let tick_room = &mut self.ticks.spare_capacity_mut()[0];
-        let term_room = &mut self.terms.spare_capacity_mut()[..width];
-        tick_room.write(tick);
-        term_room[0].write(1.0);
-        term_room[1..].write_copy_of_slice(values);
+        let tick_room = self.ticks.spare_capacity_mut();
+        let term_room = self.terms.spare_capacity_mut();
+        prefetch_room(tick_room);
+        prefetch_room(term_room);
+        tick_room[0].write(tick);
+        term_room[..first.len()].write_copy_of_slice(first);
+        term_room[first.len()..width].write_copy_of_slice(rest);
         // SAFETY: just so many elements after the old lengths have been written. `push` would check for room again.
         unsafe {
             self.ticks.set_len(rows + 1);
             self.terms.set_len(numbers + width);
         }
-        self.prefetch_room();
     }
 
-    #[inline(always)]
-    fn prefetch_room(&self) {
-        prefetch_beyond(&self.ticks);
-        prefetch_beyond(&self.terms);
+    #[cold]
+    fn make_room(&mut self) {
+        let held = self.ticks.len();
+        let rows = if LEAP.contains(&held) { LEAP.end - held } else { 1 };
+        self.ticks.reserve(rows);
+        self.terms.reserve(rows * self.width);
     }
 
     /// Whether a row of so many terms can be added with no allocation.

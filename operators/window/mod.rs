@@ -14,5 +14,5 @@ pub(crate) use cursors::{Cursors, Windows};
 pub(crate) use log::{Cursor, Log};
 pub(crate) use moments::Moments;
 pub(crate) use pane::{Folding, Pane};
-pub(crate) use simd::{Rows, SumArray, prefetch_one, with_sum_array};
+pub(crate) use simd::{Rows, SumArray, prefetch, prefetch_one, with_sum_array};
 pub(crate) use waves::{CellStep, Waves};

@@ -117,7 +117,7 @@ impl<'a> Rows<'a> {
 
 /// Asks for the start of some memory to be brought into cache.
 #[inline(always)]
-pub(super) fn prefetch<T>(values: &[T]) {
+pub(crate) fn prefetch<T>(values: &[T]) {
     for offset in (0..size_of_val(values).min(MOST_PREFETCHED)).step_by(CACHE_LINE) {
         prefetch_at(values, offset);
     }
@@ -133,8 +133,8 @@ pub(crate) fn prefetch_one<T>(value: &T) {
 
 /// Asks for the memory that a vector will soon grow into. The processor cannot foresee that for many at once.
 #[inline(always)]
-pub(super) fn prefetch_beyond<T>(values: &[T]) {
-    prefetch_at(values, size_of_val(values) + GROWTH_LEAD);
+pub(super) fn prefetch_room<T>(room: &[T]) {
+    prefetch_at(room, GROWTH_LEAD);
 }
 
 /// The same for the memory at so many bytes from its start.

@@ -1,75 +1,94 @@
 //! Sums of doubles without rounding.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use smallvec::SmallVec;
 
-/// A real number held as doubles that do not overlap, smallest first (Shewchuk's expansions).
-///
-/// Sums and products are exact while nothing overflows, so what is added and later subtracted leaves no residue.
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Exact(SmallVec<[f64; 2]>);
+use super::expansion::{Expansion, two_sum};
 
-/// The rounded sum and what rounding lost.
-#[inline(always)]
-pub(crate) fn two_sum(a: f64, b: f64) -> (f64, f64) {
-    let sum = a + b;
-    let b_part = sum - a;
-    (sum, (a - (sum - b_part)) + (b - b_part))
+/// A real number. Sums and products are exact while nothing overflows, so what is added and later subtracted leaves no
+/// residue.
+///
+/// It is `high + low`, unrounded, for as long as two doubles can hold it. From then on it is `long`, and they are zero.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Exact {
+    high: f64,
+    low: f64,
+    long: Option<Box<Expansion>>,
 }
 
 impl Exact {
     /// A little below the largest `i64`, at which a cast would saturate.
     pub(crate) const LARGEST_INTEGER: f64 = 9e18;
+    /// Each part takes 53 bits or more of the 2,098 that doubles span.
+    pub(crate) const MAX_PARTS: usize = 42;
 
     #[inline]
     pub(crate) fn is_zero(&self) -> bool {
-        self.0.is_empty()
+        self.value() == 0.0
+    }
+
+    /// Becomes a double, which is quicker than to be replaced by one.
+    #[inline(always)]
+    pub(crate) fn set(&mut self, value: f64) {
+        self.high = value;
+        self.low = 0.0;
+        if self.long.is_some() {
+            self.long = None;
+        }
     }
 
     #[inline(always)]
     pub(crate) fn add(&mut self, value: f64) {
-        match self.0.as_mut_slice() {
-            _ if value == 0.0 => {}
-            [] => self.0 = SmallVec::from_buf_and_len([value, 0.0], 1),
-            [only] if let (sum, 0.0) = two_sum(value, *only) => {
-                *only = sum;
-                if sum == 0.0 {
-                    self.0.pop();
-                }
-            }
-            _ => self.grow(value),
+        let (high, lost) = two_sum(self.high, value);
+        let (low, spilled) = two_sum(self.low, lost);
+        if spilled == 0.0 && self.long.is_none() {
+            self.high = high;
+            self.low = low;
+        } else {
+            self.add_at_length(value);
         }
     }
 
     #[inline(never)]
-    fn grow(&mut self, mut carry: f64) {
-        let parts = self.0.as_mut_slice();
-        let mut kept = 0;
-        for index in 0..parts.len() {
-            let (sum, lost) = two_sum(carry, parts[index]);
-            carry = sum;
-            if lost != 0.0 {
-                parts[kept] = lost;
-                kept += 1;
-            }
+    fn add_at_length(&mut self, value: f64) {
+        if let Some(long) = &mut self.long {
+            return long.add(value);
         }
-        self.0.truncate(kept);
-        if carry != 0.0 {
-            self.0.push(carry);
+        let mut long = Expansion::default();
+        for part in [self.low, self.high, value] {
+            long.add(part);
+        }
+        *self = match *long.parts() {
+            [] => Self::default(),
+            [only] => only.into(),
+            [low, high] => Self { high, low, long: None },
+            _ => Self { long: Some(Box::new(long)), ..Self::default() },
+        };
+    }
+
+    /// Visits some doubles that add up to it, none of them zero.
+    #[inline(always)]
+    fn for_each_piece(&self, mut visit: impl FnMut(f64)) {
+        let pair = [self.low, self.high];
+        let pieces = self.long.as_ref().map_or(&pair[..], |long| long.parts());
+        for &piece in pieces.iter().filter(|&&piece| piece != 0.0) {
+            visit(piece);
         }
     }
 
     pub(crate) fn add_product(&mut self, a: f64, b: f64) {
         let product = a * b;
-        self.add(a.mul_add(b, -product));
         self.add(product);
+        self.add(a.mul_add(b, -product));
     }
 
     /// Adds `sign * other`, for a sign of 1 or -1.
     #[inline]
     pub(crate) fn add_signed(&mut self, other: &Self, sign: f64) {
-        for &part in &other.0 {
-            self.add(sign * part);
+        if other.low == 0.0 && other.long.is_none() {
+            self.add(sign * other.high);
+        } else {
+            other.for_each_piece(|piece| self.add(sign * piece));
         }
     }
 
@@ -77,11 +96,7 @@ impl Exact {
     pub(crate) fn determinant(a: &Self, b: &Self, c: &Self, d: &Self) -> f64 {
         let mut total = Self::default();
         for (left, right, sign) in [(a, b, 1.0), (c, d, -1.0)] {
-            for &x in &left.0 {
-                for &y in &right.0 {
-                    total.add_product(sign * x, y);
-                }
-            }
+            left.for_each_piece(|x| right.for_each_piece(|y| total.add_product(sign * x, y)));
         }
         total.value()
     }
@@ -89,7 +104,7 @@ impl Exact {
     /// The quotient, exact whenever a double can hold it: the mean of equal values is that value.
     pub(crate) fn divided_by(&self, divisor: f64) -> f64 {
         let rough = self.value() / divisor;
-        if self.0.len() <= 1 || !rough.is_finite() {
+        if self.fits_a_double() || !rough.is_finite() {
             return rough;
         }
         let mut rest = self.clone();
@@ -100,32 +115,12 @@ impl Exact {
     /// The nearest double, which does not depend on the order of the additions.
     #[inline(always)]
     pub(crate) fn value(&self) -> f64 {
-        match self.0[..] {
-            [] => 0.0,
-            [only] => only,
-            _ => self.rounded(),
-        }
-    }
-
-    fn rounded(&self) -> f64 {
-        let mut parts = self.0.iter().rev();
-        let mut total = parts.next().copied().unwrap_or(0.0);
-        while let Some(&part) = parts.next() {
-            let (sum, lost) = two_sum(total, part);
-            total = sum;
-            if lost != 0.0 {
-                // What looked like a tie is none if smaller parts lean the same way.
-                let leans = parts.next().is_some_and(|&next| (next < 0.0) == (lost < 0.0));
-                let rounded_away = total + 2.0 * lost;
-                return if leans && rounded_away - total == 2.0 * lost { rounded_away } else { total };
-            }
-        }
-        total
+        self.long.as_ref().map_or(self.high + self.low, |long| long.rounded())
     }
 
     #[inline]
     pub(crate) fn fits_a_double(&self) -> bool {
-        self.0.len() <= 1 || self.parts().len() == 1
+        self.low == 0.0 && self.long.is_none() || self.parts().len() <= 1
     }
 
     /// The number, if it is whole and a single double holds it.
@@ -138,50 +133,47 @@ impl Exact {
 
     /// The fewest doubles that add up to this number, largest first: the same for equal numbers.
     pub(crate) fn parts(&self) -> SmallVec<[f64; 2]> {
-        match self.0[..] {
-            [] | [_] => return SmallVec::from_slice(&self.0),
-            [low, high] => {
-                let (sum, lost) = two_sum(high, low);
-                return SmallVec::from_buf_and_len([sum, lost], 1 + usize::from(lost != 0.0));
-            }
-            _ => {}
-        }
-        let mut rest = self.clone();
+        let Some(long) = &self.long else {
+            let (sum, lost) = if self.low == 0.0 { (self.high, 0.0) } else { two_sum(self.high, self.low) };
+            return SmallVec::from_buf_and_len([sum, lost], usize::from(sum != 0.0) + usize::from(lost != 0.0));
+        };
+        let mut rest = Expansion::clone(long);
         let mut parts = SmallVec::new();
-        while !rest.is_zero() && parts.len() < Self::MAX_PARTS {
-            let part = rest.value();
+        while !rest.parts().is_empty() && parts.len() < Self::MAX_PARTS {
+            let part = rest.rounded();
             rest.add(-part);
             parts.push(part);
         }
         parts
-    }
-
-    /// Each part takes 53 bits or more of the 2,098 that doubles span.
-    pub(crate) const MAX_PARTS: usize = 42;
-}
-
-/// A small vector's own copy goes item by item.
-impl Clone for Exact {
-    #[inline]
-    fn clone(&self) -> Self {
-        match self.0[..] {
-            [] => Self::default(),
-            [only] => Self(SmallVec::from_buf_and_len([only, 0.0], 1)),
-            _ => Self(SmallVec::from_slice(&self.0)),
-        }
     }
 }
 
 impl From<f64> for Exact {
     #[inline]
     fn from(value: f64) -> Self {
-        Self(SmallVec::from_buf_and_len([value, 0.0], usize::from(value != 0.0)))
+        Self { high: value, ..Self::default() }
     }
 }
 
 impl PartialEq for Exact {
     fn eq(&self, other: &Self) -> bool {
         self.parts() == other.parts()
+    }
+}
+
+impl Serialize for Exact {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.parts().serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Exact {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut sum = Self::default();
+        for part in SmallVec::<[f64; 2]>::deserialize(deserializer)? {
+            sum.add(part);
+        }
+        Ok(sum)
     }
 }
 
@@ -211,6 +203,28 @@ mod tests {
             assert_eq!(first.parts(), sum(&terms).parts());
             assert_eq!(first.parts().iter().map(|&part| part as i128).sum::<i128>(), truth);
         }
+    }
+
+    #[test]
+    fn a_pair_of_doubles_gives_what_an_expansion_does_as_terms_come_and_go() {
+        let mut pairs = 0;
+        for mut rng in seeded(300) {
+            let octaves = [1, 30, 300][rng.random_range(0..3)];
+            let terms: Vec<f64> =
+                (0..30).map(|_| rng.random_range(-1.0..1.0) * 2f64.powi(rng.random_range(0..octaves))).collect();
+            let mut quick = Exact::default();
+            let mut plain = Expansion::default();
+            for term in terms.iter().copied().chain(terms.iter().map(|term| -term)) {
+                quick.add(term);
+                plain.add(term);
+                let long = Exact { long: Some(Box::new(plain.clone())), ..Exact::default() };
+                assert_eq!((quick.value(), quick.parts()), (plain.rounded(), long.parts()));
+                assert_eq!(quick.fits_a_double(), long.parts().len() <= 1);
+                pairs += usize::from(quick.low != 0.0);
+            }
+            assert!(quick.is_zero());
+        }
+        assert!(pairs > 1_000, "only {pairs} sums took two doubles");
     }
 
     #[test]

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use super::few::Few;
 use super::matrix::MatrixFunction;
 use crate::geometry::arithmetic::exact::Exact;
-use crate::geometry::arithmetic::interval::Interval;
+use crate::geometry::arithmetic::interval::{Interval, ROUNDING};
 
 /// From this size on a double no longer holds every integer.
 const TWO_TO_53: f64 = (1u64 << 53) as f64;
@@ -63,6 +63,17 @@ impl Unary {
 /// `powf`, except that NULL is contagious even in `pow(1, NULL)` and `pow(NULL, 0)`.
 pub(crate) fn power(base: f64, exponent: f64) -> f64 {
     if base.is_nan() || exponent.is_nan() { f64::NAN } else { base.powf(exponent) }
+}
+
+/// The value of [`Node::Cleared`].
+#[inline]
+fn cleared(a: f64, b: f64, [p, q]: [f64; 2]) -> f64 {
+    let sum = p * a + q * b;
+    match sum {
+        _ if sum.abs() <= ROUNDING * (q * b).abs() => 0.0,
+        _ if b < 0.0 => -sum,
+        _ => sum,
+    }
 }
 
 /// Arithmetic with no answer gives NULL.
@@ -137,6 +148,23 @@ pub(crate) enum Node {
     Pow(NodeId, NodeId),
     /// `p ln(p / q)`, whose factors cancel too closely to be bounded apart.
     RelativeEntropy(NodeId, NodeId),
+    /// `sqrt(a) sqrt(b)`. It bends only with the square of their `imbalance`, and not at all as both grow alike.
+    GeometricMean {
+        a: NodeId,
+        b: NodeId,
+        imbalance: NodeId,
+    },
+    /// How much more the first has grown than the second, each as a part of itself, since the point that a bound is
+    /// measured from. So its value is 0.
+    Imbalance(NodeId, NodeId),
+    /// `weights[0] a + weights[1] b`, negated where `b` is negative. It has the sign of `weights[0] a / b + weights[1]`
+    /// but is linear, and so serves as the gap of a comparison. What may be only rounding counts as 0, and a bound on it
+    /// allows for that much.
+    Cleared {
+        a: NodeId,
+        b: NodeId,
+        weights: [f64; 2],
+    },
     Unary(Unary, NodeId),
     /// The angle of the point whose y is the first operand, and whose x is the second.
     Atan2(NodeId, NodeId),
@@ -158,7 +186,7 @@ pub(crate) enum Node {
         then: NodeId,
         otherwise: NodeId,
     },
-    /// `gap` is `a - b`.
+    /// `gap` is `a - b`, or is [`Self::Cleared`] and has the sign of that wherever both are defined.
     Compare {
         relation: Relation,
         a: NodeId,
@@ -181,6 +209,8 @@ impl Node {
             Unary(_, a) | Bounded(a, _) | Not(a) | IsNull(a) | Matrix(_, a) => Few::of([a]),
             Add(a, b) | Sub(a, b) | Mul(a, b) | Div(a, b) | Pow(a, b) => Few::of([a, b]),
             RelativeEntropy(a, b) | Atan2(a, b) | And(a, b) | Link(a, b) => Few::of([a, b]),
+            Imbalance(a, b) | Cleared { a, b, .. } => Few::of([a, b]),
+            GeometricMean { a, b, imbalance } => Few::of([a, imbalance, b]),
             Greatest { a, b, gap } | Compare { a, b, gap, .. } => Few::of([a, b, gap]),
             Select { condition, then, otherwise } => Few::of([condition, then, otherwise]),
         }
@@ -194,6 +224,8 @@ impl Node {
             Unary(_, a) | Bounded(a, _) | Not(a) | IsNull(a) | Matrix(_, a) => vec![a],
             Add(a, b) | Sub(a, b) | Mul(a, b) | Div(a, b) | Pow(a, b) => vec![a, b],
             RelativeEntropy(a, b) | Atan2(a, b) | And(a, b) | Link(a, b) => vec![a, b],
+            Imbalance(a, b) | Cleared { a, b, .. } => vec![a, b],
+            GeometricMean { a, b, imbalance } => vec![a, imbalance, b],
             Greatest { a, b, gap } | Compare { a, b, gap, .. } => vec![a, b, gap],
             Select { condition, then, otherwise } => vec![condition, then, otherwise],
         };
@@ -214,10 +246,12 @@ impl Node {
             Self::Div(a, b) => value(a) / value(b),
             Self::Pow(a, b) => power(value(a), value(b)),
             Self::RelativeEntropy(p, q) => value(p) * (value(p) / value(q)).ln(),
+            Self::GeometricMean { a, b, .. } => value(a).sqrt() * value(b).sqrt(),
+            Self::Cleared { a, b, weights } => cleared(value(a), value(b), weights),
             Self::Unary(function, a) => function.apply(value(a)),
             // Adding zero makes -0 the same as 0, as it is to a proof.
             Self::Atan2(y, x) => libm::atan2(value(y) + 0.0, value(x) + 0.0),
-            Self::Link(first, rest) => 0.0 * value(first) + 0.0 * value(rest),
+            Self::Link(a, b) | Self::Imbalance(a, b) => 0.0 * value(a) + 0.0 * value(b),
             Self::Bounded(a, range) => value(a).clamp(range.low, range.high),
             Self::Greatest { a, b, .. } => value(a).max(value(b)),
             Self::Select { condition, then, otherwise } => {

@@ -63,7 +63,7 @@ impl Bound {
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Bounds {
-    /// For the nodes that have been bounded so far.
+    /// During a proof, those that it has yet to reach are left over from the last.
     pub(super) nodes: Vec<Bound>,
     /// So many groups of slopes for each of the function's nodes. They stay zero beyond its `dimensions`, and for a
     /// node that has no tangent.
@@ -80,7 +80,7 @@ impl Bounds {
         self.groups = dimensions.div_ceil(LANES);
         self.gradients.clear();
         self.gradients.resize(nodes * self.groups, [0.0; LANES]);
-        self.nodes.clear();
+        self.nodes.resize(nodes, Bound::default());
         self.many_slopes.clear();
     }
 

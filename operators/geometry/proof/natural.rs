@@ -3,7 +3,8 @@
 //! That is many times quicker than a [`Prover`](super::prover::Prover), and nearly as tight where little cancels, as in
 //! ratios of counts. So it is worth trying first. It knows only the commonest operations, and nothing of NULL.
 
-use crate::geometry::arithmetic::interval::{Interval, Span};
+use super::relax::{signed_weights, sum_of_terms};
+use crate::geometry::arithmetic::interval::{Interval, Span, greatest, least};
 use crate::geometry::function::graph::{Function, Node, NodeId, Relation, Unary};
 
 const FALSE: Interval = Interval::point(0.0);
@@ -37,13 +38,17 @@ impl Natural {
                 Node::Sum(x) | Node::Count(x) => range_of(x),
                 Node::Add(a, b) => (ranges[a] + ranges[b]).outward(),
                 Node::Sub(a, b) => (ranges[a] - ranges[b]).outward(),
-                Node::Mul(a, b) => (ranges[a] * ranges[b]).outward(),
+                Node::Mul(a, b) => product(ranges[a], ranges[b]).outward(),
                 Node::Div(_, b) if ranges[b].contains(0.0) => UNKNOWN,
-                Node::Div(a, b) => (ranges[a] * ranges[b].reciprocal()).outward(),
+                Node::Div(a, b) => {
+                    product(ranges[a], Interval::new(1.0 / ranges[b].high, 1.0 / ranges[b].low)).outward()
+                }
                 Node::Unary(Unary::Power(2.0), a) => ranges[a].square().outward(),
                 Node::Select { condition, then, otherwise } => {
                     choose(ranges[condition], ranges[then], ranges[otherwise])
                 }
+                Node::Cleared { a, b, weights } => cleared(ranges[a], ranges[b], weights),
+                Node::Compare { a, b, .. } if ranges[a] == UNKNOWN || ranges[b] == UNKNOWN => UNKNOWN,
                 Node::Compare { relation, gap, .. } => compare(relation, ranges[gap]),
                 Node::And(a, b) if ranges[a] == FALSE || ranges[b] == FALSE => FALSE,
                 Node::And(a, b) => ranges[a] * ranges[b],
@@ -99,6 +104,7 @@ impl Natural {
                 Node::Sub(a, b) => [(a, 1.0), (b, -1.0)],
                 Node::Mul(a, b) => [(a, values[b]), (b, values[a])],
                 Node::Div(a, b) => [(a, 1.0 / values[b]), (b, -values[id] / values[b])],
+                Node::Cleared { a, b, weights: [p, q] } => [(a, p * values[b].signum()), (b, q * values[b].signum())],
                 Node::Unary(Unary::Power(2.0), a) => [(a, values[a]); 2],
                 Node::Select { condition, then, .. } if values[condition] == 1.0 => [(then, 0.5); 2],
                 Node::Select { otherwise, .. } => [(otherwise, 0.5); 2],
@@ -112,6 +118,20 @@ impl Natural {
             self.derivatives[b] += derivative * along_b;
         }
     }
+}
+
+/// As `a * b` but with no branch, and only so far as that is finite: otherwise it may be NaN.
+#[inline(always)]
+fn product(a: Interval, b: Interval) -> Interval {
+    let [p, q, r, s] = [a.low * b.low, a.high * b.high, a.low * b.high, a.high * b.low];
+    Interval::new(least(least(p, q), least(r, s)), greatest(greatest(p, q), greatest(r, s)))
+}
+
+#[inline]
+fn cleared(a: Interval, b: Interval, weights: [f64; 2]) -> Interval {
+    let Some([p, q]) = signed_weights(weights, b) else { return UNKNOWN };
+    let (range, doubt) = sum_of_terms(a * p, b * q);
+    range.widened(doubt)
 }
 
 #[inline]

@@ -145,6 +145,10 @@ impl Search<'_> {
             // An angle jumps where y changes sign and x is negative.
             Node::Atan2(y, x) if self.values[x] < self.values[y].abs() => self.keep_sign(y, 0.0, true),
             Node::Atan2(_, x) => self.keep_sign(x, 0.0, true),
+            Node::GeometricMean { a, b, .. } => {
+                self.keep_sign(a, 1.0, true);
+                self.keep_sign(b, 1.0, true);
+            }
             Node::RelativeEntropy(p, q) => {
                 self.keep_sign(p, 0.0, true);
                 self.keep_sign(q, 0.0, true);

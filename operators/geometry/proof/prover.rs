@@ -20,6 +20,15 @@ pub(crate) struct Prover {
     trace: Trace,
 }
 
+/// The nodes whose deviations a step's quadratic terms multiply.
+#[derive(Clone, Copy)]
+enum Factors {
+    Parents,
+    /// A quotient's own and that of this divisor, in which much cancels.
+    Quotient(Operand),
+    Square(NodeId),
+}
+
 impl Prover {
     /// Bounds every node over the region. Only vectors that real data can produce are covered.
     ///
@@ -32,14 +41,14 @@ impl Prover {
     fn bound_nodes(&mut self, function: &Function, anchor: &Anchor, region: &Region) {
         self.bounds.reset(function.nodes.len(), region.frame.dimensions);
         for id in 0..function.nodes.len() {
-            let mut bound = self.step(function, id, anchor, region);
+            self.step(function, id, anchor, region);
+            let bound = &mut self.bounds.nodes[id];
             if function.integral[id]
                 && !bound.still
                 && let Some(range) = &mut bound.span.range
             {
                 *range = range.within(range.whole_numbers());
             }
-            self.bounds.nodes.push(bound);
         }
     }
 
@@ -81,11 +90,11 @@ impl Prover {
     }
 
     #[inline(always)]
-    fn step(&mut self, function: &Function, id: NodeId, anchor: &Anchor, region: &Region) -> Bound {
+    fn step(&mut self, function: &Function, id: NodeId, anchor: &Anchor, region: &Region) {
         let node = &function.nodes[id];
         // An operation that is named here gets code of its own, without the terms that it does not have.
         match *node {
-            Node::Constant(_) | Node::Aged(_) => still(anchor, id),
+            Node::Constant(_) | Node::Aged(_) => self.still(id, anchor),
             Node::Sum(_) | Node::Count(_) | Node::Deviation { .. } | Node::CoDeviation { .. } => {
                 self.coordinates(id, node, anchor, region)
             }
@@ -101,22 +110,30 @@ impl Prover {
     }
 
     #[inline(always)]
-    fn rarer_step(&mut self, function: &Function, id: NodeId, anchor: &Anchor, region: &Region) -> Bound {
+    fn rarer_step(&mut self, function: &Function, id: NodeId, anchor: &Anchor, region: &Region) {
         let node = &function.nodes[id];
         match *node {
-            Node::Statistic(index) => {
-                region.statistics.get(index).copied().flatten().map_or_else(|| still(anchor, id), Bound::flat)
+            Node::Statistic(index) => match region.statistics.get(index).copied().flatten() {
+                Some(span) => self.flatten(id, span),
+                None => self.still(id, anchor),
+            },
+            Node::Compare { a, b, .. } if self.bounds.nodes[a].still && self.bounds.nodes[b].still => {
+                self.still(id, anchor)
             }
-            _ if node.operands().iter().all(|&operand| self.bounds.nodes[operand].still) => still(anchor, id),
+            Node::Cleared { .. } => self.arithmetic(id, node, anchor, region),
+            _ if node.operands().iter().all(|&operand| self.bounds.nodes[operand].still) => self.still(id, anchor),
             Node::Select { condition, then, otherwise } => self.select(id, [condition, then, otherwise], region),
             Node::Greatest { a, b, gap } => self.greatest(id, [a, b, gap], region),
-            Node::Compare { relation, a, b, gap } => Bound::flat(self.comparison(relation, [a, b, gap], region)),
-            Node::And(a, b) => Bound::flat(self.span(a).and(self.span(b))),
-            Node::Not(a) => Bound::flat(self.span(a).denied()),
-            Node::IsNull(a) => Bound::flat(self.span(a).null_test()),
-            Node::Link(..) => Bound::flat(Span { may_be_null: true, ..Span::exactly(0.0) }),
+            Node::Compare { relation, a, b, gap } => {
+                let span = self.comparison(relation, [a, b, gap], region);
+                self.flatten(id, span);
+            }
+            Node::And(a, b) => self.flatten(id, self.span(a).and(self.span(b))),
+            Node::Not(a) => self.flatten(id, self.span(a).denied()),
+            Node::IsNull(a) => self.flatten(id, self.span(a).null_test()),
+            Node::Link(..) => self.flatten(id, Span { may_be_null: true, ..Span::exactly(0.0) }),
             Node::Matrix(of_matrix, list) => {
-                matrix::bound(id, of_matrix, &function.items(list), &mut self.bounds, region)
+                self.bounds.nodes[id] = matrix::bound(id, of_matrix, &function.items(list), &mut self.bounds, region);
             }
             _ => self.arithmetic(id, node, anchor, region),
         }
@@ -124,7 +141,7 @@ impl Prover {
 
     /// A node that is linear in the coordinates.
     #[inline(always)]
-    fn coordinates(&mut self, id: NodeId, node: &Node, anchor: &Anchor, region: &Region) -> Bound {
+    fn coordinates(&mut self, id: NodeId, node: &Node, anchor: &Anchor, region: &Region) {
         let gradient = self.bounds.gradient_mut(id);
         let mut moves = false;
         // What the gradient's length would be if nothing in it cancelled.
@@ -138,11 +155,11 @@ impl Prover {
             moves = true;
         }
         if !moves {
-            return still(anchor, id);
+            return self.still(id, anchor);
         }
         let anchored = anchor.values[id];
         if anchored.is_nan() {
-            return Bound::flat(Span::ANY);
+            return self.flatten(id, Span::ANY);
         }
 
         let gradient = self.bounds.padded_gradient(id);
@@ -153,15 +170,16 @@ impl Prover {
         let known = if matches!(node, Node::Count(_)) { Interval::NOT_NEGATIVE } else { Interval::ALL };
         let span = Span::defined((linear + rest + centre).within(known));
         let tangent = Tangent { rest, ..Tangent::linear(centre, [0.0; 2]) };
-        Bound { span, still: false, linear, reach, remainder: rest, tangent, parents: [id; 2], factors: [id; 2] }
+        self.bounds.nodes[id] =
+            Bound { span, still: false, linear, reach, remainder: rest, tangent, parents: [id; 2], factors: [id; 2] };
     }
 
-    fn select(&mut self, id: NodeId, [condition, then, otherwise]: [NodeId; 3], region: &Region) -> Bound {
+    fn select(&mut self, id: NodeId, [condition, then, otherwise]: [NodeId; 3], region: &Region) {
         let condition = self.span(condition);
         if !condition.may_be_true() {
             self.same_as(id, otherwise, region)
         } else if condition.may_be_false() || condition.may_be_null {
-            Bound::flat(self.span(then).hull(self.span(otherwise)))
+            self.flatten(id, self.span(then).hull(self.span(otherwise)))
         } else {
             self.same_as(id, then, region)
         }
@@ -172,18 +190,21 @@ impl Prover {
         if self.span(a).range.is_none() || self.span(b).range.is_none() {
             return Span::NULL;
         }
-        let plain = compare(relation, self.span(gap));
-        if plain.only().is_some() { plain } else { compare(relation, self.refined(gap, region)) }
+        // A cleared gap is defined even where its divisor is 0.
+        let may_be_null = self.span(a).may_be_null || self.span(b).may_be_null;
+        let compare = |gap: Span| compare(relation, Span { may_be_null: may_be_null || gap.may_be_null, ..gap });
+        let plain = compare(self.span(gap));
+        if plain.only().is_some() { plain } else { compare(self.refined(gap, region)) }
     }
 
     /// It is `b + max(gap, 0)`.
-    fn greatest(&mut self, id: NodeId, [a, b, gap]: [NodeId; 3], region: &Region) -> Bound {
+    fn greatest(&mut self, id: NodeId, [a, b, gap]: [NodeId; 3], region: &Region) {
         let left = self.span(a);
         let right = self.span(b);
         let Some(x) = left.range else { return self.same_as(id, b, region) };
         let Some(y) = right.range else { return self.same_as(id, a, region) };
         let Some(excess) = self.bounds.nodes[gap].operand().filter(|_| !self.span(gap).may_be_null) else {
-            return Bound::flat(Span { may_be_null: left.may_be_null && right.may_be_null, ..left.hull(right) });
+            return self.flatten(id, Span { may_be_null: left.may_be_null && right.may_be_null, ..left.hull(right) });
         };
         if excess.range.low >= 0.0 {
             return self.same_as(id, a, region);
@@ -194,27 +215,28 @@ impl Prover {
         let ramp = relax::ramp(excess);
         let tangent = Tangent { centre: self.centre(b) + ramp.centre, slopes: [1.0, ramp.slopes[0]], ..ramp };
         let span = Span::defined(Interval::new(x.low.max(y.low), x.high.max(y.high)));
-        self.compose(id, (span, Some(tangent)), [b, gap], None, region)
+        self.compose(id, (span, Some(tangent)), [b, gap], Factors::Parents, region)
     }
 
-    fn same_as(&mut self, id: NodeId, parent: NodeId, region: &Region) -> Bound {
+    fn same_as(&mut self, id: NodeId, parent: NodeId, region: &Region) {
         let tangent = Tangent::linear(self.centre(parent), [1.0, 0.0]);
-        self.compose(id, (self.span(parent), Some(tangent)), [parent; 2], None, region)
+        self.compose(id, (self.span(parent), Some(tangent)), [parent; 2], Factors::Parents, region)
     }
 
     /// A node of one operand has it as both of its parents.
     #[inline(always)]
-    fn arithmetic(&mut self, id: NodeId, node: &Node, anchor: &Anchor, region: &Region) -> Bound {
+    fn arithmetic(&mut self, id: NodeId, node: &Node, anchor: &Anchor, region: &Region) {
         let operands = node.operands();
         let parents = [operands[0], operands[operands.len() - 1]];
         let first = &self.bounds.nodes[parents[0]];
         let last = &self.bounds.nodes[parents[1]];
-        if first.still && last.still {
-            return still(anchor, id);
+        // Even at rest, a cleared gap does not tell its comparison to the last digit.
+        if first.still && last.still && !matches!(node, Node::Cleared { .. }) {
+            return self.still(id, anchor);
         }
-        let (Some(x), Some(y)) = (first.operand(), last.operand()) else { return Bound::flat(Span::NULL) };
+        let (Some(x), Some(y)) = (first.operand(), last.operand()) else { return self.flatten(id, Span::NULL) };
         if !x.range.is_finite() || !y.range.is_finite() {
-            return Bound::flat(Span::ANY);
+            return self.flatten(id, Span::ANY);
         }
         let (mut span, tangent) = relax::node(node, x, y);
         // A clamp does not round.
@@ -222,8 +244,15 @@ impl Prover {
             span.range = span.range.map(Interval::outward);
         }
         span.may_be_null |= first.span.may_be_null | last.span.may_be_null;
-        let divisor = matches!(node, Node::Div(..)).then_some(y);
-        self.compose(id, (span, tangent), parents, divisor, region)
+        match *node {
+            Node::Div(..) => self.compose(id, (span, tangent), parents, Factors::Quotient(y), region),
+            Node::GeometricMean { imbalance, .. } => {
+                // One that is known only by its span is not measured from 0.
+                let tangent = tangent.filter(|_| self.centre(imbalance) == 0.0);
+                self.compose(id, (span, tangent), parents, Factors::Square(imbalance), region);
+            }
+            _ => self.compose(id, (span, tangent), parents, Factors::Parents, region),
+        }
     }
 
     /// Chains a node's own step to the bounds of its parents.
@@ -233,11 +262,11 @@ impl Prover {
         id: NodeId,
         (span, tangent): Relaxed,
         parents: [NodeId; 2],
-        divisor: Option<Operand>,
+        factors: Factors,
         region: &Region,
-    ) -> Bound {
-        let Some(natural) = span.range.filter(|range| range.is_finite()) else { return Bound::flat(span) };
-        let Some(mut tangent) = tangent else { return Bound::flat(span) };
+    ) {
+        let Some(natural) = span.range.filter(|range| range.is_finite()) else { return self.flatten(id, span) };
+        let Some(mut tangent) = tangent else { return self.flatten(id, span) };
         self.bounds.chain(id, parents, tangent.slopes);
         let (linear, reach) = region.shape.reach(self.bounds.padded_gradient(id));
 
@@ -247,15 +276,15 @@ impl Prover {
         let inherited = a.remainder * p + b.remainder * q;
         let noise = ROUNDING * (p.abs() * a.size() + q.abs() * b.size() + natural.magnitude());
 
-        // A quotient's remainder is its own deviation times the divisor's, in which much cancels.
-        let factors = if divisor.is_some() { [id, parents[1]] } else { parents };
-        let quadratic = match divisor {
-            _ if tangent.is_straight() => Interval::ZERO,
-            None => tangent.quadratic(a.deviation(), b.deviation()),
-            Some(divisor) => {
+        let (factors, quadratic) = match factors {
+            _ if tangent.is_straight() => (parents, Interval::ZERO),
+            Factors::Parents => (parents, tangent.quadratic(a.deviation(), b.deviation())),
+            Factors::Quotient(divisor) => {
                 let stretch = divisor.range.reciprocal() * divisor.centre;
-                tangent.quadratic(((linear + inherited).widened(noise) * stretch).outward(), b.deviation())
+                let own = ((linear + inherited).widened(noise) * stretch).outward();
+                ([id, parents[1]], tangent.quadratic(own, b.deviation()))
             }
+            Factors::Square(root) => ([root; 2], tangent.xx * self.bounds.nodes[root].deviation().square()),
         };
         tangent.rest = tangent.rest.widened(noise + ROUNDING * quadratic.magnitude());
 
@@ -263,10 +292,23 @@ impl Prover {
         let range = linear + remainder + tangent.centre;
         if !range.is_finite() {
             self.bounds.gradient_mut(id).fill(0.0);
-            return Bound::flat(span);
+            return self.flatten(id, span);
         }
         let span = Span { range: Some(natural.within(range)), ..span };
-        Bound { span, still: false, linear, reach, remainder, tangent, parents, factors }
+        self.bounds.nodes[id] = Bound { span, still: false, linear, reach, remainder, tangent, parents, factors };
+    }
+
+    /// A node of which only the span is known.
+    #[inline(always)]
+    fn flatten(&mut self, id: NodeId, span: Span) {
+        self.bounds.nodes[id] = Bound::flat(span);
+    }
+
+    /// A node that reads nothing that can change.
+    #[inline(always)]
+    fn still(&mut self, id: NodeId, anchor: &Anchor) {
+        self.flatten(id, Span::exactly(anchor.values[id]));
+        self.bounds.nodes[id].still = true;
     }
 }
 
@@ -274,12 +316,6 @@ impl Prover {
 #[multiversion(targets("x86_64+avx2"))]
 fn bound_nodes(prover: &mut Prover, function: &Function, anchor: &Anchor, region: &Region) {
     prover.bound_nodes(function, anchor, region);
-}
-
-/// A node that reads nothing that can change.
-#[inline(always)]
-fn still(anchor: &Anchor, id: NodeId) -> Bound {
-    Bound { still: true, ..Bound::flat(Span::exactly(anchor.values[id])) }
 }
 
 /// What a comparison can be, from the difference of its two sides.

@@ -77,6 +77,9 @@ pub(crate) fn node(node: &Node, x: Operand, y: Operand) -> Relaxed {
         Node::Div(..) => quotient(x, y),
         Node::Pow(..) => pow(x, y),
         Node::RelativeEntropy(..) => relative_entropy(x, y),
+        Node::GeometricMean { .. } => geometric_mean(x, y),
+        Node::Imbalance(..) => imbalance(x, y),
+        Node::Cleared { weights, .. } => cleared(x, y, weights),
         Node::Atan2(..) => angle(x, y),
         Node::Unary(function, _) => unary(function, x),
         Node::Bounded(_, known) => linear(x.range.within(known), x.centre, [1.0, 0.0]),
@@ -109,6 +112,53 @@ fn quotient(x: Operand, y: Operand) -> Relaxed {
     let inverse = 1.0 / y.centre;
     let tangent = Tangent::linear(centre, [inverse, -centre * inverse]);
     (Span::defined(x.range * y.range.reciprocal()), Some(Tangent { xy: Interval::point(-inverse), ..tangent }))
+}
+
+/// Here `xx` multiplies the square of the operands' imbalance. If they have grown by the factors `p` and `q`, the result
+/// has grown by `sqrt(p q)`, which is `(p + q) / 2 - (p - q)^2 / (2 (sqrt(p) + sqrt(q))^2)`.
+fn geometric_mean(x: Operand, y: Operand) -> Relaxed {
+    if x.range.high < 0.0 || y.range.high < 0.0 {
+        return (Span::NULL, None);
+    }
+    let roots = |range: Interval| Interval::new(range.low.max(0.0).sqrt(), range.high.sqrt());
+    let (x_roots, y_roots) = (roots(x.range), roots(y.range));
+    let range = Interval::new(x_roots.low * y_roots.low, x_roots.high * y_roots.high);
+    if x.range.low <= 0.0 || y.range.low <= 0.0 {
+        return (Span { range: Some(range), may_be_null: x.range.low < 0.0 || y.range.low < 0.0 }, None);
+    }
+    let (x_root, y_root) = (x.centre.sqrt(), y.centre.sqrt());
+    let centre = x_root * y_root;
+    let growths = x_roots * (1.0 / x_root) + y_roots * (1.0 / y_root);
+    let xx = (growths.square().reciprocal() * (-0.5 * centre)).outward();
+    let tangent = Tangent::linear(centre, [0.5 * y_root / x_root, 0.5 * x_root / y_root]);
+    (Span::defined(range), Some(Tangent { xx, ..tangent }))
+}
+
+fn imbalance(x: Operand, y: Operand) -> Relaxed {
+    let slopes = [1.0 / x.centre, -1.0 / y.centre];
+    let (first, second) = (x.range * slopes[0], y.range * slopes[1]);
+    let range = (first + second).widened(ROUNDING * (first.magnitude() + second.magnitude()));
+    if range.is_finite() { (Span::defined(range), Some(Tangent::linear(0.0, slopes))) } else { (Span::ANY, None) }
+}
+
+/// The weights of a [`Node::Cleared`] while its second operand is in a range, unless that has both signs.
+#[inline(always)]
+pub(super) fn signed_weights([p, q]: [f64; 2], divisor: Interval) -> Option<[f64; 2]> {
+    if divisor.low >= 0.0 { Some([p, q]) } else { (divisor.high < 0.0).then_some([-p, -q]) }
+}
+
+/// The range of the sum of a [`Node::Cleared`]'s two terms, and how far beyond that its comparison may see it.
+#[inline(always)]
+pub(super) fn sum_of_terms(first: Interval, second: Interval) -> (Interval, f64) {
+    (first + second, 2.0 * ROUNDING * (first.magnitude() + second.magnitude()))
+}
+
+#[inline(always)]
+fn cleared(x: Operand, y: Operand, weights: [f64; 2]) -> Relaxed {
+    let Some([p, q]) = signed_weights(weights, y.range) else { return (Span::ANY, None) };
+    let (range, doubt) = sum_of_terms(x.range * p, y.range * q);
+    let tangent = Tangent::linear(p * x.centre + q * y.centre, [p, q]);
+    (Span::defined(range.widened(doubt)), Some(Tangent { rest: Interval::around(0.0, doubt), ..tangent }))
 }
 
 fn unary(function: Unary, x: Operand) -> Relaxed {

@@ -56,7 +56,7 @@ impl Zone {
 
     /// Roughly how much of the zone it takes to hold a change.
     pub(crate) fn gauge(&self, model: &Model, change: &Change) -> Gauge {
-        let sums = self.ruler.gauge(&change.rounded(), |_| 0.0);
+        let sums = self.ruler.gauge_of_sums(&change.sums);
         if change.cells.is_empty() {
             return sums;
         }

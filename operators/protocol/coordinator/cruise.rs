@@ -1,4 +1,4 @@
-//! A coordinator's fast paths, for while its sites ship their rows and nothing else happens.
+//! A coordinator's fast paths, for messages that move its estimate and change nothing else.
 //!
 //! They do just what [`Coordinator::hear`] and [`Coordinator::settle`] would. A job that is traced takes neither, and so
 //! tests hold them to those.
@@ -8,10 +8,10 @@ use std::ops::Range;
 use super::inbox::LoneRow;
 use super::topic::{Coordinator, Workspace};
 use crate::Tick;
-use crate::geometry::{Span, Term, two_sum};
+use crate::geometry::{Goal, Span, Term, two_sum};
 use crate::protocol::run::Scope;
 use crate::protocol::strategy::Receipt;
-use crate::query::Purpose;
+use crate::query::{Bundle, Purpose};
 use crate::synopses::Window;
 
 /// A bundle whose one vector is some sums over one window.
@@ -70,7 +70,9 @@ impl Coordinator {
         for (sum, total) in self.view.totals[0].sums.iter_mut().enumerate() {
             let (step, lost) = two_sum(new[sum], -old(sum));
             total.add(step);
-            total.add(lost);
+            if lost != 0.0 {
+                total.add(lost);
+            }
             has_moved |= step != 0.0;
         }
         if has_moved && sums.has_alert {
@@ -82,14 +84,27 @@ impl Coordinator {
         true
     }
 
-    /// The fast path of [`Self::settle`], for a tick that brought only shipped rows and has no timer. It returns false,
-    /// having done nothing, if there may be anything to answer or to decide.
+    /// The fast path of [`Self::settle`], for a tick that has no timer. It returns false, having done nothing, if there
+    /// may be anything to answer or to decide.
     #[inline(always)]
     pub(super) fn passes_over(&mut self, scope: Scope, tick: Tick, workspace: &mut Workspace) -> bool {
-        let bundle = scope.bundle();
-        let sites = self.view.members.len();
-        let is_routine = self.stand_ins.live() == sites && self.view.is_routine(scope, tick);
-        if !is_routine || !self.policy.is_idle(bundle, sites) {
+        if !self.view.is_routine(scope, tick) {
+            return false;
+        }
+        let is_steady = if self.stand_ins.live() == self.view.members.len() {
+            self.is_steady_while_shipping(scope.bundle(), workspace)
+        } else {
+            self.is_steady_in_zones(scope.bundle())
+        };
+        if is_steady {
+            self.view.settled = Some(tick);
+        }
+        is_steady
+    }
+
+    #[inline(always)]
+    fn is_steady_while_shipping(&self, bundle: &Bundle, workspace: &mut Workspace) -> bool {
+        if !self.policy.is_idle(bundle, self.view.members.len()) {
             return false;
         }
         for (part, totals) in bundle.parts.iter().zip(&self.view.totals) {
@@ -101,7 +116,15 @@ impl Coordinator {
                 }
             }
         }
-        self.view.settled = Some(tick);
         true
+    }
+
+    fn is_steady_in_zones(&self, bundle: &Bundle) -> bool {
+        let is_steady = |place: usize, goal: Goal, span: Span| {
+            let question = &bundle.questions[place];
+            let alarm = &self.alarms[place];
+            goal == question.goal(alarm.latched) && alarm.is_steady(question.purpose, span)
+        };
+        self.policy.rests_on_proofs(bundle, self.view.members.len(), &is_steady)
     }
 }

@@ -6,12 +6,13 @@ use smallvec::SmallVec;
 
 use super::guess::Round;
 use crate::Tick;
+use crate::geometry::Exact;
 use crate::job::MonitorError;
 use crate::protocol::rounds::Ledger;
 use crate::protocol::run::Scope;
-use crate::protocol::sorting::{is_worth_counting, sort_by_index};
-use crate::protocol::wire::{Presence, Report, RowFormat, Scan, Sender, is_row};
-use crate::window::{Log, prefetch_one};
+use crate::protocol::sorting::sort_by_tick;
+use crate::protocol::wire::{Head, Presence, Report, RowFormat, Scan, Section, Sender, is_row, routine_model};
+use crate::window::{Log, prefetch, prefetch_one};
 
 /// Among so many sites, all that a message needs has left the cache. It is then fetched for several at once, so that
 /// the waits overlap.
@@ -21,10 +22,12 @@ pub(super) const FETCHED_AT_ONCE: usize = 32;
 /// Messages stay where they were decoded, and only `order` is sorted. It is reused for every topic.
 pub(super) struct Inbox {
     messages: Vec<Received>,
-    /// The reports among them, and all the rows that the others ship.
+    /// The sums of the routine reports among them, the other reports, and all the rows that the rest ship.
+    sums: Vec<Exact>,
     reports: Vec<Report>,
     rows: Log,
-    /// Room for what is made of the shipped rows that were last handed out.
+    /// Room for what is made of the routine report, and of the shipped rows, that were last handed out.
+    of_sums: Report,
     of_rows: Report,
     /// Each message's tick and place, of which the first `taken` have been handed out. Places are in order of site.
     order: Vec<(Tick, usize)>,
@@ -44,6 +47,8 @@ struct Received {
 }
 
 enum Body {
+    /// A routine report, with the places of its sums.
+    Sums { places: Range<u32>, rows: u64, credit: i64 },
     /// Its place among the reports.
     Report(usize),
     /// `count` is how many messages they stand for. The site may join with them.
@@ -76,8 +81,10 @@ impl Inbox {
     pub(super) fn new(format: &RowFormat) -> Self {
         Self {
             messages: Vec::new(),
+            sums: Vec::new(),
             reports: Vec::new(),
             rows: format.empty_log(),
+            of_sums: Report { sections: [Section::default()].into(), ..Report::default() },
             of_rows: Report::default(),
             order: Vec::new(),
             taken: 0,
@@ -96,6 +103,7 @@ impl Inbox {
         ledger: &mut Ledger,
     ) -> Result<(), MonitorError> {
         self.messages.clear();
+        self.sums.clear();
         self.reports.clear();
         self.rows.release(self.rows.held().end);
         self.rows.is_whole = !self.rows.is_summed();
@@ -119,20 +127,11 @@ impl Inbox {
         Ok(())
     }
 
-    /// The order of the messages from `reached` on does not matter.
     fn put_in_order(&mut self, reached: Tick) {
         self.taken = 0;
         self.order.clear();
         self.order.extend(self.messages.iter().enumerate().map(|(place, message)| (message.tick, place)));
-        let first = self.order.iter().map(|&(tick, _)| tick).min().unwrap_or(reached);
-        let span = reached.saturating_sub(first);
-        if is_worth_counting(self.order.len(), span) {
-            return sort_by_index(&mut self.order, span as usize + 1, |&(tick, _)| (tick - first).min(span) as u32);
-        }
-        self.order.sort_unstable_by_key(|&(tick, _)| tick);
-        for tied in self.order.chunk_by_mut(|(a, _), (b, _)| a == b).filter(|tied| tied.len() > 1) {
-            tied.sort_unstable();
-        }
+        sort_by_tick(&mut self.order, reached);
     }
 
     /// Decodes the first report or row of `rest`, moves past it, and returns its tick.
@@ -141,6 +140,8 @@ impl Inbox {
         let length = rest.len();
         let message = if is_row(rest) {
             self.decode_row(scope, site, previous, rest)?
+        } else if let Some(message) = self.decode_routine(scope, site, previous, rest) {
+            self.messages.push_mut(message)
         } else {
             let body = Body::Report(self.reports.len());
             let report = self.reports.push_mut(Report::default());
@@ -149,6 +150,28 @@ impl Inbox {
         };
         message.bytes += length - rest.len();
         Some(message.dated)
+    }
+
+    /// The short cut for the commonest report. A job that is traced does not take it.
+    #[inline]
+    fn decode_routine(
+        &mut self,
+        scope: Scope,
+        site: u64,
+        previous: Option<Tick>,
+        rest: &mut &[u8],
+    ) -> Option<Received> {
+        let model = routine_model(&scope.bundle().parts).filter(|_| !scope.run.job.settings.traced)?;
+        let first = self.sums.len();
+        let end = u32::try_from(first + model.width()).ok()?;
+        let Head { tick, rows, credit } = Head::decode_routine(model, previous?, rest, &mut self.sums)?;
+        Some(Received {
+            site,
+            tick,
+            dated: tick,
+            bytes: 0,
+            body: Body::Sums { places: first as u32..end, rows, credit },
+        })
     }
 
     /// Adds a row to the message that its site sent at its tick.
@@ -199,6 +222,7 @@ impl Inbox {
         let messages = messages.take(FETCHED_AT_ONCE);
         for message in messages.clone() {
             match &message.body {
+                Body::Sums { places, .. } => prefetch(&self.sums[places.start as usize..places.end as usize]),
                 Body::Report(place) => prefetch_one(&self.reports[*place]),
                 Body::Rows { rows, .. } => self.rows.prefetch_row(rows.start),
             }
@@ -213,6 +237,18 @@ impl Inbox {
         self.taken += 1;
         let Received { site, tick, dated, bytes, ref body } = self.messages[place];
         let (report, shipped) = match *body {
+            Body::Sums { ref places, rows, credit } => {
+                self.of_sums.tick = tick;
+                self.of_sums.rows = rows;
+                self.of_sums.credit = credit;
+                let sums = &mut self.sums[places.start as usize..places.end as usize];
+                let room = &mut self.of_sums.sections[0].change.sums;
+                if room.len() != sums.len() {
+                    room.resize_with(sums.len(), Exact::default);
+                }
+                room.swap_with_slice(sums);
+                (&mut self.of_sums, None)
+            }
             Body::Report(place) => (&mut self.reports[place], None),
             Body::Rows { ref rows, count, joins } => {
                 self.of_rows.tick = dated;
@@ -257,7 +293,7 @@ impl Inbox {
             // The rows of a handover came in earlier rounds too.
             Body::Report(place) if self.reports[place].handover.is_some() => 0,
             Body::Report(place) => self.reports[place].rows,
-            Body::Rows { count, .. } => count,
+            Body::Sums { rows, .. } | Body::Rows { count: rows, .. } => rows,
         };
         let counts = || self.each_before(ticks.end).map(<[Received]>::len);
         Round {

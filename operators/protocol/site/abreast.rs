@@ -30,7 +30,7 @@ impl Stretch<'_> {
         let drifts: Vec<Drift> = parts.iter().map(|part| part.drift.clone()).collect();
         let start = *window;
         let mut until = self.until;
-        let mut stop = Stop { last_tick: None, may_be_outside: false };
+        let mut stop = Stop { last_tick: None, may_be_outside: false, is_outside: false };
         // How many parts in a row, ending with the latest, have come as far as `until`.
         let mut abreast = 0;
         let mut part = *restless;

@@ -9,6 +9,9 @@ use crate::protocol::wire::RowFormat;
 use crate::query::Part;
 use crate::window::{Log, Waves};
 
+/// Enough for a few reports, so that an outbox seldom grows twice.
+const OUTBOX_BYTES: usize = 128;
+
 /// All that a reporter reads.
 pub(super) struct Context<'a> {
     pub(super) settings: &'a Settings,
@@ -58,4 +61,16 @@ pub(super) struct Outbox {
     pub(super) allowance: Option<u32>,
     /// One of them may be the first that the coordinator hears of the key.
     pub(super) joins: bool,
+}
+
+impl Outbox {
+    /// Counts a message against the allowance. Returns whether it is to be written.
+    #[inline]
+    pub(super) fn take_turn(&mut self, joins: bool, is_answered: bool) -> bool {
+        let Some(allowance) = &mut self.allowance else { return false };
+        *allowance = if is_answered { 0 } else { allowance.saturating_sub(1) };
+        self.joins |= joins;
+        self.bytes.reserve(OUTBOX_BYTES);
+        true
+    }
 }

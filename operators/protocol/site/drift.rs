@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 use smallvec::{SmallVec, smallvec};
 
-use crate::geometry::{ABREAST, Exact, Model, ROUNDING, Term};
+use crate::geometry::{ABREAST, Exact, Gauge, Model, ROUNDING, Ruler, Term};
 use crate::query::RulePlan;
 use crate::window::{Cursors, Log};
 
@@ -14,7 +14,7 @@ use crate::window::{Cursors, Log};
 pub(super) const MARGIN: f64 = 4.0 * ROUNDING;
 
 /// Each value is within its error of the exact drift of that sum.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Drift {
     pub(super) values: SmallVec<[f64; 9]>,
     pub(super) errors: SmallVec<[f64; 9]>,
@@ -39,6 +39,13 @@ pub(super) struct Pace {
 #[inline(always)]
 pub(super) fn roughness(term: &Term) -> f64 {
     if matches!(term, Term::Count) { 0.0 } else { f64::EPSILON }
+}
+
+/// A small vector's own copy goes item by item.
+impl Clone for Drift {
+    fn clone(&self) -> Self {
+        Self { values: SmallVec::from_slice(&self.values), errors: SmallVec::from_slice(&self.errors), ..*self }
+    }
 }
 
 impl Drift {
@@ -79,6 +86,15 @@ impl Drift {
     #[inline]
     pub(super) fn error(&self, coordinate: usize) -> f64 {
         self.errors[coordinate] + if self.is_rough { MARGIN * self.values[coordinate].abs() } else { 0.0 }
+    }
+
+    /// How much of a cylinder is sure to hold it.
+    #[inline]
+    pub(super) fn gauge(&self, ruler: &Ruler) -> Gauge {
+        let values = &self.values[..];
+        let errors = &self.errors[..values.len()];
+        let margin = if self.is_rough { MARGIN } else { 0.0 };
+        ruler.gauge(values, |j| errors[j] + margin * values[j].abs())
     }
 
     /// Follows some windows from one place to a later one.

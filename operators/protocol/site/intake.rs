@@ -125,17 +125,24 @@ fn append_numbered(
     ticks: &[Tick],
     rows: &Prepared,
 ) -> Result<(), MonitorError> {
-    let is_whole = rows.is_whole;
-    for ((&site, &tick), terms) in sites.iter().zip(ticks).zip(rows.terms.chunks_exact(shape.as_ref().len())) {
-        let log = match table.recent_log(site) {
-            Some(log) => log,
-            None => {
-                let place = table.place(None::<&u64>, &site)?;
-                table.log_for_row(place)
-            }
-        };
-        log.is_whole &= is_whole;
-        log.push_sums(tick, terms);
+    let width = shape.as_ref().len();
+    let mut next = 0;
+    while next < sites.len() {
+        // This loop looks at little of the table, which can then stay in registers.
+        let mut logs = table.recent_logs();
+        let later = sites[next..].iter().zip(&ticks[next..]).zip(rows.terms[next * width..].chunks_exact(width));
+        for ((&site, &tick), terms) in later {
+            let Some(log) = logs.get(site).filter(|log| rows.is_whole || !log.is_whole) else { break };
+            log.push_parts(tick, &[], terms);
+            next += 1;
+        }
+        if let Some(site) = sites.get(next) {
+            let place = table.place(None::<&u64>, site)?;
+            let log = table.log_for_row(place);
+            log.is_whole &= rows.is_whole;
+            log.push_sums(ticks[next], &rows.terms[next * width..][..width]);
+            next += 1;
+        }
     }
     Ok(())
 }

@@ -38,13 +38,10 @@ impl Scanner {
             let Some(group) = table.groups.get_mut(&key) else { continue };
             group.is_open = true;
             self.open.push(key);
-            for &place in &group.places {
-                let intake = table.states[place].open(&table.run, until)?;
-                table.census.count_rows(intake.rows);
-                table.census.count_shipping(intake.shipping_bytes);
-            }
             for bundle in 0..table.run.bundles.len() {
-                scans.extend(scan(table, Topic { key, bundle }, until, Vec::new()));
+                // Each site takes in its rows just before its first scan, which then finds them in the cache.
+                let lead = if bundle == 0 { Lead::Opens } else { Lead::Replies(Vec::new()) };
+                scans.extend(scan(table, Topic { key, bundle }, until, lead)?);
             }
         }
         // The hub counts the keys, once it hears of them.
@@ -74,7 +71,7 @@ impl Scanner {
             }
             let replies = go_back(table, directive)?;
             let until = directive.horizon(table.until);
-            scans.extend(scan(table, directive.topic, until, replies));
+            scans.extend(scan(table, directive.topic, until, Lead::Replies(replies))?);
         }
         Ok(scans)
     }
@@ -131,23 +128,36 @@ fn go_back(table: &mut SiteTable, directive: &Directive) -> Result<Vec<Vec<u8>>,
     Ok(replies)
 }
 
-/// Runs a topic's sites up to `until`. `replies` holds what each has said already, or is empty.
-/// Returns `None` if there is nothing to tell.
-fn scan(table: &mut SiteTable, topic: Topic, until: Tick, replies: Vec<Vec<u8>>) -> Option<Scan> {
-    let group = table.groups.get_mut(&topic.key)?;
+/// What comes before each site's scan.
+enum Lead {
+    /// It opens the epoch.
+    Opens,
+    /// What it has said already. The list may be empty.
+    Replies(Vec<Vec<u8>>),
+}
+
+/// Runs a topic's sites up to `until`. Returns `None` if there is nothing to tell.
+fn scan(table: &mut SiteTable, topic: Topic, until: Tick, lead: Lead) -> Result<Option<Scan>, MonitorError> {
+    let Some(group) = table.groups.get_mut(&topic.key) else { return Ok(None) };
     let given = group.allowances.get_mut(topic.bundle).and_then(Option::as_mut);
     let allowance = given.as_ref().map_or(FIRST_ALLOWANCE, |given| given.reports.max(1));
     let mut least_left = allowance;
     let mut scan = Scan::new(topic);
     let mut outbox = Outbox::default();
-    let mut replies = replies.into_iter();
     for (turn, &place) in group.places.iter().enumerate() {
         if let Some(&next) = group.places.get(turn + 1) {
             table.states[next].prefetch(&table.run, topic.bundle);
         }
         let state = &mut table.states[place];
         outbox.bytes.clear();
-        outbox.bytes.extend(replies.next().unwrap_or_default());
+        match &lead {
+            Lead::Opens => {
+                let intake = state.open(&table.run, until)?;
+                table.census.count_rows(intake.rows);
+                table.census.count_shipping(intake.shipping_bytes);
+            }
+            Lead::Replies(replies) => outbox.bytes.extend(replies.get(turn).into_iter().flatten()),
+        }
         outbox.allowance = Some(allowance);
         outbox.joins = false;
         // Nothing can stand beyond where one site has stopped, so the others need not go further.
@@ -166,5 +176,5 @@ fn scan(table: &mut SiteTable, topic: Topic, until: Tick, replies: Vec<Vec<u8>>)
     if let Some(given) = given.filter(|given| given.runs_down) {
         given.reports = least_left.max(FIRST_ALLOWANCE);
     }
-    (scan.stopped.is_some() || !scan.reports.is_empty()).then_some(scan)
+    Ok((scan.stopped.is_some() || !scan.reports.is_empty()).then_some(scan))
 }

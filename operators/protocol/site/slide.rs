@@ -7,7 +7,7 @@ use multiversion::multiversion;
 
 use super::drift::{Drift, MARGIN, Pace, roughness};
 use crate::Tick;
-use crate::geometry::{ABREAST, Gauge, Ruler, Term, greatest, least};
+use crate::geometry::{ABREAST, Exit, FAR, Gauge, Ruler, Term, greatest, least};
 use crate::synopses::Window;
 use crate::window::{Cursor, Log, Rows, SumArray, with_sum_array};
 
@@ -20,6 +20,8 @@ const SINGLE_STEPS: usize = 96;
 const EXACT_BELOW: f64 = 4e15;
 /// The part of a share that a run of steps leaves for rounding. That is seldom too little, and seldom stops one early.
 const DOUBT: f64 = 1e-5;
+// A drift that is far outside the rest is then outside the whole share, whatever its rounding.
+const _: () = assert!(FAR * (1.0 - 2.0 * DOUBT) > 1.0 + 2.0 * DOUBT);
 
 /// Where to slide, and in which share of which zone.
 pub(super) struct Course<'a> {
@@ -39,6 +41,8 @@ pub(super) struct Stop {
     pub(super) last_tick: Option<Tick>,
     /// It stopped there because it could not show the drift to be inside.
     pub(super) may_be_outside: bool,
+    /// It has even shown it to be outside.
+    pub(super) is_outside: bool,
 }
 
 /// A window's first and last place in the log, and the last tick that was applied.
@@ -72,11 +76,13 @@ fn slide_in<A: SumArray>(mut rough: A, drift: &mut Drift, course: &Course, windo
     let log = course.log;
     let start = Position { departed: log.place(window.departed), arrived: log.place(window.arrived), tick: None };
     let mut at = start;
+    let mut is_outside = false;
     let may_be_outside = loop {
         if drift.pace.single_steps == 0 && !stride(&rough, drift, course, &mut at) {
             break false;
         }
-        if step_swaps(&rough, drift, course, &mut at) {
+        if let Some(exit) = step_swaps(&rough, drift, course, &mut at) {
+            is_outside = exit.is_far;
             break true;
         }
         if let Some(may_be_outside) = step(&rough, drift, course, &mut at) {
@@ -92,7 +98,7 @@ fn slide_in<A: SumArray>(mut rough: A, drift: &mut Drift, course: &Course, windo
         drift.pace = Pace { stride, single_steps, rows_inside: 0 };
     }
     *window = Cursor { departed: log.row_at_place(at.departed), arrived: log.row_at_place(at.arrived) };
-    Stop { last_tick: at.tick, may_be_outside }
+    Stop { last_tick: at.tick, may_be_outside, is_outside }
 }
 
 /// Takes the single steps that are due, testing several ticks abreast. Returns whether the drift may be outside, if that
@@ -113,7 +119,7 @@ fn step<A: SumArray>(rough: &A, drift: &mut Drift, course: &Course, at: &mut Pos
 
         let errors = course.errors_after(rough, drift, positions[count - 1].changes_since(at), &sizes);
         let room = course.ruler.room(course.share, course.ruler.doubt(errors.as_ref(), sizes.as_ref(), MARGIN));
-        let outside = course.ruler.first_outside(trail, room).filter(|&turn| turn < count);
+        let outside = course.ruler.first_outside(trail, room).map(|exit| exit.turn).filter(|&turn| turn < count);
         let last = outside.unwrap_or(count - 1);
         drift.move_to(trail, last, errors.as_ref());
         *at = positions[last];
@@ -158,14 +164,14 @@ fn lay_trail<A: SumArray>(
 }
 
 /// The short cut of [`step`], for as long as one row comes and one goes at each tick. It allows for some rounding
-/// throughout, and takes no step at all if there turns out to be more. Returns whether it stopped as the drift may be outside.
+/// throughout, and takes no step at all if there turns out to be more. Returns the exit that stopped it, if any did.
 #[inline(always)]
-fn step_swaps<A: SumArray>(rough: &A, drift: &mut Drift, course: &Course, at: &mut Position) -> bool {
+fn step_swaps<A: SumArray>(rough: &A, drift: &mut Drift, course: &Course, at: &mut Position) -> Option<Exit> {
     let width = rough.as_ref().len();
     let mut trail = rough.trail();
     let trail = &mut trail.as_mut()[..width];
-    let allowed = Gauge { along: DOUBT * course.share, across: DOUBT * course.share };
-    let room = course.ruler.room(course.share, allowed);
+    let allowed = DOUBT * course.share;
+    let room = course.ruler.room(course.share, Gauge { along: allowed, across: allowed });
     let mut values = rough.load(&drift.values);
     let mut sizes = values.clone();
     sizes.update(values.as_ref(), |_, value| value.abs());
@@ -174,22 +180,21 @@ fn step_swaps<A: SumArray>(rough: &A, drift: &mut Drift, course: &Course, at: &m
     while outside.is_none() && taken < drift.pace.single_steps && course.swaps_abreast(at, taken) {
         lay_swaps(course, [at.departed + taken, at.arrived + taken], trail, &mut values, &mut sizes);
         outside = course.ruler.first_outside(trail, room);
-        taken += outside.map_or(ABREAST, |turn| turn + 1);
+        taken += outside.map_or(ABREAST, |exit| exit.turn + 1);
     }
     if taken == 0 {
-        return false;
+        return None;
     }
 
     let errors = course.errors_after(rough, drift, 2 * taken, &sizes);
-    let doubt = course.ruler.doubt(errors.as_ref(), sizes.as_ref(), MARGIN);
-    if doubt.along > allowed.along || doubt.across > allowed.across {
-        return false;
+    if !course.ruler.is_doubt_within(errors.as_ref(), sizes.as_ref(), MARGIN, allowed) {
+        return None;
     }
-    drift.move_to(trail, outside.unwrap_or(ABREAST - 1), errors.as_ref());
+    drift.move_to(trail, outside.map_or(ABREAST - 1, |exit| exit.turn), errors.as_ref());
     drift.pace.single_steps = drift.pace.single_steps.saturating_sub(taken);
     let tick = Some(course.log.ticks()[at.arrived + taken - 1]);
     *at = Position { departed: at.departed + taken, arrived: at.arrived + taken, tick };
-    outside.is_some()
+    outside
 }
 
 /// As [`lay_trail`], for the rows that leave and arrive from these places on.
@@ -502,9 +507,10 @@ mod tests {
                         log.window_at(slow, window, log.tick(slow.arrived).min(log.next_departure(slow, window)));
                     slow.until(next).into_iter().for_each(|(rows, sign)| log.add_up(rule, rows, sign, &mut exact));
                     twin.reset(&exact);
-                    (slow, is_outside) = (next, ruler.gauge(&twin.values, |j| twin.error(j)).size() > course.share);
+                    (slow, is_outside) = (next, twin.gauge(&ruler).size() > course.share);
                 }
                 assert!(stop.may_be_outside || !is_outside);
+                assert!(is_outside || !stop.is_outside);
                 for (j, sum) in exact.iter_mut().enumerate() {
                     sum.add(-drift.values[j]);
                     assert!(sum.value().abs() <= drift.errors[j], "the error's bound does not hold");

@@ -161,6 +161,7 @@ impl SiteState {
     pub(super) fn prefetch(&self, run: &Run, bundle: usize) {
         if let Some((sole, _)) = run.timings[bundle].windows.sole() {
             self.log.prefetch(self.bundles[bundle].reporter.vector.window[sole]);
+            self.tariff.prefetch();
         }
     }
 

@@ -68,6 +68,20 @@ pub(super) struct Group {
     pub(super) is_open: bool,
 }
 
+/// The logs of the numbered sites that are touched.
+pub(super) struct RecentLogs<'a> {
+    places: &'a [usize],
+    states: &'a mut [SiteState],
+}
+
+impl RecentLogs<'_> {
+    #[inline(always)]
+    pub(super) fn get(&mut self, site: u64) -> Option<&mut Log> {
+        let place = *self.places.get(usize::try_from(site).ok()?)?;
+        self.states.get_mut(place).map(|state| &mut state.log)
+    }
+}
+
 impl SiteTable {
     /// A table whose sites follow the rules, starting with those of a snapshot.
     pub(crate) fn new(run: Arc<Run>, stored: &[&StoredSite]) -> Result<Self, MonitorError> {
@@ -112,6 +126,13 @@ impl SiteTable {
     pub(crate) fn recent_log(&mut self, site: u64) -> Option<&mut Log> {
         let place = self.numbered_place(site).filter(|_| self.hopper.is_none())?;
         self.states.get_mut(place).map(|state| &mut state.log)
+    }
+
+    /// The same for many rows in turn.
+    #[inline(always)]
+    pub(super) fn recent_logs(&mut self) -> RecentLogs<'_> {
+        let places = if self.hopper.is_none() { &self.numbered[..] } else { &[] };
+        RecentLogs { places, states: &mut self.states }
     }
 
     #[inline(always)]

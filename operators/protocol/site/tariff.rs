@@ -9,12 +9,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::Tick;
 use crate::protocol::wire::{Arrival, RowFormat, RowSize};
-use crate::window::Log;
+use crate::window::{Log, prefetch};
 
 /// So many rows are measured each time that a site's rows double, which keeps the total within about 1%.
 const MEASURED_PER_DOUBLING: u64 = 128;
 /// At this length measuring is lost in the time that rows take anyway.
 const LONGEST_BLOCK: u64 = 128;
+/// About as far back as a short window reaches.
+const RECENT_MARKS: usize = 16;
 /// 2^64 over the golden ratio. Its multiples spread evenly, so no period in the data is measured at one phase only.
 const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
 
@@ -38,21 +40,27 @@ impl Tariff {
         Self { last_row, opening, ..Self::default() }
     }
 
+    /// Fetches its latest marks.
+    pub(super) fn prefetch(&self) {
+        prefetch(&self.marks[self.marks.len().saturating_sub(RECENT_MARKS)..]);
+    }
+
     /// The total of the rows before this one, which must not have been released.
     pub(super) fn before(&self, row: u64) -> RowSize {
         self.marks[..self.marks_before(row)].last().map_or(self.base, |&(_, total)| total)
     }
 
-    /// How many marks lie before a row. It is sought from the end, as it is mostly recent and the rest out of the cache.
+    /// How many marks lie before a row.
     fn marks_before(&self, row: u64) -> usize {
-        let mut end = self.marks.len();
-        let mut stride = 1;
-        while end >= stride && self.marks[end - stride].0 >= row {
-            end -= stride;
-            stride *= 2;
+        match self.marks.last() {
+            // Since the opening they are too regular to need a search, which would miss the cache at every step.
+            Some(&(last, _)) if (self.opening..=last).contains(&row) => {
+                let from_row_on = measured_before(last - self.opening) + 1 - measured_before(row - self.opening);
+                self.marks.len().saturating_sub(from_row_on as usize)
+            }
+            Some(&(last, _)) if row > last => self.marks.len(),
+            _ => self.marks.partition_point(|&(measured, _)| measured < row),
         }
-        let start = (end + 1).saturating_sub(stride);
-        start + self.marks[start..end].partition_point(|&(measured, _)| measured < row)
     }
 
     pub(super) fn of(&self, rows: Range<u64>) -> RowSize {
@@ -123,9 +131,38 @@ fn measured_in(block: &Range<u64>) -> u64 {
     block.start + (((block.start.wrapping_mul(SPREAD) >> 32) * (block.end - block.start)) >> 32)
 }
 
+/// How many rows are measured before one, which is counted from the row that opened.
+#[inline]
+fn measured_before(row: u64) -> u64 {
+    let block = block_of(row);
+    let doublings = (block.end - block.start).ilog2();
+    let earlier_blocks = MEASURED_PER_DOUBLING * u64::from(doublings) + (block.start >> doublings);
+    earlier_blocks + u64::from(measured_in(&block) < row)
+}
+
 /// How many rows are taken to have the size of one, which is counted from the row that opened.
 #[inline]
 pub(super) fn rows_measured_by(row: u64) -> u64 {
     let block = block_of(row);
     if measured_in(&block) == row { block.end - block.start } else { 0 }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_marks_before_a_row_are_those_that_a_search_finds() {
+        let opening = 1_000;
+        let measured =
+            |first: u64, rows: u64| (0..rows).filter(|&row| rows_measured_by(row) > 0).map(move |row| first + row);
+        for released in [0, 100, 600, 900] {
+            let rows = measured(0, opening).chain(measured(opening, 40_000)).skip(released);
+            let marks: Vec<_> = rows.map(|row| (row, RowSize::default())).collect();
+            let tariff = Tariff { marks, ..Tariff::after(None, opening) };
+            for row in 0..42_000 {
+                assert_eq!(tariff.marks_before(row), tariff.marks.partition_point(|&(measured, _)| measured < row));
+            }
+        }
+    }
 }

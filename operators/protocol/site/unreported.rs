@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::drift::Drift;
 use crate::Tick;
-use crate::geometry::{CellDrift, CellZone, Change, Model, Sums, Zone};
+use crate::geometry::{CellDrift, CellZone, Change, Exact, Model, Sums, Zone};
 use crate::query::RulePlan;
 use crate::window::{CellStep, Cursors, Log, Windows};
 
@@ -68,8 +68,8 @@ impl Unreported {
     /// The least multiple of a zone that is sure to hold the drift.
     #[inline]
     pub(super) fn gauge(&self, model: &Model, zone: &Zone) -> f64 {
-        let sums = zone.ruler.gauge(&self.drift.values, |j| self.drift.error(j));
-        sums.max(self.cells.gauge(model, &zone.cells)).size()
+        let sums = self.drift.gauge(&zone.ruler);
+        if model.lanes.is_empty() { sums.size() } else { sums.max(self.cells.gauge(model, &zone.cells)).size() }
     }
 
     /// Adds up the change of the window so far.
@@ -95,13 +95,30 @@ impl Unreported {
     }
 
     /// Takes the sums from a drift that has been kept up, if it has lost nothing, to save adding its rows again.
-    pub(super) fn trust_drift(&mut self, window: &Cursors) {
-        if self.drift.is_exact() {
+    /// Returns whether it did.
+    #[inline]
+    pub(super) fn trust_drift(&mut self, window: &Cursors) -> bool {
+        let is_exact = self.drift.is_exact();
+        if is_exact {
             for (sum, &value) in self.carry.iter_mut().zip(&self.drift.values) {
-                *sum = value.into();
+                sum.set(value);
             }
             self.base.clone_from(window);
         }
+        is_exact
+    }
+
+    /// Removes the exact change of a part that has no cells, once `read` has seen it.
+    #[inline]
+    pub(super) fn spend(&mut self, log: &Log, plan: &RulePlan, window: &Cursors, read: impl FnOnce(&[Exact])) {
+        if !self.trust_drift(window) {
+            self.fold(log, plan, window);
+        }
+        read(&self.carry);
+        for sum in &mut self.carry {
+            sum.set(0.0);
+        }
+        self.drift.clear();
     }
 
     /// Removes the exact change, except in cells that the zone does not limit.

@@ -11,7 +11,7 @@ use super::context::Context;
 use super::slide::Stop;
 use super::unreported::Unreported;
 use crate::Tick;
-use crate::geometry::{CellZone, Change, Zone};
+use crate::geometry::{CellZone, Change, Exact, Zone};
 use crate::protocol::wire::{Section, Sections};
 use crate::query::Part;
 use crate::window::Cursors;
@@ -114,7 +114,7 @@ impl SiteVector {
     }
 
     /// Whether a part's exact drift is beyond so many times its zone.
-    fn exceeds(&mut self, at: &Context, place: usize, zone: &Zone, share: f64) -> bool {
+    pub(super) fn exceeds(&mut self, at: &Context, place: usize, zone: &Zone, share: f64) -> bool {
         let plan = &at.parts[place].plan;
         let part = &mut self.parts[place];
         // A drift that seems to be outside may be so only by its rounding error.
@@ -147,6 +147,12 @@ impl SiteVector {
                 Some(sections)
             }
         }
+    }
+
+    /// Removes the exact change of its one part, which has no cells and whose drift has been kept up, once `read` has seen it.
+    #[inline]
+    pub(super) fn spend(&mut self, at: &Context, read: impl FnOnce(&[Exact])) {
+        self.parts[0].spend(at.log, &at.parts[0].plan, &self.window, read);
     }
 
     fn take(&mut self, at: &Context, place: usize, zone: Option<&CellZone>) -> Change {

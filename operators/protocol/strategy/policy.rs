@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::estimate::Estimates;
 use super::member::{Member, Members};
 use crate::Tick;
-use crate::geometry::{Change, Covariance, Model, NodeId, Span, Spans};
+use crate::geometry::{Change, Covariance, Goal, Model, NodeId, Span, Spans};
 use crate::job::{Settings, SnapshotError};
 use crate::protocol::wire::{Command, Report};
 use crate::query::Bundle;
@@ -49,6 +49,12 @@ pub(crate) trait Policy {
 
     /// Whether, with so many sites that all ship their rows, a tick now takes no more than the exact values of the goals.
     fn is_idle(&self, _bundle: &Bundle, _sites: usize) -> bool {
+        false
+    }
+
+    /// Whether, with so many sites in zones, a tick now takes no more than the proofs that have been made, and `accepts`
+    /// holds of each question's place, goal and span in those.
+    fn rests_on_proofs(&self, _bundle: &Bundle, _sites: usize, _accepts: &dyn Fn(usize, Goal, Span) -> bool) -> bool {
         false
     }
 

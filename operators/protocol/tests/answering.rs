@@ -328,12 +328,14 @@ fn a_forgotten_key_that_had_not_recovered_is_still_firing_when_it_returns() {
 }
 
 /// A job that is traced has a reporter for every site and key, and settles every tick in full.
-fn expect_as_if_traced(stream: &Stream, rng: &mut Rng) {
+fn expect_as_if_traced(stream: &Stream, rng: &mut Rng) -> Cost {
     let rule = Rule::parse(&Condition::random(rng, &stream.typical_window(), true).sql()).unwrap();
     let quick = stream.builder().rule(rule.clone()).build().unwrap();
     let plain = stream.builder().rule(rule).traced().build().unwrap();
     let rows = stream.batches(&quick);
-    assert_eq!(quick.simulate(&rows, 1), plain.simulate(&rows, 1));
+    let outcome = quick.simulate(&rows, 1);
+    assert_eq!(outcome, plain.simulate(&rows, 1));
+    outcome.unwrap().1
 }
 
 #[test]
@@ -358,6 +360,18 @@ fn passing_over_shipped_rows_changes_nothing() {
         let stream = Stream::random(&mut rng, 500);
         expect_as_if_traced(&stream, &mut rng);
     }
+}
+
+#[test]
+fn the_short_cuts_for_routine_reports_change_nothing() {
+    let mut zoned = 0;
+    for mut rng in seeded(30) {
+        let mut stream = Stream::random(&mut rng, 3_000);
+        stream.keyed = false;
+        let cost = expect_as_if_traced(&stream, &mut rng);
+        zoned += usize::from(2 * cost.messages < cost.rows);
+    }
+    assert!(zoned >= 5, "only {zoned} jobs were long in zones");
 }
 
 #[test]

@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use super::bits::{Reader, Writer, unzigzag, zigzag};
+use super::bits::{Reader, Writer};
 use super::record::Kind;
+use super::routine::Head;
 use super::row::RowFormat;
 use super::vector::{read_change, read_covariance, write_change, write_covariance};
 use crate::Tick;
@@ -88,10 +89,8 @@ impl Report {
         } else {
             Kind::Report.write(out);
         }
-        out.round(if self.presence.is_new() { self.tick } else { self.tick - previous });
-        out.wide(self.rows);
-        // Gains are the commoner, so they get the shorter codes.
-        out.small(zigzag(-self.credit));
+        let head = Head { tick: self.tick, rows: self.rows, credit: self.credit };
+        head.write(out, if self.presence.is_new() { 0 } else { previous });
         self.write_sections(out, parts);
         if is_unusual {
             self.write_unusual(out, format);
@@ -139,9 +138,7 @@ impl Report {
             self.presence = Presence::ALL[from.bits(2)? as usize];
         }
         let origin = if self.presence.is_new() { 0 } else { previous? };
-        self.tick = from.round()?.checked_add(origin)?;
-        self.rows = from.wide()?;
-        self.credit = unzigzag(from.small()?).checked_neg()?;
+        Head { tick: self.tick, rows: self.rows, credit: self.credit } = Head::read(from, origin)?;
         self.read_sections(from, parts)?;
         if is_unusual {
             self.read_unusual(from, parts, format)?;

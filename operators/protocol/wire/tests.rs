@@ -148,6 +148,30 @@ fn messages_come_back_as_they_were_sent_and_damage_causes_no_panic() {
 }
 
 #[test]
+fn a_routine_report_is_sent_just_as_any_other() {
+    let (job, bundle) = job(&["corr(x, y) > 0.5"], Window::Span(9));
+    let model = routine_model(&bundle.parts).unwrap();
+    for mut rng in seeded(400) {
+        let mut report = report(&mut rng, &job, &bundle);
+        report.sections[0].change.cells.clear();
+        let mut bytes = Vec::new();
+        report.encode(&bundle.parts, &job.format, 7, &mut bytes);
+        let mut rest = &bytes[..];
+        let mut sums = Vec::new();
+        let head = Head::decode_routine(model, 7, &mut rest, &mut sums);
+        if report.presence != Presence::Stays || report.handover.is_some() {
+            assert_eq!((head, rest), (None, &bytes[..]));
+            continue;
+        }
+        assert_eq!(head, Some(Head { tick: report.tick, rows: report.rows, credit: report.credit }));
+        assert_eq!((&sums[..], rest.len()), (&report.sections[0].change.sums[..], 0));
+        let mut again = Vec::new();
+        head.unwrap().encode_routine(model, &sums, 7, &mut again);
+        assert_eq!(again, bytes);
+    }
+}
+
+#[test]
 fn rows_come_back_as_they_were_sent_in_the_size_that_is_foretold() {
     let sums = ["corr(x, y) > 0", "avg(x) > 0", "var_pop(x) > 1", "count(*) FILTER (WHERE y > 0) > 1"];
     let jobs = [job(&sums, Window::Span(100_000)), job(&["entropy(x + 1) > avg(y)"], Window::All)];

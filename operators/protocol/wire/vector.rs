@@ -75,6 +75,7 @@ fn read_parts(from: &mut Reader) -> Option<Exact> {
 }
 
 /// As [`write_exact`], less the bit that says that it is whole.
+#[inline(always)]
 fn write_count(out: &mut Writer, count: &Exact) {
     let whole = count.value() as i64;
     if out.flag(whole != 0) {
@@ -83,8 +84,9 @@ fn write_count(out: &mut Writer, count: &Exact) {
     }
 }
 
-fn read_count(from: &mut Reader) -> Option<Exact> {
-    if from.flag()? { read_whole(from).map(Exact::from) } else { Some(Exact::default()) }
+#[inline(always)]
+fn read_count(from: &mut Reader) -> Option<f64> {
+    if from.flag()? { read_whole(from) } else { Some(0.0) }
 }
 
 #[inline(always)]
@@ -121,11 +123,37 @@ pub(super) fn read_names(from: &mut Reader) -> Option<Vec<u64>> {
     Some(names)
 }
 
-pub(super) fn write_change(out: &mut Writer, model: &Model, change: &Change) {
-    debug_assert_eq!(change.sums.len(), model.width(), "the reader takes one sum for each term");
-    for (sum, term) in change.sums.iter().zip(&model.terms) {
-        if *term == Term::Count { write_count(out, sum) } else { write_exact(out, sum) }
+#[inline(always)]
+pub(super) fn write_sums(out: &mut Writer, model: &Model, sums: &[Exact]) {
+    debug_assert_eq!(sums.len(), model.width(), "the reader takes one sum for each term");
+    for (sum, term) in sums.iter().zip(&model.terms) {
+        if *term == Term::Count {
+            write_count(out, sum);
+        } else if sum.fits_a_double() {
+            write_double(out, sum.value());
+        } else {
+            write_exact(out, sum);
+        }
     }
+}
+
+/// Fills sums that are zero. An [`Exact`] is slow to move just after it is made, so each is made where it stays.
+#[inline(always)]
+pub(super) fn read_sums(from: &mut Reader, model: &Model, sums: &mut [Exact]) -> Option<()> {
+    for (sum, term) in sums.iter_mut().zip(&model.terms) {
+        if *term == Term::Count {
+            sum.set(read_count(from)?);
+        } else if let Some(whole) = read_short_whole(from) {
+            sum.set(whole);
+        } else {
+            *sum = read_long_exact(from)?;
+        }
+    }
+    Some(())
+}
+
+pub(super) fn write_change(out: &mut Writer, model: &Model, change: &Change) {
+    write_sums(out, model, &change.sums);
     if model.lanes.is_empty() {
         return;
     }
@@ -143,9 +171,8 @@ pub(super) fn write_change(out: &mut Writer, model: &Model, change: &Change) {
 
 /// Fills an empty change.
 pub(super) fn read_change(from: &mut Reader, model: &Model, change: &mut Change) -> Option<()> {
-    for term in &model.terms {
-        change.sums.push(if *term == Term::Count { read_count(from) } else { read_exact(from) }?);
-    }
+    change.sums.resize_with(model.width(), Exact::default);
+    read_sums(from, model, &mut change.sums)?;
     if model.lanes.is_empty() {
         return Some(());
     }

@@ -176,9 +176,7 @@ pub(super) fn cosine(model: &mut ModelBuilder, inputs: &Inputs) -> Result<NodeId
 
 /// `shared / sqrt(a b)`, which lies between -1 and 1.
 fn normalised(model: &mut ModelBuilder, shared: NodeId, a: NodeId, b: NodeId) -> NodeId {
-    let root_a = model.sqrt(a);
-    let root_b = model.sqrt(b);
-    let scale = model.node(Node::Mul(root_a, root_b));
+    let scale = model.geometric_mean(a, b);
     let ratio = model.node(Node::Div(shared, scale));
     model.node(Node::Bounded(ratio, Interval::new(-1.0, 1.0)))
 }

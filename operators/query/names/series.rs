@@ -193,7 +193,12 @@ impl<'a> Namer<'a> {
             Node::Sum(_) | Node::Count(_) | Node::Deviation { .. } | Node::CoDeviation { .. } | Node::Statistic(_) => {
                 Phrase::number(f64::NAN)
             }
-            Node::Aged(_) | Node::Link(..) | Node::Matrix(..) => Phrase::number(f64::NAN),
+            Node::Aged(_)
+            | Node::GeometricMean { .. }
+            | Node::Imbalance(..)
+            | Node::Cleared { .. }
+            | Node::Link(..)
+            | Node::Matrix(..) => Phrase::number(f64::NAN),
         }
     }
 

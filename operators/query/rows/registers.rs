@@ -305,9 +305,12 @@ impl<'a> Registers<'a> {
 /// Nothing is fused or reordered, so every processor gives the same results.
 #[multiversion(targets("x86_64+avx2"))]
 fn combine_all<F: Fn(f64, f64) -> f64>(a: &[f64], b: &[f64], results: &mut Vec<f64>, combine: F) {
-    let start = results.len();
-    results.resize(start + a.len().min(b.len()), 0.0);
-    for ((result, &a), &b) in results[start..].iter_mut().zip(a).zip(b) {
-        *result = combine(a, b);
+    let count = a.len().min(b.len());
+    results.reserve(count);
+    for ((result, &a), &b) in results.spare_capacity_mut()[..count].iter_mut().zip(a).zip(b) {
+        result.write(combine(a, b));
     }
+    // SAFETY: just so many elements after the old length have been written. `extend` would not be compiled for this
+    // processor, and `resize` would write them all twice.
+    unsafe { results.set_len(results.len() + count) };
 }

@@ -4,7 +4,7 @@
 //! constants affect only the number of messages and the time that it takes.
 
 use super::draft::{draft, nearest_first};
-use super::size::{Fill, Sample, size};
+use super::size::{Fill, Sample, Scale, size};
 use super::traffic::Traffic;
 use crate::geometry::proof::goal::Goal;
 use crate::geometry::proof::prover::Prover;
@@ -17,32 +17,55 @@ const MOST_BINDING: usize = 4;
 /// a nearer threshold of the same value always leaves that much room.
 const ROOM_FOR_OTHERS: f64 = 1.07;
 
+/// All that a search has to go by, besides the scene.
+#[derive(Clone, Copy)]
+pub(crate) struct Commission<'a> {
+    pub(crate) traffic: &'a Traffic,
+    pub(crate) samples: &'a [Sample<'a>],
+    /// The scale of an earlier design. The next is mostly much like it, and so is found with a few proofs.
+    pub(crate) start: Option<Scale>,
+}
+
+pub(crate) struct Design {
+    pub(crate) zone: Zone,
+    /// The place of the goal that is nearest to its limit.
+    pub(crate) nearest: usize,
+    /// `None` for a point.
+    pub(crate) scale: Option<Scale>,
+}
+
 /// A zone over which the scene's goals are proved: a single point if no other is found.
 pub(crate) fn design(scene: Scene, traffic: &Traffic, fill: Fill, samples: &[Sample], prover: &mut Prover) -> Zone {
+    search(scene, Commission { traffic, samples, start: None }, fill, prover).0
+}
+
+fn search(scene: Scene, commission: Commission, fill: Fill, prover: &mut Prover) -> (Zone, Option<Scale>) {
+    let Commission { traffic, samples, start } = commission;
     let widest_share = samples.iter().map(|sample| sample.share).reduce(f64::max).unwrap_or(1.0);
-    draft(scene, traffic, widest_share, prover)
-        .and_then(|draft| size(scene, draft, fill, samples, prover))
-        .unwrap_or_else(|| Zone::point(scene.model))
+    let draft = draft(scene, traffic, widest_share, prover);
+    match draft.and_then(|draft| size(scene, draft, fill, samples, start, prover)) {
+        Some((zone, scale)) => (zone, Some(scale)),
+        None => (Zone::point(scene.model), None),
+    }
 }
 
 /// As [`design`], but shaped only to the goals that bind. The zone for the nearest often proves all the others, which
-/// then cost nothing. Also returns the place of the nearest.
+/// then cost nothing.
 pub(crate) fn design_for_nearest(
     scene: Scene,
-    traffic: &Traffic,
+    commission: Commission,
     fill_for: impl Fn(Goal) -> Fill,
-    samples: &[Sample],
     prover: &mut Prover,
-) -> (Zone, usize) {
-    let order = nearest_first(scene, traffic, prover);
+) -> Design {
+    let order = nearest_first(scene, commission.traffic, prover);
     let nearest = order[0];
     let fill = fill_for(scene.goals[nearest]);
     let mut others: Vec<Goal> = order.iter().map(|&place| scene.goals[place]).collect();
     let mut binding = vec![others.remove(0)];
     loop {
-        let zone = design(Scene { goals: &binding, ..scene }, traffic, fill, samples, prover);
+        let (zone, scale) = search(Scene { goals: &binding, ..scene }, commission, fill, prover);
         match first_unmet(Scene { goals: &others, ..scene }, &zone, prover) {
-            None => return (zone, nearest),
+            None => return Design { zone, nearest, scale },
             Some(unmet) if binding.len() < MOST_BINDING => binding.push(others.remove(unmet)),
             Some(_) => binding.append(&mut others),
         }

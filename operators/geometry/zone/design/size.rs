@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use crate::geometry::function::totals::Change;
 use crate::geometry::proof::prover::Prover;
 use crate::geometry::zone::cells::bounds::Survey;
@@ -26,6 +28,9 @@ const STEPS: [Scale; 2] = [Scale { along: 0.55, across: 1.25 }, Scale { along: 1
 const MOST_STEPS: usize = 4;
 /// The walk goes on only while a step leaves less than this part of the reports.
 const WORTH_A_STEP: f64 = 0.98;
+/// From an earlier scale, the slabs are tried in up to so many steps of this factor.
+const ADJUSTMENT: f64 = 1.1;
+const MOST_ADJUSTMENTS: i32 = 3;
 /// How much more the ellipsoids count than the slabs, in the estimated rate of reports.
 const ACROSS_WEIGHT: f64 = 1.4;
 /// However small the zone, a sample is taken to cost at most this many reports for each of its steps.
@@ -47,8 +52,8 @@ pub(crate) struct Sample<'a> {
 }
 
 /// Multiples of the draft's slabs, and of its ellipsoids.
-#[derive(Clone, Copy)]
-struct Scale {
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Scale {
     along: f64,
     across: f64,
 }
@@ -84,26 +89,31 @@ struct Candidate {
     reports: f64,
 }
 
-/// `None` if no size is proved.
-pub(super) fn size(scene: Scene, draft: Zone, fill: Fill, samples: &[Sample], prover: &mut Prover) -> Option<Zone> {
+/// The zone, and the scale of which it fills a part. `None` if no size is proved. The search is from `start`, if that is
+/// near enough.
+pub(super) fn size(
+    scene: Scene,
+    draft: Zone,
+    fill: Fill,
+    samples: &[Sample],
+    start: Option<Scale>,
+    prover: &mut Prover,
+) -> Option<(Zone, Scale)> {
     let mut sizer = Sizer {
         scene,
         prover,
         fill,
-        samples: samples.iter().map(|sample| (sample, draft.gauge(scene.model, sample.change))).collect(),
+        samples: Vec::new(),
         cover: Cover::new(&draft.cylinder, scene.model.width())?,
         survey: scene.survey(&draft.cells),
         drafted_sums: draft.cylinder.limit,
         drafted_cells: draft.cells.limits.clone(),
         zone: draft,
     };
-    let whole = sizer.largest_whole()?;
-    let range = (FIRST_SLAB_RANGE / whole).max(FIRST_SLAB_RANGE);
-    let start = sizer.widest_slabs(Slabs { narrowest: Scale::uniform(whole), range }, 0);
-    let best = sizer.trade(start);
+    let best = start.and_then(|start| sizer.adjust(start)).or_else(|| sizer.search(samples))?;
     // This is the proof that the zone rests on. It leaves the zone at the size that it proved.
-    let is_proved = sizer.proves(best.scale.filled(fill));
-    is_proved.then(|| Zone::new(scene.model, sizer.zone.cylinder, sizer.zone.cells))
+    let is_proved = sizer.proves(best.filled(fill));
+    is_proved.then(|| (Zone::new(scene.model, sizer.zone.cylinder, sizer.zone.cells), best))
 }
 
 struct Sizer<'a> {
@@ -120,12 +130,37 @@ struct Sizer<'a> {
     zone: Zone,
 }
 
-impl Sizer<'_> {
-    fn proves(&mut self, Scale { along, across }: Scale) -> bool {
+impl<'a> Sizer<'a> {
+    /// Widens or narrows the slabs of a scale to the most that is proved. `None` if that is not within a few steps.
+    fn adjust(&mut self, start: Scale) -> Option<Scale> {
+        let at = |steps: i32| Scale { along: start.along * ADJUSTMENT.powi(steps), ..start };
+        if self.proves(start) {
+            (1..=MOST_ADJUSTMENTS).find(|&steps| !self.proves(at(steps))).map(|steps| at(steps - 1))
+        } else {
+            (1..=MOST_ADJUSTMENTS).map(|steps| at(-steps)).find(|&scale| self.proves(scale))
+        }
+    }
+
+    /// The scale at which the samples would cause the fewest reports, from scratch.
+    fn search(&mut self, samples: &'a [Sample<'a>]) -> Option<Scale> {
+        self.resize(Scale::uniform(1.0));
+        self.samples =
+            samples.iter().map(|sample| (sample, self.zone.gauge(self.scene.model, sample.change))).collect();
+        let whole = self.largest_whole()?;
+        let range = (FIRST_SLAB_RANGE / whole).max(FIRST_SLAB_RANGE);
+        let start = self.widest_slabs(Slabs { narrowest: Scale::uniform(whole), range }, 0);
+        Some(self.trade(start).scale)
+    }
+
+    fn resize(&mut self, Scale { along, across }: Scale) {
         self.zone.cylinder.limit = self.drafted_sums.scaled(along, across);
         for (limit, drafted) in self.zone.cells.limits.iter_mut().zip(&self.drafted_cells) {
             *limit = drafted.scaled(along, across);
         }
+    }
+
+    fn proves(&mut self, scale: Scale) -> bool {
+        self.resize(scale);
         self.scene.prove(self.prover, &self.zone, &self.cover, &self.survey, 1.0).is_ok()
     }
 

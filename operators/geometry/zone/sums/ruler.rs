@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::cylinder::{Cylinder, Metric, WIDEST_COVARIANCE};
+use crate::geometry::arithmetic::exact::Exact;
 use crate::geometry::arithmetic::interval::ROUNDING;
 use crate::geometry::arithmetic::vector::{SLACK, norm};
 use crate::geometry::zone::limit::{Gauge, Limit};
@@ -11,6 +12,10 @@ use crate::geometry::zone::limit::{Gauge, Limit};
 pub(crate) const ABREAST: usize = 8;
 /// A gauge is rounded up by the slack, so the quicker tests allow only this part of a share, and never pass more.
 const CAUTION: f64 = 1.0 - 2.0 * SLACK;
+/// So far outside, a drift needs no second test.
+pub(crate) const FAR: f64 = 1.001;
+/// So many sums are rounded with no allocation.
+const FEW_SUMS: usize = 20;
 
 /// A drift under the cylinder's metric.
 struct Extent {
@@ -26,6 +31,14 @@ struct Extent {
 pub(crate) struct Room {
     half_width: f64,
     squared_radius: f64,
+}
+
+/// The first of several drifts that some room does not hold.
+#[derive(Clone, Copy)]
+pub(crate) struct Exit {
+    pub(crate) turn: usize,
+    /// It is outside even [`FAR`] times that room.
+    pub(crate) is_far: bool,
 }
 
 /// A cylinder as a site uses it: for measuring drifts.
@@ -73,8 +86,32 @@ impl Ruler {
     }
 
     /// How much of the cylinder it takes to hold every drift within `error` of this one.
-    #[inline(always)]
     pub(crate) fn gauge(&self, drift: &[f64], error: impl Fn(usize) -> f64) -> Gauge {
+        // The last arm would do for all. The others give the common widths loops of a known length.
+        match drift.len() {
+            2 => self.gauge_inline(&drift[..2], error),
+            3 => self.gauge_inline(&drift[..3], error),
+            4 => self.gauge_inline(&drift[..4], error),
+            6 => self.gauge_inline(&drift[..6], error),
+            _ => self.gauge_inline(drift, error),
+        }
+    }
+
+    /// The same for some sums, rounded.
+    pub(crate) fn gauge_of_sums(&self, sums: &[Exact]) -> Gauge {
+        let no_error = |_| 0.0;
+        let mut room = [0.0; FEW_SUMS];
+        let Some(rounded) = room.get_mut(..sums.len()) else {
+            return self.gauge(&sums.iter().map(Exact::value).collect::<Vec<_>>(), no_error);
+        };
+        for (rounded, sum) in rounded.iter_mut().zip(sums) {
+            *rounded = sum.value();
+        }
+        self.gauge(rounded, no_error)
+    }
+
+    #[inline(always)]
+    fn gauge_inline(&self, drift: &[f64], error: impl Fn(usize) -> f64) -> Gauge {
         match self.extent(drift, error) {
             Some(extent) => self.limit.gauge(extent.along, extent.squared_length.sqrt() + extent.doubt),
             None => Gauge::BEYOND,
@@ -96,13 +133,29 @@ impl Ruler {
     /// by `errors`, and by `margin` times itself.
     #[inline(always)]
     pub(crate) fn doubt(&self, errors: &[f64], sizes: &[f64], margin: f64) -> Gauge {
+        let length = self.length_of_doubt(errors, sizes, margin);
+        length.map_or(Gauge::BEYOND, |length| self.limit.gauge(length * self.normal_length, length))
+    }
+
+    /// Whether that is plainly no more than a share.
+    #[inline(always)]
+    pub(crate) fn is_doubt_within(&self, errors: &[f64], sizes: &[f64], margin: f64, share: f64) -> bool {
+        let Some(length) = self.length_of_doubt(errors, sizes, margin) else { return false };
+        let share = share * CAUTION;
+        (length * self.normal_length <= share * f64::from(self.limit.half_width))
+            & (length <= share * f64::from(self.limit.radius))
+    }
+
+    /// `None` if a frozen coordinate may have moved.
+    #[inline(always)]
+    fn length_of_doubt(&self, errors: &[f64], sizes: &[f64], margin: f64) -> Option<f64> {
         let mut doubt = 0.0;
         let mut thawed = false;
         for ((&error, &size), &length) in errors.iter().zip(sizes).zip(&self.lengths[..errors.len()]) {
             doubt += length * (error + (margin + 2.0 * ROUNDING) * (size + error));
             thawed |= (length == 0.0) & (error != 0.0);
         }
-        if thawed { Gauge::BEYOND } else { self.limit.gauge(doubt * self.normal_length, doubt) }
+        (!thawed).then_some(doubt)
     }
 
     /// What is left of a share for drifts themselves, once some [doubt](Self::doubt) has been allowed for.
@@ -118,7 +171,7 @@ impl Ruler {
 
     /// The first of several drifts that some room does not hold. They are given coordinate by coordinate.
     #[inline(always)]
-    pub(crate) fn first_outside(&self, drifts: &[[f64; ABREAST]], room: Room) -> Option<usize> {
+    pub(crate) fn first_outside(&self, drifts: &[[f64; ABREAST]], room: Room) -> Option<Exit> {
         // Slices of one known length need no bounds checks in the loop.
         let width = drifts.len();
         let lengths = &self.lengths[..width];
@@ -133,7 +186,10 @@ impl Ruler {
             squared = std::array::from_fn(|i| if drifts[j][i] == 0.0 { squared[i] } else { f64::NAN });
         }
         let holds = |i: usize| (along[i].abs() <= room.half_width) & (squared[i] <= room.squared_radius);
-        if (0..ABREAST).fold(true, |all, i| all & holds(i)) { None } else { (0..ABREAST).find(|&i| !holds(i)) }
+        let outside = (0..ABREAST).fold(0u32, |bits, i| bits | u32::from(!holds(i)) << i);
+        let turn = Some(outside.trailing_zeros() as usize).filter(|&turn| turn < ABREAST)?;
+        let is_far = (along[turn].abs() > FAR * room.half_width) | (squared[turn] > FAR * FAR * room.squared_radius);
+        Some(Exit { turn, is_far })
     }
 
     #[inline(always)]

@@ -10,12 +10,12 @@ use super::reviews::Reviews;
 use super::samples::{Samples, Shares};
 use super::zoning::{Proposal, Zoning};
 use crate::Tick;
-use crate::geometry::{Change, Model, NodeId, Span, Spans, Zone};
+use crate::geometry::{Change, Goal, Model, NodeId, Span, Spans, Zone};
 use crate::job::{Settings, SnapshotError};
 use crate::protocol::strategy::member::Member;
 use crate::protocol::strategy::policy::{Case, Heard, Policy, Receipt};
 use crate::protocol::wire::{Command, Presence, SHARE_BYTES};
-use crate::query::Bundle;
+use crate::query::{Bundle, Part};
 use crate::snapshot::{from_cache, to_cache};
 
 /// The messages for each site that the budget must cover. Keeping a zone needs the order to give it up. Replacing one
@@ -87,6 +87,12 @@ impl Auto {
     /// Whether it could pay for zones that it does not have to grant.
     fn has_funds(&self, sites: usize) -> bool {
         self.budget.covers(TO_IMPROVE, 0, sites) && (self.is_zoned() || self.budget.has_stake())
+    }
+
+    #[inline]
+    fn is_review_due(&self, sites: usize) -> bool {
+        let is_roomy = self.parts[self.busiest()].proofs.proved_scale().is_some_and(|scale| scale >= ROOMY);
+        self.reviews.is_due(sites, is_roomy) && self.has_funds(sites)
     }
 
     /// The part that has caused the most reports under its zone.
@@ -368,17 +374,22 @@ impl Policy for Auto {
             self.culprit = self.busiest();
             return Some(self.fall_back(case));
         }
-        if !self.has_funds(sites) || self.last_broadcast == case.tick {
-            return None;
-        }
-        let is_roomy = self.parts[self.busiest()].proofs.proved_scale().is_some_and(|scale| scale >= ROOMY);
-        if self.reviews.is_due(sites, is_roomy) { self.improve(case) } else { None }
+        if self.last_broadcast != case.tick && self.is_review_due(sites) { self.improve(case) } else { None }
     }
 
     fn is_idle(&self, bundle: &Bundle, sites: usize) -> bool {
-        let follows_means = bundle.parts.iter().any(|part| !part.plan.model.centred.is_empty());
         let may_review = || self.reviews.is_due(sites, false) && self.has_funds(sites);
-        !(self.is_zoned() || follows_means || may_review())
+        !(self.is_zoned() || follows_means(bundle) || may_review())
+    }
+
+    fn rests_on_proofs(&self, bundle: &Bundle, sites: usize, accepts: &dyn Fn(usize, Goal, Span) -> bool) -> bool {
+        let stands = |(zoning, part): (&Zoning, &Part)| {
+            let Some((goals, spans)) = zoning.standing(&part.plan.model, sites) else { return false };
+            let mut proved = part.questions.clone().zip(goals.iter().zip(spans));
+            proved.all(|(place, (&goal, &span))| accepts(place, goal, span))
+        };
+        let may_broadcast = !self.budget.covers(TO_KEEP, 0, sites) || self.is_review_due(sites);
+        !may_broadcast && !follows_means(bundle) && self.parts.iter().zip(&bundle.parts).all(stands)
     }
 
     fn calm(&self, sites: usize) -> Option<f64> {
@@ -411,4 +422,9 @@ impl Policy for Auto {
         *self = from_cache(Some(cache))?;
         Ok(())
     }
+}
+
+/// Whether drift is measured from means, which move at every tick.
+fn follows_means(bundle: &Bundle) -> bool {
+    bundle.parts.iter().any(|part| !part.plan.model.centred.is_empty())
 }

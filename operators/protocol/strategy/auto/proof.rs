@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use crate::geometry::{Anchor, CellDrift, Change, Cover, Exact, Goal, Model, NodeId, Scene, Span, Spans, Sums, Zone};
+use crate::geometry::{Anchor, CellDrift, Change, Cover, Goal, Model, NodeId, Scene, Span, Spans, Sums, Zone};
 use crate::protocol::strategy::estimate::Estimate;
 
 /// The room that the first proof tries for, as a share of the zone, and the most that any does.
@@ -66,6 +66,13 @@ impl Proofs {
         }
     }
 
+    /// The goals that were last proved and their spans, if those still hold.
+    #[inline]
+    pub(super) fn standing(&self, model: &Model, zone: &Zone) -> Option<(&[Goal], &[Span])> {
+        let standing = self.standing.as_ref().filter(|standing| standing.is_near(model, zone))?;
+        Some((&standing.goals, standing.spans.as_ref()?))
+    }
+
     /// Each goal's span over the estimate plus the zone, if all can be shown to be met there.
     pub(super) fn prove(&mut self, estimate: &mut Estimate, zone: &Zone, sites: usize) -> Option<&[Span]> {
         if self.cover.is_none() {
@@ -104,11 +111,16 @@ impl Proofs {
 }
 
 impl Standing {
+    /// Whether the estimate has moved by no more than was proved to spare.
+    #[inline]
+    fn is_near(&self, model: &Model, zone: &Zone) -> bool {
+        let holds_cells = model.lanes.is_empty() || self.cells.gauge(model, &zone.cells).size() <= self.spare;
+        holds_cells && zone.ruler.gauge_of_sums(&self.sums).size() <= self.spare
+    }
+
     /// Whether its spans hold, as they do unless the estimate has moved too far.
     fn still_stands(&mut self, estimate: &mut Estimate, zone: &Zone, cover: &Cover) -> bool {
-        let moved: SmallVec<[f64; 16]> = self.sums.iter().map(Exact::value).collect();
-        let gauge = zone.ruler.gauge(&moved, |_| 0.0).max(self.cells.gauge(estimate.model, &zone.cells));
-        let is_near = gauge.size() <= self.spare;
+        let is_near = self.is_near(estimate.model, zone);
         if is_near && self.spans.is_none() {
             self.spans = self.prove_again(estimate, zone, cover);
         }

@@ -4,7 +4,9 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use crate::geometry::{self, Change, Fill, Goal, Model, Totals, Traffic, Zone, design_for_nearest};
+use crate::geometry::{
+    self, Change, Commission, Design, Fill, Goal, Model, Scale, Totals, Traffic, Zone, design_for_nearest,
+};
 use crate::protocol::strategy::estimate::Estimate;
 use crate::protocol::strategy::member::Members;
 use crate::protocol::wire::{Section, change_bytes, decode_share, encode_share};
@@ -129,19 +131,20 @@ impl Samples {
         change_bytes(model, &total) as f64
     }
 
-    /// A zone over which the estimate's goals are proved, and the place of the nearest of those.
+    /// A zone over which the estimate's goals are proved. `start` is as in a [`Commission`].
     pub(super) fn design(
         &self,
         estimate: &mut Estimate,
         shares: &Shares,
         fill_for: impl Fn(Goal) -> Fill,
-    ) -> (Zone, usize) {
+        start: Option<Scale>,
+    ) -> Design {
         let mut samples = Vec::new();
         for Sample { site, change, steps, .. } in &self.recent {
             samples.extend(shares.of(*site).map(|share| geometry::Sample { change, share, steps: *steps }));
         }
         let (scene, prover) = estimate.scene();
-        design_for_nearest(scene, &self.traffic, fill_for, &samples, prover)
+        design_for_nearest(scene, Commission { traffic: &self.traffic, samples: &samples, start }, fill_for, prover)
     }
 
     /// For a zone with these shares, in place of the one in force with the members' own.

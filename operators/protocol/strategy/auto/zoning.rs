@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::proof::Proofs;
 use super::samples::{Samples, Shares};
-use crate::geometry::{Change, Fill, Goal, Model, NodeId, Span, Spans, Zone};
+use crate::geometry::{Change, Design, Fill, Goal, Model, NodeId, Scale, Span, Spans, Zone};
 use crate::protocol::strategy::estimate::Estimate;
 use crate::protocol::strategy::member::Members;
 
@@ -14,9 +14,13 @@ use crate::protocol::strategy::member::Members;
 /// threshold stays where it is, so there the rest is room for the estimate to come nearer.
 const TRACKED_SLAB: f64 = 0.93;
 const THRESHOLD_SLAB: f64 = 0.6;
-/// The least and the most of the provable radius that a zone takes.
-const LEAST_DARING: f64 = 0.3;
+/// The least and the most of the provable radius that a zone takes. A threshold's zone mostly ends because the estimate
+/// has come nearer, which a smaller radius would not have put off.
+const LEAST_TRACKED_DARING: f64 = 0.3;
+const LEAST_THRESHOLD_DARING: f64 = 0.55;
 const MOST_DARING: f64 = 0.9;
+/// Near a threshold zones follow each other quickly, and so many in a row take their size from the one before.
+const MOST_WARM_STARTS: u32 = 7;
 /// A zone should see about this many times its price in reports before a turning gradient ends it.
 const LIFETIME: f64 = 3.0;
 /// One zone's lifetime is mostly chance, so daring follows it only by this power, and within a factor of two.
@@ -42,6 +46,9 @@ pub(super) struct Zoning {
     pub(super) nearest: usize,
     /// The share of the provable radius that the next zone takes.
     daring: f64,
+    /// The size of the last design for a threshold, and how many have started from the one before since a search from scratch.
+    scale: Option<Scale>,
+    warm_starts: u32,
 }
 
 /// A zone that might be granted to a part.
@@ -64,6 +71,8 @@ impl Zoning {
             rate: 0.0,
             nearest: 0,
             daring: MOST_DARING,
+            scale: None,
+            warm_starts: 0,
         }
     }
 
@@ -73,6 +82,12 @@ impl Zoning {
         self.reports = 0.0;
         self.proofs.restart();
         self.samples.restart();
+    }
+
+    /// The goals that were last proved and their spans, if those still cover the silence of so many sites.
+    #[inline]
+    pub(super) fn standing(&self, model: &Model, sites: usize) -> Option<(&[Goal], &[Span])> {
+        self.proofs.standing(model, open_zone(&self.zone, sites)?)
     }
 
     pub(super) fn moved(&mut self, model: &Model, change: &Change) {
@@ -111,7 +126,10 @@ impl Zoning {
             let along = if matches!(goal, Goal::Track(..)) { TRACKED_SLAB } else { THRESHOLD_SLAB };
             Fill { along, across: self.daring }
         };
-        let (zone, nearest) = self.samples.design(estimate, shares, fill_for);
+        let start = self.scale.filter(|_| self.warm_starts < MOST_WARM_STARTS);
+        let Design { zone, nearest, scale } = self.samples.design(estimate, shares, fill_for, start);
+        self.warm_starts = if start.is_some() { self.warm_starts + 1 } else { 0 };
+        self.scale = scale.filter(|_| matches!(estimate.goals[nearest], Goal::Decide(_)));
         self.nearest = nearest;
         let forecast = self.samples.forecast(estimate.model, self.zone.as_deref(), members, &zone, shares);
         Proposal { part, zone, forecast: forecast.fresh, rate: forecast.rate }
@@ -123,7 +141,8 @@ impl Zoning {
         let is_tracked = matches!(estimate.goals[self.nearest], Goal::Track(..));
         if is_tracked || successor.forecast <= NO_SMALLER * self.samples.fresh() as f64 {
             let lasted = reports / (LIFETIME * price);
-            self.daring = (self.daring * lasted.clamp(0.5, 2.0).powf(DARING_GAIN)).clamp(LEAST_DARING, MOST_DARING);
+            let least = if is_tracked { LEAST_TRACKED_DARING } else { LEAST_THRESHOLD_DARING };
+            self.daring = (self.daring * lasted.clamp(0.5, 2.0).powf(DARING_GAIN)).clamp(least, MOST_DARING);
         }
     }
 
