@@ -251,6 +251,18 @@ impl Batch {
         }
     }
 
+    /// Appends the texts of the same keys. An empty one may be among them, and is none.
+    pub(crate) fn copy_keys(&self, row: usize, texts: &mut Texts) {
+        match self.keys.as_ref().and_then(Labels::as_sets) {
+            Some(sets) => sets.copy_row(row, texts),
+            None => self.for_each_key(row, |key| match key {
+                RowLabel::Number(number) => texts.push(itoa::Buffer::new().format(number)),
+                RowLabel::Text(text) => texts.push(text),
+                RowLabel::Named(name) => texts.push(&name.text),
+            }),
+        }
+    }
+
     /// For a batch with sets of keys: visits a copy of each row for each of its keys, in order. They come a few at a
     /// time, since all of them may be far larger than the batch.
     pub(crate) fn for_each_spread(

@@ -1,5 +1,7 @@
 //! Rows in columns: the form in which expressions read them.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use super::datum::{Datum, Datums};
@@ -46,6 +48,24 @@ pub struct Texts {
 }
 
 impl Texts {
+    /// Appends the texts at some places of another.
+    pub(crate) fn extend_from(&mut self, other: &Self, places: Range<usize>) {
+        let Some(&end) = other.ends[places.clone()].last() else { return };
+        let start = span(&other.ends, places.start).start;
+        let offset = self.joined.len();
+        self.joined.push_str(&other.joined[start..end]);
+        self.ends.extend(other.ends[places].iter().map(|end| end - start + offset));
+    }
+
+    pub(crate) fn count(&self) -> usize {
+        self.ends.len()
+    }
+
+    /// Empties it, and keeps its room.
+    pub(crate) fn clear(&mut self) {
+        self.truncate(0);
+    }
+
     /// Appends a row.
     #[inline]
     pub fn push(&mut self, text: &str) {
@@ -120,9 +140,15 @@ impl Lists {
     pub(crate) fn pick(&self, rows: &[usize]) -> Self {
         let mut picked = Self::default();
         for &row in rows {
-            picked.push(self.get(row));
+            self.copy_row(row, &mut picked.items);
+            picked.end_row();
         }
         picked
+    }
+
+    /// Appends the items of a row to some texts, all at once.
+    pub(crate) fn copy_row(&self, row: usize, texts: &mut Texts) {
+        texts.extend_from(&self.items, span(&self.ends, row));
     }
 
     /// The items of a row, or none past the last.

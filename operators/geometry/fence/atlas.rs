@@ -17,7 +17,7 @@ const MOST_OWN_AXES: usize = 6;
 const GREATEST_COUNT: f64 = (1u64 << 32) as f64;
 /// A question that meets more cells is given up on. A proof of its own would seldom do better.
 const MOST_VISITS: usize = 2_000;
-/// Beyond so many cells it starts afresh, which bounds its memory.
+/// Beyond so many cells it is not used again, which bounds its memory.
 const MOST_CELLS: usize = 1 << 14;
 
 /// What each of a key's own axes can be, as a drift from the origin of its territory.
@@ -27,7 +27,7 @@ type Ranges = [Interval; MOST_OWN_AXES];
 type Counts = [f64; MOST_OWN_AXES];
 
 /// The first cell is the whole universe, whose first axes are a key's own, with their origin at zero.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Atlas {
     universe: Territory,
     age: u64,
@@ -72,12 +72,16 @@ impl Atlas {
         Reach((0..own.len()).map(limits).collect())
     }
 
-    /// Becomes an atlas of a universe at an age of the job, unless it is one already.
-    pub(crate) fn chart(&mut self, universe: &Territory, age: u64) {
-        if self.universe != *universe || self.age != age || self.cells.len() > MOST_CELLS {
-            let whole = Cell::Unexplored(Box::new(universe.whole.clone()));
-            *self = Self { universe: universe.clone(), age, cells: vec![whole], unvisited: Vec::new() };
-        }
+    /// Of a universe at an age of the job.
+    pub(crate) fn new(universe: &Territory, age: u64) -> Self {
+        let whole = Cell::Unexplored(Box::new(universe.whole.clone()));
+        Self { universe: universe.clone(), age, cells: vec![whole], unvisited: Vec::new() }
+    }
+
+    /// Whether it is of just those, and has not grown too large.
+    pub(crate) fn serves(&self, universe: &Territory, age: u64) -> bool {
+        let Territory { rounded, whole, .. } = &self.universe;
+        *rounded == universe.rounded && *whole == universe.whole && self.age == age && self.cells.len() <= MOST_CELLS
     }
 
     /// Whether a node is shown to stay in a span wherever a key's own counts are in a territory of just those. `None`

@@ -17,9 +17,25 @@ pub(super) struct Limits {
 pub(crate) struct Reach(pub(super) SmallVec<[Limits; 4]>);
 
 impl Limits {
-    /// Moves its sides out for so many more sites, at each of which the axis is between `own` sides and in `range`, and
-    /// its base is in `base`. Its own range has had them.
-    fn add_sides(&mut self, axis: Axis, own: &Sides, [base, range]: [Interval; 2], sites: f64) {
+    /// What [`Self::add_any`] comes to for the commonest counts: those that move with nothing or just as their base does,
+    /// in the total too. `along` is how far that takes them, and `least_drift` is the axis's floor.
+    #[inline(always)]
+    fn add_count(&mut self, own: &Sides, along: Interval, least_drift: f64, sites: f64) -> Interval {
+        let between = Interval::new(along.low - own.low.room, along.high + own.high.room).outward();
+        let range = Interval::new(greatest(between.low, least_drift), between.high).whole_numbers();
+        self.range.low += sites * range.low;
+        self.range.high += sites * range.high;
+        self.sides.low.room += sites * least(own.low.room, along.high - range.low);
+        self.sides.high.room += sites * least(own.high.room, range.high - along.low);
+        range
+    }
+
+    /// Makes room for so many more sites, at each of which the axis is between `own` sides around what was `told`, and its
+    /// base is in `base`. Returns the range that it has at one.
+    #[inline(never)]
+    fn add_any(&mut self, axis: Axis, own: &Sides, base: Interval, told: f64, sites: f64) -> Interval {
+        let range = axis.extent(own, base, told);
+        self.range = self.range + range * sites;
         let Sides { low, high } = &mut self.sides;
 
         // Beyond the total's slope, the axis is limited by its own side and by its box.
@@ -37,6 +53,7 @@ impl Limits {
         if !axis.is_whole() {
             self.range = self.range.outward();
         }
+        range
     }
 }
 
@@ -66,18 +83,20 @@ impl Reach {
 
     fn add_many(&mut self, axes: &[Axis], fence: &Fence, told: &[f64], sites: f64) {
         // The box around all that the fence holds, so far.
-        let mut extent = SmallVec::<[Interval; 8]>::new();
-        for (index, ((total, own), &axis)) in self.0.iter_mut().zip(&fence.0).zip(axes).enumerate() {
+        let mut extent: SmallVec<[Interval; 8]> = match axes.len() {
+            few @ ..=8 => SmallVec::from_buf_and_len([Interval::ZERO; 8], few),
+            many => SmallVec::from_elem(Interval::ZERO, many),
+        };
+        let extent = &mut extent[..];
+        for (index, ((total, own), &axis)) in self.0.iter_mut().zip(&fence.0[..]).zip(axes).enumerate() {
             let base = axis.base().map_or(Interval::ZERO, |base| extent[base]);
-            let range = axis.extent(own, base, told.get(index).copied().unwrap_or(0.0));
-            extent.push(range);
-            total.range = total.range + range * sites;
-            if axis.is_whole() && own.are_flat() && total.sides.are_flat() {
-                total.sides.low.room += sites * least(own.low.room, -range.low);
-                total.sides.high.room += sites * least(own.high.room, range.high);
-            } else {
-                total.add_sides(axis, own, [base, range], sites);
-            }
+            let told = told.get(index).copied().unwrap_or(0.0);
+            extent[index] = match own.high.slope {
+                slope @ (0.0 | 1.0) if axis.is_whole() && own.low.slope == slope && total.sides.have_slope(slope) => {
+                    total.add_count(own, if slope == 0.0 { Interval::ZERO } else { base }, axis.floor(told), sites)
+                }
+                _ => total.add_any(axis, own, base, told, sites),
+            };
         }
     }
 
@@ -103,4 +122,33 @@ impl Reach {
 /// Covers the rounding of one more addition.
 fn widened(room: f64, is_exact: bool) -> f64 {
     if is_exact { room } else { room * (1.0 + ROUNDING) }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    #[test]
+    fn the_short_cut_for_counts_adds_just_what_any_axis_would() {
+        let axes = [Axis::Rows, Axis::Count { base: 0 }, Axis::Count { base: 1 }];
+        for mut rng in seeded(300) {
+            let slopes = [0, rng.random_range(0..2), rng.random_range(0..2)].map(f64::from);
+            let mut side = |slope| Side { room: f64::from(rng.random_range(0..40)) / 4.0, slope };
+            let fence = Fence(slopes.iter().map(|&slope| Sides { low: side(slope), high: side(slope) }).collect());
+            let mut quick = Reach::like(&fence);
+            let mut plain = Reach::like(&fence);
+            for _ in 0..3 {
+                let told = [(); 3].map(|()| f64::from(rng.random_range(0..12)));
+                quick.add(&axes, &fence, &told);
+                let mut base = Interval::ZERO;
+                for (index, limits) in plain.0.iter_mut().enumerate() {
+                    base = limits.add_any(axes[index], &fence.0[index], base, told[index], 1.0);
+                }
+                assert_eq!(quick.0, plain.0);
+            }
+        }
+    }
 }

@@ -81,7 +81,12 @@ impl Sides {
     /// Whether its base makes no difference to it.
     #[inline(always)]
     pub(super) fn are_flat(&self) -> bool {
-        self.low.slope == 0.0 && self.high.slope == 0.0
+        self.have_slope(0.0)
+    }
+
+    #[inline(always)]
+    pub(super) fn have_slope(&self, slope: f64) -> bool {
+        self.low.slope == slope && self.high.slope == slope
     }
 
     /// Where the axis can be, while its base is in a range.

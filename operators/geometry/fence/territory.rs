@@ -120,7 +120,8 @@ impl Territory {
     ) -> Option<Interval> {
         let axis = self.axes[index];
         let Limits { mut range, sides } = limits;
-        if let Some(base) = axis.base().map(&range_of) {
+        // A count's flat sides are in its range already.
+        if let Some(base) = axis.base().filter(|_| !(axis.is_whole() && sides.are_flat())).map(&range_of) {
             let steepest = greatest(sides.low.slope.abs(), sides.high.slope.abs());
             let allowed = sides.range(base).outward().widened(ROUNDING * steepest * base.magnitude());
             range = Interval::new(greatest(range.low, allowed.low), least(range.high, allowed.high));

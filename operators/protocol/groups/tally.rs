@@ -10,6 +10,8 @@ use crate::Tick;
 use crate::geometry::{Exact, Fence, Point};
 use crate::query::{Lookback, NO_ITEM};
 
+const FEW_SUMS: usize = 3;
+
 /// What a bag counts. The second is 0 in a bag of single items.
 pub(super) type Pair = [u64; 2];
 
@@ -116,16 +118,19 @@ impl Counts {
 /// One sum for each of a scope's first axes, and one list of counts for each of its bags.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Tally {
-    pub(super) sums: SmallVec<[Exact; 3]>,
+    pub(super) sums: SmallVec<[Exact; FEW_SUMS]>,
     pub(super) bags: Box<[Counts]>,
 }
 
 impl Tally {
+    #[inline]
     pub(super) fn zero(scope: &Scope) -> Self {
-        Self {
-            sums: SmallVec::from_elem(Exact::default(), scope.width()),
-            bags: vec![Counts::default(); scope.bags.len()].into(),
-        }
+        // A small vector's own ways of filling go item by item.
+        let sums = match scope.width() {
+            width @ ..=FEW_SUMS => SmallVec::from_buf_and_len(Default::default(), width),
+            width => SmallVec::from_elem(Exact::default(), width),
+        };
+        Self { sums, bags: scope.bags.iter().map(|_| Counts::default()).collect() }
     }
 
     pub(super) fn is_zero(&self) -> bool {
@@ -203,7 +208,7 @@ impl Tally {
     }
 
     /// Its place on each axis.
-    #[inline]
+    #[inline(always)]
     pub(super) fn point(&self) -> Point {
         // A small vector is slow to collect into.
         let mut point = Point::new();
@@ -224,7 +229,7 @@ impl Tally {
     }
 
     /// The point of what it [shows](Self::shown).
-    #[inline]
+    #[inline(always)]
     pub(super) fn shown_point(&self, scope: &Scope) -> Point {
         let mut point = self.point();
         for (index, _) in scope.bags.iter().enumerate().filter(|(_, bag)| bag.is_set) {

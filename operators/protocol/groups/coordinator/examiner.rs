@@ -13,6 +13,8 @@ use crate::protocol::groups::job::GroupRun;
 /// many, and so do the fences that are stretched from it.
 pub(super) const FEW_BOXES: usize = 24;
 pub(super) const MANY_BOXES: usize = 600;
+/// The overall vector seldom comes back to a ball from further off than so many others.
+const ATLASES_FOR_A_RUNG: usize = 8;
 
 /// A verdict on one rule.
 #[derive(Clone, Copy, Debug)]
@@ -50,8 +52,8 @@ pub(super) struct Ball<'a> {
 #[derive(Default)]
 pub(super) struct Examiner {
     surveyor: Surveyor,
-    /// By rule and rung: where the rule is known not to hold.
-    atlases: HashMap<(usize, usize), Atlas>,
+    /// By rule and rung: where the rule is known not to hold, for the rung's last few balls, the latest first.
+    atlases: HashMap<(usize, usize), Vec<Atlas>>,
     territory: Territory,
     /// The statistics of the rule in hand.
     values: Vec<f64>,
@@ -137,11 +139,11 @@ impl Examiner {
                 age,
             };
             let statement = verdict.statement(plan);
-            let atlas = self.atlases.entry((rule, ball.rung)).or_default();
+            let atlases = self.atlases.entry((rule, ball.rung)).or_default();
             self.territory.clear();
             self.territory.extend(own_axes, &[], &Atlas::everywhere(own_axes, layout.rows, statement.least_rows));
             self.territory.extend(overall_axes, &centre, ball.reach);
-            atlas.chart(&self.territory, age);
+            let atlas = atlas_of(atlases, &self.territory, age);
 
             self.territory.clear();
             self.territory.extend(own_axes, &own.estimate.tally.sums, own.reach);
@@ -169,4 +171,16 @@ impl Examiner {
         }
         Ok(())
     }
+}
+
+/// Puts the atlas of a universe first among some, where it takes the place of the last if it is new.
+fn atlas_of<'a>(atlases: &'a mut Vec<Atlas>, universe: &Territory, age: u64) -> &'a mut Atlas {
+    match atlases.iter().position(|atlas| atlas.serves(universe, age)) {
+        Some(place) => atlases[..=place].rotate_right(1),
+        None => {
+            atlases.truncate(ATLASES_FOR_A_RUNG - 1);
+            atlases.insert(0, Atlas::new(universe, age));
+        }
+    }
+    &mut atlases[0]
 }

@@ -48,7 +48,8 @@ pub(super) struct Part {
 pub(super) struct Followed {
     pub(super) text: Arc<str>,
     pub(super) estimate: Estimate,
-    pub(super) parts: BTreeMap<u64, Part>,
+    /// A map makes room for a dozen of whatever it holds, and most keys have one part.
+    pub(super) parts: BTreeMap<u64, Box<Part>>,
     pub(super) grant: Option<Grant>,
     /// One for each rule.
     pub(super) alarms: Vec<Alarm>,
@@ -79,14 +80,14 @@ impl Followed {
 
     /// Whether the allowance would do for it again, as far as the sites have told.
     pub(super) fn has_cooled(&self, scope: &Scope, members: &Members) -> bool {
-        let is_cool_at = |(site, part): (&u64, &Part)| {
+        let is_cool_at = |site: &u64, part: &Part| {
             members[site]
                 .allowance
                 .as_ref()
                 .map(cool_part)
                 .is_some_and(|cool| cool.holds(&scope.axes, &[], &part.point))
         };
-        self.is_idle() && self.parts.iter().all(is_cool_at)
+        self.is_idle() && self.parts.iter().all(|(site, part)| is_cool_at(site, part))
     }
 
     /// Where the sites' silence lets it be. `allowance` is the whole of which each has a share.
@@ -109,9 +110,11 @@ impl Followed {
     /// Where it could be under a grant.
     pub(super) fn reach_under(&self, scope: &Scope, members: &Members, grant: &Grant) -> Reach {
         let mut reach = Reach::like(&grant.pattern);
-        for site in members.keys() {
-            if let Some(fence) = grant.fence_at(*site) {
-                reach.add(&scope.axes, fence, self.parts.get(site).map_or(&[], |part| &part.point));
+        for (site, fence) in grant.fences() {
+            match self.parts.get(&site) {
+                Some(part) => reach.add(&scope.axes, fence, &part.point),
+                None if members.contains_key(&site) => reach.add(&scope.axes, fence, &[]),
+                None => {}
             }
         }
         reach
@@ -132,8 +135,8 @@ impl Followed {
 
 impl Part {
     /// That of a site which has told nothing yet.
-    pub(super) fn new(run: &GroupRun, handle: usize) -> Self {
+    pub(super) fn new(run: &GroupRun, handle: usize) -> Box<Self> {
         let told = Tally::zero(&run.layout.own);
-        Self { handle, point: told.point(), told, stretched: None, granted: None }
+        Box::new(Self { handle, point: told.point(), told, stretched: None, granted: None })
     }
 }

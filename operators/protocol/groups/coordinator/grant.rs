@@ -1,7 +1,5 @@
 //! One key's own fences. Most keys live at a few sites, and room anywhere else would be wasted.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 
 use crate::geometry::{Axis, Fence};
@@ -17,7 +15,7 @@ const IDLE: f64 = 0.04;
 /// The part of the pattern that any other site gets.
 const LESSER_PART: f64 = 0.5;
 
-/// How many rows of a key each member has told of, or `None` for one that has told nothing.
+/// In order of site: how many rows of a key each member has told of, or `None` for one that has told nothing.
 pub(super) type Whereabouts = Vec<(u64, Option<f64>)>;
 
 /// Every fence can be sent as it is, and has the pattern's slopes.
@@ -25,19 +23,19 @@ pub(super) type Whereabouts = Vec<(u64, Option<f64>)>;
 pub(super) struct Grant {
     pub(super) pattern: Fence,
     lesser: Fence,
-    /// Whether each site has the whole pattern. One that is not here has the closed fence.
-    is_busy: BTreeMap<u64, bool>,
+    /// In order of site: whether each has the whole pattern. One that is not here has the closed fence.
+    is_busy: Vec<(u64, bool)>,
 }
 
 impl Grant {
     /// The pattern must be [`sendable`].
     pub(super) fn new(axes: &[Axis], pattern: Fence, whereabouts: &Whereabouts) -> Self {
         let most = whereabouts.iter().filter_map(|&(_, rows)| rows).fold(0.0, f64::max);
-        let mut is_busy = BTreeMap::new();
+        let mut is_busy = Vec::with_capacity(whereabouts.len());
         for &(site, rows) in whereabouts {
             let part = (rows.unwrap_or(0.0).abs() + PRIOR_ROWS) / (most + PRIOR_ROWS);
             if rows != Some(0.0) || part >= IDLE {
-                is_busy.insert(site, part >= BUSY);
+                is_busy.push((site, part >= BUSY));
             }
         }
         Self { lesser: sendable(axes, &pattern.scaled(LESSER_PART)), pattern, is_busy }
@@ -45,7 +43,17 @@ impl Grant {
 
     /// `None` for the closed fence.
     pub(super) fn fence_at(&self, site: u64) -> Option<&Fence> {
-        self.is_busy.get(&site).map(|&is_busy| if is_busy { &self.pattern } else { &self.lesser })
+        let place = self.is_busy.binary_search_by_key(&site, |&(known, _)| known).ok()?;
+        Some(self.fence(self.is_busy[place].1))
+    }
+
+    /// Each site whose fence is not the closed one, in order.
+    pub(super) fn fences(&self) -> impl Iterator<Item = (u64, &Fence)> {
+        self.is_busy.iter().map(|&(site, is_busy)| (site, self.fence(is_busy)))
+    }
+
+    fn fence(&self, is_busy: bool) -> &Fence {
+        if is_busy { &self.pattern } else { &self.lesser }
     }
 
     /// The total over the sites of their rows, times the reports that each row causes under their fence.

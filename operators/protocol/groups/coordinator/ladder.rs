@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::geometry::{Axis, Fence, Point, ROUNDING};
+use crate::geometry::{Axis, Fence, Point, ROUNDING, Sides};
 
 /// What a proof is of: a followed key by its id, or with `None` every other key.
 pub(super) type Subject = Option<u64>;
@@ -20,6 +20,8 @@ pub(super) const TOP: usize = 14;
 const RISE: f64 = 4.0;
 /// A rung is of use only if its radius is this many times the sites' slack, so that the estimate can move.
 const USEFUL: f64 = 1.25;
+/// The grid that a rung's centre lies on has a step of at most this part of the room that its estimate has to move in.
+const WIDEST_STEP: f64 = 0.5;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct Rung {
@@ -48,6 +50,22 @@ fn radius(rung: usize) -> f64 {
 pub(super) fn distance(unit: &Fence, axes: &[Axis], from: &[f64], to: &[f64]) -> f64 {
     let drift: Point = to.iter().zip(from).map(|(to, from)| to - from).collect();
     unit.gauge(axes, &drift) * (1.0 + ROUNDING)
+}
+
+/// For a vector of counts: a point of a coarse grid that is within a small part of so much room of it. The estimate comes
+/// back to such a point again and again, and the atlas that was made there then serves once more.
+fn landmark(unit: &Fence, axes: &[Axis], position: &[f64], room: f64) -> Option<Point> {
+    let is_count =
+        |(axis, sides): (&Axis, &Sides)| matches!(axis, Axis::Rows | Axis::Count { .. }) && sides.high.slope == 0.0;
+    if room <= 0.0 || !axes.iter().zip(&unit.0).all(is_count) {
+        return None;
+    }
+    let nearest = |(&count, sides): (&f64, &Sides)| {
+        let widest = (WIDEST_STEP * room * sides.high.room) as u32;
+        let step = f64::from(1u32 << widest.max(1).ilog2());
+        (count / step).round() * step
+    };
+    Some(position.iter().zip(&unit.0).map(nearest).collect())
 }
 
 impl Ladder {
@@ -118,8 +136,11 @@ impl Ladder {
             for &subject in &rung.subjects {
                 visit(subject);
             }
-            rung.centre = position.into();
-            rung.moved = 0.0;
+            let room = if index > GROUND { radius(index) - slack } else { 0.0 };
+            let landmark = landmark(&self.unit, axes, position, room);
+            rung.moved =
+                landmark.as_ref().map_or(0.0, |centre| distance(&self.unit, axes, centre, position) + rounding);
+            rung.centre = landmark.unwrap_or_else(|| position.into());
         }
     }
 }

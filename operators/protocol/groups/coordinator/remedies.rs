@@ -239,14 +239,15 @@ impl Sitting<'_> {
         let ball = self.board.overall_ball(self.run, SPARE_SLACK * self.board.slack());
         let point = estimate.tally.point();
         let spare = any_row(scope, &unit).scaled(SPARE_ROWS);
+        let whereabouts = self.key(brief.subject).whereabouts(scope, &self.board.members);
         let pattern = design_grant(scope, &unit, rows, |pattern| {
-            let grant = self.spread(brief, pattern.clone());
+            let grant = Grant::new(&scope.axes, pattern.clone(), &whereabouts);
             let mut reach =
                 self.key(brief.subject).reach_under(scope, &self.board.members, &grant).scaled(1.0 / GRANT_FILL);
             reach.add(&scope.axes, &spare, &point);
             self.prove(brief, &reach, &ball, FEW_BOXES / 2).is_ok()
         });
-        self.spread(brief, pattern)
+        Grant::new(&scope.axes, pattern, &whereabouts)
     }
 
     fn grant(&mut self, id: u64, grant: Grant, decree: &mut Decree) {

@@ -19,7 +19,7 @@ use crate::protocol::rounds::Ledger;
 const OVERALL_PATIENCE: f64 = 2.0;
 /// The same for a better allowance. That takes long, so the number grows by this factor each time that none is found.
 const ALLOWANCE_PATIENCE: f64 = 8.0;
-const PATIENCE_GROWTH: f64 = 1.5;
+const PATIENCE_GROWTH: f64 = 3.0;
 /// Wishes get a broadcast of their own after so many reports of their keys for each site.
 const WISH_PATIENCE: f64 = 1.0;
 

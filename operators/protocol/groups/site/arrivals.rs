@@ -1,12 +1,11 @@
 //! A site's rows from when they are fed, in any order, until an epoch takes them.
 
-use std::fmt::Write;
 use std::ops::Range;
 
 use crate::Tick;
-use crate::job::{Batch, Label, ReadyRow, RowLabel};
+use crate::job::{Batch, Label, ReadyRow};
 use crate::protocol::groups::tally::Row;
-use crate::query::Plan;
+use crate::query::{Plan, Texts};
 
 struct Head {
     tick: Tick,
@@ -16,39 +15,48 @@ struct Head {
     keys: Range<usize>,
 }
 
-/// A row has all the terms and items of the plan. The texts lie one after another, and each key has its id and its text's place.
+/// A row has all the terms and items of the plan. A key is known by its text alone, since that is all that crosses a link.
 #[derive(Default)]
-pub(super) struct Arrivals {
+struct Rows {
     heads: Vec<Head>,
     values: Vec<f64>,
     items: Vec<u64>,
-    keys: Vec<(u64, Range<usize>)>,
-    texts: String,
+    keys: Texts,
+}
+
+#[derive(Default)]
+pub(super) struct Arrivals {
+    rows: Rows,
+    /// No rows, but room for those that an epoch leaves.
+    spare: Rows,
+}
+
+impl Rows {
+    /// Ends a row, whose keys have been added from the place `first_key` on.
+    fn push(&mut self, row: Row, first_key: usize) {
+        let keys = first_key..self.keys.count();
+        self.heads.push(Head { tick: row.tick, weight: row.weight, place: self.heads.len(), keys });
+        self.values.extend_from_slice(row.values);
+        self.items.extend_from_slice(row.items);
+    }
+
+    fn clear(&mut self) {
+        self.heads.clear();
+        self.values.clear();
+        self.items.clear();
+        self.keys.clear();
+    }
 }
 
 impl Arrivals {
     pub(super) fn is_empty(&self) -> bool {
-        self.heads.is_empty()
+        self.rows.heads.is_empty()
     }
 
     pub(super) fn push(&mut self, batch: &Batch, row: &ReadyRow) {
-        let first_key = self.keys.len();
-        batch.for_each_key(row.row, |key| self.push_key(key));
-        let keys = first_key..self.keys.len();
-        self.heads.push(Head { tick: row.tick, weight: row.weight, place: self.heads.len(), keys });
-        self.values.extend_from_slice(row.terms);
-        self.items.extend_from_slice(row.items);
-    }
-
-    /// A key is known by its text alone, since that is all that crosses a link.
-    fn push_key(&mut self, key: RowLabel) {
-        let start = self.texts.len();
-        match key {
-            RowLabel::Text(text) => self.texts.push_str(text),
-            // Writing to a string cannot fail.
-            other => _ = write!(self.texts, "{other}"),
-        }
-        self.keys.push((self.texts[start..].id(), start..self.texts.len()));
+        let first_key = self.rows.keys.count();
+        batch.copy_keys(row.row, &mut self.rows.keys);
+        self.rows.push(Row { tick: row.tick, weight: row.weight, values: row.terms, items: row.items }, first_key);
     }
 
     /// Hands over the rows before `until`, in order of tick and then as they were fed, each with its keys' ids and texts.
@@ -58,40 +66,28 @@ impl Arrivals {
         until: Tick,
         mut take: impl FnMut(Row, &mut dyn Iterator<Item = (u64, &str)>),
     ) {
-        if self.heads.iter().all(|head| head.tick >= until) {
+        let Self { rows, spare } = self;
+        if rows.heads.iter().all(|head| head.tick >= until) {
             return;
         }
         let (width, slots) = plan.widths();
-        // The next epoch is likely to have as many keys, and growing would copy them several times.
-        let room = Self {
-            keys: Vec::with_capacity(self.keys.len()),
-            texts: String::with_capacity(self.texts.len()),
-            ..Self::default()
-        };
-        let mut all = std::mem::replace(self, room);
-        all.heads.sort_by_key(|head| head.tick);
-        for head in &all.heads {
-            let values = &all.values[head.place * width..][..width];
-            let items = &all.items[head.place * slots..][..slots];
+        rows.heads.sort_by_key(|head| head.tick);
+        for head in &rows.heads {
+            let values = &rows.values[head.place * width..][..width];
+            let items = &rows.items[head.place * slots..][..slots];
             let row = Row { tick: head.tick, weight: head.weight, values, items };
-            let mut keys = all.keys[head.keys.clone()].iter().map(|(id, place)| (*id, &all.texts[place.clone()]));
             if head.tick < until {
-                take(row, &mut keys);
+                let texts = head.keys.clone().map(|place| rows.keys.get(place)).filter(|text| !text.is_empty());
+                take(row, &mut texts.map(|text| (text.id(), text)));
             } else {
-                self.keep(row, keys);
+                let first_key = spare.keys.count();
+                spare.keys.extend_from(&rows.keys, head.keys.clone());
+                spare.push(row, first_key);
             }
         }
-    }
-
-    fn keep<'a>(&mut self, row: Row, keys: impl Iterator<Item = (u64, &'a str)>) {
-        let first_key = self.keys.len();
-        for (id, text) in keys {
-            self.keys.push((id, self.texts.len()..self.texts.len() + text.len()));
-            self.texts.push_str(text);
+        rows.clear();
+        if !spare.heads.is_empty() {
+            std::mem::swap(rows, spare);
         }
-        let keys = first_key..self.keys.len();
-        self.heads.push(Head { tick: row.tick, weight: row.weight, place: self.heads.len(), keys });
-        self.values.extend_from_slice(row.values);
-        self.items.extend_from_slice(row.items);
     }
 }

@@ -3,6 +3,8 @@
 
 use std::collections::BTreeMap;
 
+use smallvec::SmallVec;
+
 use super::window::KeyedWindow;
 use crate::Tick;
 use crate::job::{Label, SnapshotError};
@@ -10,6 +12,9 @@ use crate::protocol::groups::job::GroupRun;
 use crate::protocol::groups::tally::Row;
 use crate::snapshot::{StoredPane, StoredSite, load_readings, store_readings};
 use crate::window::{Counters, Pane};
+
+/// In place of the slot of a key that has none.
+const NEW: u32 = u32::MAX;
 
 /// A key's id and its text.
 pub(super) type Named<'a> = (u64, &'a str);
@@ -92,8 +97,16 @@ impl Intake {
         values.extend(layout.values.iter().map(|kept| row.values[kept.place]));
         items.clear();
         items.extend(layout.items.iter().map(|kept| row.items[kept.place]));
+        let mut named = SmallVec::<[Named; 128]>::new();
+        for key in keys {
+            named.push(key);
+        }
+        // In a loop of their own, the searches wait for memory together.
         slots.clear();
-        slots.extend(keys.map(|(id, text)| window.keys.slot_of(&layout.own, id, text)));
+        slots.extend(named.iter().map(|&(id, _)| window.keys.find(id).unwrap_or(NEW)));
+        for (slot, &(id, text)) in slots.iter_mut().zip(&named).filter(|(slot, _)| **slot == NEW) {
+            *slot = window.keys.slot_of(&layout.own, id, text);
+        }
         self.shipping_bytes += window.append(run, Row { values, items, ..row }, slots);
     }
 

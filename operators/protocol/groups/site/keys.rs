@@ -13,6 +13,9 @@ use crate::protocol::groups::tally::Tally;
 use crate::protocol::groups::wire::text_bits;
 use crate::window::prefetch_one;
 
+/// A vacant slot is fetched into the cache so many new keys before it is used.
+const VACANCIES_AHEAD: usize = 3;
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Key {
     pub(super) name: Name,
@@ -51,8 +54,13 @@ impl Keys {
         self.slots.len()
     }
 
-    /// `id` is that of the text.
+    /// The slot of the key of an id, if it has one.
     #[inline]
+    pub(super) fn find(&self, id: u64) -> Option<u32> {
+        self.slots.get(&id).copied()
+    }
+
+    /// `id` is that of the text.
     pub(super) fn slot_of(&mut self, scope: &Scope, id: u64, text: &str) -> u32 {
         debug_assert_eq!(id, text.id());
         *self.slots.entry(id).or_insert_with(|| {
@@ -62,6 +70,10 @@ impl Keys {
             tab.text_bits = text_bits(text).try_into().unwrap_or(u32::MAX);
             match self.vacant.pop() {
                 Some(slot) => {
+                    if let Some(&later) = self.vacant.iter().nth_back(VACANCIES_AHEAD) {
+                        prefetch_one(&self.keys[later as usize]);
+                        prefetch_one(&self.tabs[later as usize]);
+                    }
                     self.keys[slot as usize] = key;
                     self.tabs[slot as usize] = tab;
                     slot

@@ -66,8 +66,8 @@ pub(super) struct KeyedWindow {
 struct Scratch {
     step: Step,
     mentions: Vec<Mentioned>,
-    /// The keys of the row in hand whose tabs have not taken it.
-    refused: Vec<u32>,
+    /// Some of the keys of the row in hand.
+    slots: Vec<u32>,
     bytes: Vec<u8>,
 }
 
@@ -242,7 +242,7 @@ impl KeyedWindow {
         for mentioned in mentions {
             prefetch_one(self.keys.tab(mentioned.slot));
         }
-        let refused = &mut self.scratch.refused;
+        let refused = &mut self.scratch.slots;
         refused.clear();
         for &Mentioned { slot, .. } in mentions {
             let tab = self.keys.tab(slot);
@@ -291,10 +291,16 @@ impl KeyedWindow {
     /// Lets go of the rows before `end`, and of the keys that only they had.
     pub(super) fn release(&mut self, end: u64) {
         for row in self.log.held().start..end {
+            let gone = &mut self.scratch.slots;
+            gone.clear();
             for &Mentioned { slot, .. } in self.log.mentions(row) {
                 if self.keys.tab(slot).last.take_if(|&mut (last, _)| last == row).is_some() {
-                    self.keys.free_if_idle(slot);
+                    gone.push(slot);
                 }
+            }
+            self.keys.prefetch(gone.iter().copied());
+            for &slot in &*gone {
+                self.keys.free_if_idle(slot);
             }
         }
         self.log.release(end.max(self.log.held().start));

@@ -12,7 +12,7 @@ use crate::protocol::groups::tally::Tally;
 use crate::protocol::groups::wire::{Entry, KeyName, Message, Report};
 
 /// With each report, so many of the keys in play are looked at in turn, for news that would not be worth a message.
-const SWEPT: usize = 32;
+const SWEPT: usize = 12;
 /// An overall drift that has used this part of its fence goes along with any report.
 const WORTH_TELLING: f64 = 0.3;
 /// A profile goes along with a report once the rows are so many times those of the last, or so many more.
@@ -171,7 +171,7 @@ impl Site {
                 if key.tally.is_zero() && !link.drift.is_zero() {
                     told.push(slot);
                 }
-            } else if cool.holds(&scope.axes, &[], &key.tally.shown_point(scope)) {
+            } else if is_around_zero(scope, &cool, &key.tally) {
                 cooled.push(handle);
             }
         }
@@ -221,9 +221,18 @@ impl Site {
 fn is_inside(scope: &Scope, allowance: &Fence, key: &Key) -> bool {
     match &key.link {
         Some(link) if scope.bags.is_empty() => link.drift.is_within(&link.fence, scope, &link.told),
-        None if scope.bags.is_empty() => key.tally.is_within(allowance, scope, &[]),
         Some(link) => link.fence.holds(&scope.axes, &link.told, &link.drift.point()),
-        None => allowance.holds(&scope.axes, &[], &key.tally.shown_point(scope)),
+        None => is_around_zero(scope, allowance, &key.tally),
+    }
+}
+
+/// Whether a fence around zero holds what a tally shows.
+#[inline]
+fn is_around_zero(scope: &Scope, fence: &Fence, tally: &Tally) -> bool {
+    if scope.bags.is_empty() {
+        tally.is_within(fence, scope, &[])
+    } else {
+        fence.holds(&scope.axes, &[], &tally.shown_point(scope))
     }
 }
 
