@@ -11,9 +11,12 @@ use geomon::timely::scheduling::Activator;
 use super::feeder::Parcel;
 use super::portion::Portion;
 use crate::failure::Failure;
+use crate::job::Seat;
 
-/// How many check-ins the input may be ahead of the answers. Timely's own queues have no bound.
-const LEAD: usize = 4;
+/// How many check-ins the input may be ahead of the answers, as timely's own queues have no bound. A longer lead covers a
+/// network's delay, but its rows have left the cache when their turn comes.
+const LEAD_IN_A_CLUSTER: usize = 4;
+const LEAD_ALONE: usize = 2;
 /// Live input is checked in without delay once it has this many rows.
 const FULL_BATCH: usize = 16_384;
 /// How long a halt or a failure waits for the rows already read to be answered, which a silent peer can prevent.
@@ -29,6 +32,7 @@ pub(super) struct Inlet {
     delay: Duration,
     /// Whether this process has the sinks, and so knows when they have had the answers.
     has_sinks: bool,
+    lead: usize,
     /// How far the input could advance. It is never behind the input's time.
     frontier: Tick,
     /// How many rows that would check in.
@@ -66,7 +70,7 @@ impl Inlet {
         activator: Activator,
         parcels: Receiver<Parcel>,
         delay: Duration,
-        has_sinks: bool,
+        seat: Seat,
     ) -> Self {
         let unanswered = VecDeque::new();
         Self {
@@ -74,7 +78,8 @@ impl Inlet {
             activator,
             parcels,
             delay,
-            has_sinks,
+            has_sinks: seat.process == 0,
+            lead: if seat.processes > 1 { LEAD_IN_A_CLUSTER } else { LEAD_ALONE },
             frontier: 0,
             gathered: 0,
             checked_in: None,
@@ -86,7 +91,7 @@ impl Inlet {
     /// Takes one parcel at most. Every tick before `answered` is.
     pub(super) fn feed(&mut self, answered: Tick, is_halting: bool) -> Fed {
         while self.unanswered.pop_front_if(|&mut tick| tick <= answered).is_some() {}
-        let has_room = self.unanswered.len() < LEAD || is_halting;
+        let has_room = self.unanswered.len() < self.lead || is_halting;
         let parcel = if has_room { self.parcels.try_recv().ok() } else { None };
         let has_rows = matches!(parcel, Some(Parcel::Rows { .. }));
         let stop = |failure| Some(Stop { deadline: Instant::now() + GRACE, failure });

@@ -112,9 +112,8 @@ impl<'a> Worker<'a> {
         // Only check-ins that cross a network are worth delaying.
         let is_delayed = self.started.is_live && self.process.seat().processes > 1;
         let delay = if is_delayed { self.process.job.max_delay } else { Duration::ZERO };
-        let has_sinks = self.process.seat().process == 0;
         let parcels = self.started.take_parcels(self.local);
-        self.inlet = parcels.map(|parcels| Inlet::new(input, activator, parcels, delay, has_sinks));
+        self.inlet = parcels.map(|parcels| Inlet::new(input, activator, parcels, delay, self.process.seat()));
     }
 
     /// Reading keeps pace with the slowest operator that is listened to.
