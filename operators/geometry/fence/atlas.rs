@@ -32,6 +32,8 @@ pub(crate) struct Atlas {
     universe: Territory,
     age: u64,
     cells: Vec<Cell>,
+    /// One for each cell.
+    lineage: Vec<Lineage>,
     /// The cells that the question in hand has yet to visit, each with what it has of the key's territory.
     unvisited: Vec<(usize, Ranges)>,
 }
@@ -45,6 +47,14 @@ enum Cell {
         witness: Option<Counts>,
         cut: Option<Cut>,
     },
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Lineage {
+    /// The cell that it is a half of.
+    parent: Option<u32>,
+    /// Once the whole of it is proved: how many cells that took, with itself. Until then it is 0.
+    proved_cells: u32,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -75,7 +85,13 @@ impl Atlas {
     /// Of a universe at an age of the job.
     pub(crate) fn new(universe: &Territory, age: u64) -> Self {
         let whole = Cell::Unexplored(Box::new(universe.whole.clone()));
-        Self { universe: universe.clone(), age, cells: vec![whole], unvisited: Vec::new() }
+        Self {
+            universe: universe.clone(),
+            age,
+            cells: vec![whole],
+            lineage: vec![Lineage::default()],
+            unvisited: Vec::new(),
+        }
     }
 
     /// Whether it is of just those, and has not grown too large.
@@ -100,14 +116,34 @@ impl Atlas {
         if !narrow(own, &mut whole, 0) {
             return Some(true);
         }
+        let mut search = |skips| self.search(surveyor, (own, whole), reading, Goal::Keep(node, allowed), skips);
+        // Skipping may count too many visits, and more or fewer by what is known, so it cannot be the one to give up.
+        Some(search(true).or_else(|| search(false)).unwrap_or(false))
+    }
+
+    /// Whether all the cells that some ranges of a territory meet are proved, or `None` if they are too many to visit. If it
+    /// `skips`, a cell that is wholly proved counts as all its parts, which are not visited.
+    fn search(
+        &mut self,
+        surveyor: &mut Surveyor,
+        (own, mut ranges): (&Territory, Ranges),
+        reading: Reading,
+        goal: Goal,
+        skips: bool,
+    ) -> Option<bool> {
         self.unvisited.clear();
         let mut cell = 0;
-        let mut ranges = whole;
-        for _ in 0..MOST_VISITS {
-            if matches!(self.cells[cell], Cell::Unexplored(_)) {
-                self.explore(cell, surveyor, reading, Goal::Keep(node, allowed));
+        let mut visits = 0;
+        loop {
+            let skipped = if skips { self.lineage[cell].proved_cells as usize } else { 0 };
+            visits += skipped.max(1);
+            if visits > MOST_VISITS {
+                return None;
             }
-            if let Cell::Unproved { witness, cut } = &self.cells[cell] {
+            if matches!(self.cells[cell], Cell::Unexplored(_)) {
+                self.explore(cell, surveyor, reading, goal);
+            }
+            if let (Cell::Unproved { witness, cut }, 0) = (&self.cells[cell], skipped) {
                 let is_refuted = witness.as_ref().is_some_and(|witness| has_point(own, &ranges, reading, witness));
                 let Some(cut) = cut.filter(|_| !is_refuted) else { return Some(false) };
                 if let Some(half) = self.descend(own, cut, &mut ranges) {
@@ -118,7 +154,6 @@ impl Atlas {
             let Some(next) = self.unvisited.pop() else { return Some(true) };
             (cell, ranges) = next;
         }
-        Some(false)
     }
 
     /// Narrows a territory's ranges to a half of a cell that has some of them, and returns that. If both have some, the
@@ -146,7 +181,7 @@ impl Atlas {
     fn explore(&mut self, cell: usize, surveyor: &mut Surveyor, reading: Reading, goal: Goal) {
         let Cell::Unexplored(piece) = &mut self.cells[cell] else { return };
         let witness = match surveyor.examine(&self.universe, piece, reading, goal) {
-            Finding::Proved => return self.cells[cell] = Cell::Proved,
+            Finding::Proved => return self.note_proved(cell),
             Finding::Open => None,
             Finding::Refuted(witness) => Some(std::array::from_fn(|axis| witness.get(axis).copied().unwrap_or(0.0))),
         };
@@ -154,9 +189,24 @@ impl Atlas {
         let cut = surveyor.halve(&self.universe, piece, reading, goal).map(|(axis, halves)| {
             let cut = Cut { axis, boundary: halves[0][axis].range.high, lower: self.cells.len() };
             self.cells.extend(halves.map(|half| Cell::Unexplored(Box::new(half))));
+            self.lineage.extend([Lineage { parent: Some(cell as u32), proved_cells: 0 }; 2]);
             cut
         });
         self.cells[cell] = Cell::Unproved { witness, cut };
+    }
+
+    /// Marks a cell, and each larger one that this completes.
+    fn note_proved(&mut self, mut cell: usize) {
+        self.cells[cell] = Cell::Proved;
+        self.lineage[cell].proved_cells = 1;
+        while let Some(parent) = self.lineage[cell].parent
+            && let Cell::Unproved { witness: None, cut: Some(cut) } = self.cells[parent as usize]
+            && let [lower @ (1..), upper @ (1..)] =
+                [cut.lower, cut.lower + 1].map(|half| self.lineage[half].proved_cells)
+        {
+            cell = parent as usize;
+            self.lineage[cell].proved_cells = 1 + lower + upper;
+        }
     }
 }
 

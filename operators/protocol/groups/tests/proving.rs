@@ -138,10 +138,7 @@ fn an_atlas_proves_only_what_is_true_whatever_it_was_asked_before() {
 
         let mut universe = Territory::default();
         universe.extend(axes, &[], &Atlas::everywhere(axes, 0, 1.0));
-        let blank = || {
-            let mut atlas = Atlas::new(&universe, 0);
-            atlas
-        };
+        let blank = || Atlas::new(&universe, 0);
         let mut shared = blank();
         let mut surveyor = Surveyor::default();
         for _ in 0..20 {

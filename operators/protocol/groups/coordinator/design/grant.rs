@@ -16,6 +16,9 @@ const AXIS_WIDENING: f64 = 4.0;
 const AXIS_WIDENINGS: usize = 3;
 /// So is a side that faces away from the threshold, but only once: the estimate would only ever move towards that.
 const SIDE_WIDENING: f64 = 4.0;
+/// Room that is seldom used only takes margin from the other axes, so a widening must leave less than this part of the
+/// reports.
+const WORTH_WIDENING: f64 = 0.99;
 
 /// The fence that one of a key's rows typically moves its vector to.
 pub(in super::super) fn unit_of(scope: &Scope, habits: &Habits, estimate: &Estimate) -> Fence {
@@ -79,7 +82,8 @@ pub(in super::super) fn design_grant(
             side.room = (factor * side.room).max(side.room + step);
         }
         let wider = sendable(&scope.axes, &wider);
-        let is_taken = passes(&wider);
+        let is_worthwhile = rate_of_reports(unit, &wider) < WORTH_WIDENING * rate_of_reports(unit, fence);
+        let is_taken = is_worthwhile && passes(&wider);
         if is_taken {
             *fence = wider;
         }
