@@ -4,6 +4,8 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
+use multiversion::multiversion;
+
 use super::compile::compile;
 use super::error::{QueryError, with_stack};
 use super::expr::Expr;
@@ -255,7 +257,7 @@ impl Plan {
             let values = registers.numbers(register);
             // A count is 0 or 1, and a product is of values that are checked themselves.
             if term == Term::Value {
-                prepared.is_whole = prepared.is_whole && are_small_integers(values);
+                prepared.is_whole = prepared.is_whole && are_all_small_integers(values);
                 if !prepared.is_whole {
                     check_sizes(values, prepared)?;
                 }
@@ -363,9 +365,15 @@ fn check_sizes(values: &[f64], prepared: &Prepared) -> Result<(), (usize, RowFau
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn are_small_integers(values: &[f64]) -> bool {
     // Doubles of this size have no fraction, so adding it and taking it away rounds, and faster than `round`.
     const ROUNDER: f64 = 3.0 * (1u64 << 51) as f64;
     values.iter().fold(true, |all, &value| all & (value.abs() < SMALL) & (value + ROUNDER - ROUNDER == value))
+}
+
+/// The same for a whole column.
+#[multiversion(targets("x86_64+avx2"))]
+fn are_all_small_integers(values: &[f64]) -> bool {
+    are_small_integers(values)
 }

@@ -139,8 +139,9 @@ impl Epoch {
         let has_only_sums = scope.bundle().parts.iter().all(|part| part.plan.feeds.is_empty());
         let scans_quickly = has_only_sums && !scope.run.job.conduct.awaits_reply;
         let last = self.inbox.round(start..commit, broadcast.is_some());
-        let Guess { stride, allowance } =
-            Guess::after(&last, &Outlook { is_spread: self.is_spread, scans_quickly, calm });
+        let outlook =
+            Outlook { is_spread: self.is_spread, is_keyed: scope.run.job.settings.keyed, scans_quickly, calm };
+        let Guess { stride, allowance } = Guess::after(&last, &outlook);
         let polls = broadcast.as_ref().is_some_and(|broadcast| broadcast.polls);
         let stride = if polls { 0 } else { stride };
 

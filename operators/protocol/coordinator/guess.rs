@@ -31,6 +31,7 @@ pub(super) struct Round {
 pub(super) struct Outlook {
     /// There is more than one host, so a round costs more than a call, and what is wasted may have crossed a network.
     pub(super) is_spread: bool,
+    pub(super) is_keyed: bool,
     /// Its sites have only sums, and do not wait for a reply to each report.
     pub(super) scans_quickly: bool,
     /// About how many messages will come before any broadcast, if the policy can tell.
@@ -65,7 +66,9 @@ impl Guess {
             _ if !outlook.is_spread && last.ended_in_a_broadcast => ticks.div_ceil(LOCAL_CAUTION),
             _ => ticks.saturating_mul(growth.into()),
         };
-        Self { stride, allowance: Allowance { reports: allowance, runs_down: false } }
+        // A key's next epoch may be any time later, and so one stride says little of it.
+        let first_stride = (!outlook.is_spread && !outlook.is_keyed).then(|| ticks.saturating_mul(growth.into()));
+        Self { stride, allowance: Allowance { reports: allowance, runs_down: false, first_stride } }
     }
 
     /// For sites that speak at most rows: as far as the calm is likely to last, going by the last round's rate.
@@ -76,6 +79,6 @@ impl Guess {
         // This is what bounds the first rounds of later epochs, which have no stride.
         let each = rows * (last.most_messages as f64 / last.messages as f64).max(1.0 / sites);
         let reports = (each as u32).saturating_add(LEAST_ALLOWANCE);
-        Self { stride: stride.max(1), allowance: Allowance { reports, runs_down: true } }
+        Self { stride: stride.max(1), allowance: Allowance { reports, runs_down: true, first_stride: None } }
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::context::Context;
 use super::drift::Drift;
-use super::slide::{Course, Stop, slide};
+use super::slide::{Course, Stop, coast, slide};
 use super::unreported::Unreported;
 use crate::Tick;
 use crate::geometry::Zone;
@@ -17,6 +17,8 @@ pub(super) struct Stretch<'a> {
     pub(super) window: Window,
     pub(super) zones: &'a [Arc<Zone>],
     pub(super) share: f64,
+    /// The drifts are known to stay inside that share.
+    pub(super) is_known_inside: bool,
     pub(super) until: Tick,
 }
 
@@ -24,6 +26,9 @@ impl Stretch<'_> {
     /// As [`slide`], for all the parts. `restless` is the one that is likely to stop first. It affects only speed.
     #[inline]
     pub(super) fn slide(&self, parts: &mut [Unreported], window: &mut Cursor, restless: &mut usize) -> Stop {
+        if self.is_known_inside {
+            return self.coast(parts, window);
+        }
         if let [only] = parts {
             return slide(&mut only.drift, &self.course(0, self.until), window);
         }
@@ -48,6 +53,16 @@ impl Stretch<'_> {
             part = (part + 1) % parts.len();
         }
         stop
+    }
+
+    fn coast(&self, parts: &mut [Unreported], window: &mut Cursor) -> Stop {
+        let start = *window;
+        let mut last_tick = None;
+        for (place, part) in parts.iter_mut().enumerate() {
+            *window = start;
+            last_tick = coast(&mut part.drift, &self.course(place, self.until), window);
+        }
+        Stop { last_tick, may_be_outside: false, is_outside: false }
     }
 
     #[inline]

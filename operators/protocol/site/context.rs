@@ -61,6 +61,8 @@ pub(super) struct Outbox {
     pub(super) allowance: Option<u32>,
     /// One of them may be the first that the coordinator hears of the key.
     pub(super) joins: bool,
+    /// The tick of each report, whether or not it was written.
+    pub(super) reported: Vec<Tick>,
 }
 
 impl Outbox {

@@ -33,6 +33,8 @@ pub(super) struct Pace {
     pub(super) single_steps: usize,
     /// The rows that have arrived since the drift was last outside.
     pub(super) rows_inside: usize,
+    /// How often in a row even the shortest stride has failed.
+    pub(super) setbacks: u32,
 }
 
 /// The relative error of one addition, twice over. Counts add exactly.

@@ -2,21 +2,21 @@
 
 use std::ops::Range;
 
+use multiversion::multiversion;
 use smallvec::SmallVec;
 
 use super::table::{Destination, SiteTable};
 use crate::Tick;
 use crate::job::{Batch, MonitorError, check_tick};
 use crate::query::Prepared;
-use crate::window::{SumArray, with_sum_array};
+use crate::window::{Log, SumArray, with_sum_array};
 
 impl SiteTable {
     /// Adds the rows that pass the job's filter. None may lie before `timestamp`, or in an epoch that has been opened.
     pub(crate) fn enter(&mut self, batch: &Batch, timestamp: Tick) -> Result<(), MonitorError> {
         let ticks = batch.ticks();
         if !ticks.is_empty() {
-            let (first, last) =
-                ticks.iter().fold((Tick::MAX, 0), |(first, last), &tick| (first.min(tick), last.max(tick)));
+            let (first, last) = least_and_greatest(ticks);
             self.census.begin(check_tick(first, self.floor(timestamp))?);
             self.census.reach(check_tick(last, timestamp)?);
         }
@@ -93,6 +93,17 @@ impl SiteTable {
     }
 }
 
+#[multiversion(targets("x86_64+avx2"))]
+fn least_and_greatest(ticks: &[Tick]) -> (Tick, Tick) {
+    let mut least = Tick::MAX;
+    let mut greatest = 0;
+    for &tick in ticks {
+        least = least.min(tick);
+        greatest = greatest.max(tick);
+    }
+    (least, greatest)
+}
+
 /// With a width known at compile time, a row is copied without a call.
 #[inline(always)]
 fn append(
@@ -128,11 +139,12 @@ fn append_numbered(
     let width = shape.as_ref().len();
     let mut next = 0;
     while next < sites.len() {
-        // This loop looks at little of the table, which can then stay in registers.
+        // This loop makes no call and looks at little of the table, which can then stay in registers.
         let mut logs = table.recent_logs();
         let later = sites[next..].iter().zip(&ticks[next..]).zip(rows.terms[next * width..].chunks_exact(width));
         for ((&site, &tick), terms) in later {
-            let Some(log) = logs.get(site).filter(|log| rows.is_whole || !log.is_whole) else { break };
+            let is_ready = |log: &&mut Log| log.has_room(width) && (rows.is_whole || !log.is_whole);
+            let Some(log) = logs.get(site).filter(is_ready) else { break };
             log.push_parts(tick, &[], terms);
             next += 1;
         }
@@ -140,7 +152,7 @@ fn append_numbered(
             let place = table.place(None::<&u64>, site)?;
             let log = table.log_for_row(place);
             log.is_whole &= rows.is_whole;
-            log.push_sums(ticks[next], &rows.terms[next * width..][..width]);
+            log.push_parts(ticks[next], &[], &rows.terms[next * width..][..width]);
             next += 1;
         }
     }

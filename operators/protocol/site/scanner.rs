@@ -32,7 +32,7 @@ impl Scanner {
     /// Scans a new epoch. All that was scanned before stands.
     pub(in crate::protocol) fn open(&mut self, table: &mut SiteTable, until: Tick) -> Result<Vec<Scan>, MonitorError> {
         self.settle(table);
-        table.until = until;
+        let start = std::mem::replace(&mut table.until, until);
         let mut scans = Vec::new();
         while let Some(key) = self.agenda.pop_before(until) {
             let Some(group) = table.groups.get_mut(&key) else { continue };
@@ -41,7 +41,7 @@ impl Scanner {
             for bundle in 0..table.run.bundles.len() {
                 // Each site takes in its rows just before its first scan, which then finds them in the cache.
                 let lead = if bundle == 0 { Lead::Opens } else { Lead::Replies(Vec::new()) };
-                scans.extend(scan(table, Topic { key, bundle }, until, lead)?);
+                scans.extend(scan_first(table, Topic { key, bundle }, start, lead)?);
             }
         }
         // The hub counts the keys, once it hears of them.
@@ -136,6 +136,19 @@ enum Lead {
     Replies(Vec<Vec<u8>>),
 }
 
+/// The first scan of an epoch that begins at `start`, which goes only as far as the hub has last advised.
+fn scan_first(table: &mut SiteTable, topic: Topic, start: Tick, lead: Lead) -> Result<Option<Scan>, MonitorError> {
+    let advised =
+        table.groups.get(&topic.key).and_then(|group| group.allowances.get(topic.bundle)?.as_ref()?.first_stride);
+    let until = advised.map_or(table.until, |stride| start.saturating_add(stride).min(table.until));
+    let scanned = scan(table, topic, until, lead)?;
+    if until == table.until {
+        return Ok(scanned);
+    }
+    let scanned = scanned.unwrap_or_else(|| Scan::new(topic));
+    Ok(Some(Scan { stopped: scanned.stopped.or(Some(until)), ..scanned }))
+}
+
 /// Runs a topic's sites up to `until`. Returns `None` if there is nothing to tell.
 fn scan(table: &mut SiteTable, topic: Topic, until: Tick, lead: Lead) -> Result<Option<Scan>, MonitorError> {
     let Some(group) = table.groups.get_mut(&topic.key) else { return Ok(None) };
@@ -152,7 +165,7 @@ fn scan(table: &mut SiteTable, topic: Topic, until: Tick, lead: Lead) -> Result<
         outbox.bytes.clear();
         match &lead {
             Lead::Opens => {
-                let intake = state.open(&table.run, until)?;
+                let intake = state.open(&table.run, table.until)?;
                 table.census.count_rows(intake.rows);
                 table.census.count_shipping(intake.shipping_bytes);
             }

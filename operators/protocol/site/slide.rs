@@ -16,6 +16,8 @@ const SHORTEST_STRIDE: usize = 48;
 const LONGEST_STRIDE: usize = 256;
 /// How many ticks are tested one by one once the shortest stride has failed.
 const SINGLE_STEPS: usize = 96;
+/// In a thin slab strides keep failing, so that number doubles with each failure in a row, up to so many times.
+const MOST_SETBACKS: u32 = 3;
 /// Whole numbers add exactly while every partial sum is below this, which is about half of 2^53.
 const EXACT_BELOW: f64 = 4e15;
 /// The part of a share that a run of steps leaves for rounding. That is seldom too little, and seldom stops one early.
@@ -68,13 +70,39 @@ pub(super) fn slide(drift: &mut Drift, course: &Course, window: &mut Cursor) -> 
     with_sum_array!(course.terms.len(), slide_in(drift, course, window))
 }
 
+/// Slides the window over all the ticks before `until`, with no test. Returns the last of them.
+#[multiversion(targets("x86_64+avx2+fma", "aarch64+neon"))]
+pub(super) fn coast(drift: &mut Drift, course: &Course, window: &mut Cursor) -> Option<Tick> {
+    with_sum_array!(course.terms.len(), coast_in(drift, course, window))
+}
+
 #[inline(always)]
-fn slide_in<A: SumArray>(mut rough: A, drift: &mut Drift, course: &Course, window: &mut Cursor) -> Stop {
-    for (rough, term) in rough.as_mut().iter_mut().zip(course.terms) {
-        *rough = roughness(term);
+fn coast_in<A: SumArray>(rough: A, drift: &mut Drift, course: &Course, window: &mut Cursor) -> Option<Tick> {
+    let rough = course.roughness(rough);
+    let [mut end, mut low, mut high, mut mass] = [(); 4].map(|()| rough.clone());
+    let mut at = course.position_of(*window);
+    loop {
+        let from = at;
+        let mut path = Path { end: &mut end, low: &mut low, high: &mut high, mass: &mut mass };
+        path.walk(&drift.values[..rough.as_ref().len()], course, &mut at, LONGEST_STRIDE);
+        let changes = at.changes_since(&from);
+        if changes == 0 {
+            break;
+        }
+        for (j, &roughness) in rough.as_ref().iter().enumerate() {
+            drift.errors[j] += course.rounding(roughness, changes as f64, path.size(j, drift.values[j]));
+        }
+        drift.values.copy_from_slice(end.as_ref());
     }
-    let log = course.log;
-    let start = Position { departed: log.place(window.departed), arrived: log.place(window.arrived), tick: None };
+    drift.is_rough |= at.tick.is_some() && !drift.is_exact();
+    *window = course.cursor_at(at);
+    at.tick
+}
+
+#[inline(always)]
+fn slide_in<A: SumArray>(rough: A, drift: &mut Drift, course: &Course, window: &mut Cursor) -> Stop {
+    let rough = course.roughness(rough);
+    let start = course.position_of(*window);
     let mut at = start;
     let mut is_outside = false;
     let may_be_outside = loop {
@@ -94,10 +122,11 @@ fn slide_in<A: SumArray>(mut rough: A, drift: &mut Drift, course: &Course, windo
     if may_be_outside {
         // A report takes the drift back to zero, from where it is likely to last about as long again.
         let stride = drift.pace.rows_inside.min(LONGEST_STRIDE) / 2;
-        let single_steps = if stride < SHORTEST_STRIDE { SINGLE_STEPS } else { 0 };
-        drift.pace = Pace { stride, single_steps, rows_inside: 0 };
+        let is_hopeless = stride < SHORTEST_STRIDE || drift.pace.setbacks >= MOST_SETBACKS;
+        let single_steps = if is_hopeless { SINGLE_STEPS } else { 0 };
+        drift.pace = Pace { stride, single_steps, rows_inside: 0, ..drift.pace };
     }
-    *window = Cursor { departed: log.row_at_place(at.departed), arrived: log.row_at_place(at.arrived) };
+    *window = course.cursor_at(at);
     Stop { last_tick: at.tick, may_be_outside, is_outside }
 }
 
@@ -230,10 +259,16 @@ fn stride<A: SumArray>(rough: &A, drift: &mut Drift, course: &Course, at: &mut P
         let length = drift.pace.stride.max(SHORTEST_STRIDE);
         let start = &drift.values[..width];
         let mut to = *at;
-        Path { end: &mut end, low: &mut low, high: &mut high, mass: &mut mass }.walk(start, course, &mut to, length);
+        let mut path = Path { end: &mut end, low: &mut low, high: &mut high, mass: &mut mass };
+        path.walk(start, course, &mut to, length);
         let changes = to.changes_since(at);
         if changes == 0 {
             return false;
+        }
+
+        for j in 0..width {
+            errors.as_mut()[j] =
+                drift.errors[j] + course.rounding(rough.as_ref()[j], changes as f64, path.size(j, start[j]));
         }
 
         // The box becomes its centre and its half-widths.
@@ -242,9 +277,6 @@ fn stride<A: SumArray>(rough: &A, drift: &mut Drift, course: &Course, at: &mut P
         for j in 0..width {
             let low = centre[j];
             let high = spread[j];
-            // This bounds every partial sum, and every product's own rounding.
-            let size = start[j].abs() + low.abs() + high.abs() + mass.as_ref()[j];
-            errors.as_mut()[j] = drift.errors[j] + course.rounding(rough.as_ref()[j], changes as f64, size);
             centre[j] = 0.5 * (low + high);
             spread[j] = 0.5 * (high - low) + errors.as_ref()[j] + MARGIN * (low.abs() + high.abs());
         }
@@ -253,17 +285,38 @@ fn stride<A: SumArray>(rough: &A, drift: &mut Drift, course: &Course, at: &mut P
             drift.values.copy_from_slice(end.as_ref());
             drift.errors.copy_from_slice(errors.as_ref());
             drift.pace.stride = LONGEST_STRIDE.min(length + length / 2);
+            drift.pace.setbacks = 0;
             *at = to;
         } else if length >= 2 * SHORTEST_STRIDE {
             drift.pace.stride = length / 4;
         } else {
-            drift.pace.single_steps = SINGLE_STEPS;
+            drift.pace.single_steps = SINGLE_STEPS << drift.pace.setbacks.min(MOST_SETBACKS);
+            drift.pace.setbacks = drift.pace.setbacks.saturating_add(1);
             return true;
         }
     }
 }
 
 impl Course<'_> {
+    /// Sets each of an array to the [`roughness`] of its term.
+    #[inline(always)]
+    fn roughness<A: SumArray>(&self, mut array: A) -> A {
+        for (rough, term) in array.as_mut().iter_mut().zip(self.terms) {
+            *rough = roughness(term);
+        }
+        array
+    }
+
+    #[inline(always)]
+    fn position_of(&self, window: Cursor) -> Position {
+        Position { departed: self.log.place(window.departed), arrived: self.log.place(window.arrived), tick: None }
+    }
+
+    #[inline(always)]
+    fn cursor_at(&self, at: Position) -> Cursor {
+        Cursor { departed: self.log.row_at_place(at.departed), arrived: self.log.row_at_place(at.arrived) }
+    }
+
     /// Applies the next tick, if it is on the course, by visiting the rows that arrive and leave with their signs.
     #[inline(always)]
     fn next_tick(&self, at: &mut Position, width: usize, mut visit: impl FnMut(&[f64], f64)) -> bool {
@@ -327,6 +380,12 @@ struct Path<'a, A> {
 }
 
 impl<A: SumArray> Path<'_, A> {
+    /// A bound on every partial sum of a coordinate from its start, and on every product's own rounding.
+    #[inline(always)]
+    fn size(&self, j: usize, start: f64) -> f64 {
+        start.abs() + self.low.as_ref()[j].abs() + self.high.as_ref()[j].abs() + self.mass.as_ref()[j]
+    }
+
     /// Takes whole ticks, until about `length` rows have come or gone.
     #[inline(always)]
     fn walk(&mut self, start: &[f64], course: &Course, at: &mut Position, length: usize) {
@@ -497,7 +556,10 @@ mod tests {
                 (Drift::new(&rule.model), Cursor::default(), vec![Exact::default(); terms.len()]);
             loop {
                 let (mut slow, mut exact, mut twin, mut twins_cursor) = (cursor, zero.clone(), drift.clone(), cursor);
+                let (mut coasted, mut coasts_cursor) = (drift.clone(), cursor);
                 let stop = slide(&mut drift, &course, &mut cursor);
+                let so_far = Course { until: stop.last_tick.map_or(0, |tick| tick + 1), ..course };
+                assert_eq!((coast(&mut coasted, &so_far, &mut coasts_cursor), coasts_cursor), (stop.last_tick, cursor));
                 assert_eq!(slide_in(vec![0.0; terms.len()], &mut twin, &course, &mut twins_cursor), stop);
                 assert_eq!((&twin.values, &twin.errors, twins_cursor), (&drift.values, &drift.errors, cursor));
                 let mut is_outside = false;
@@ -511,9 +573,10 @@ mod tests {
                 }
                 assert!(stop.may_be_outside || !is_outside);
                 assert!(is_outside || !stop.is_outside);
-                for (j, sum) in exact.iter_mut().enumerate() {
-                    sum.add(-drift.values[j]);
-                    assert!(sum.value().abs() <= drift.errors[j], "the error's bound does not hold");
+                for ((j, sum), drift) in exact.iter().enumerate().flat_map(|sum| [(sum, &drift), (sum, &coasted)]) {
+                    let mut error = sum.clone();
+                    error.add(-drift.values[j]);
+                    assert!(error.value().abs() <= drift.errors[j], "the error's bound does not hold");
                 }
                 (outside, needless) =
                     (outside + u32::from(is_outside), needless + u32::from(stop.may_be_outside && !is_outside));

@@ -41,12 +41,15 @@ pub(super) struct BundleState {
     earlier_waves: Option<EarlierWaves>,
     /// The reporter as it was before the scan that may yet be undone.
     before_scan: Option<Reporter>,
+    /// The ticks at which it has reported since.
+    reported: Vec<Tick>,
 }
 
 /// One bundle's reporter with all that it reads.
 pub(super) struct Turn<'a> {
     pub(super) reporter: &'a mut Reporter,
     before_scan: &'a mut Option<Reporter>,
+    reported: &'a mut Vec<Tick>,
     pub(super) at: Context<'a>,
 }
 
@@ -71,6 +74,7 @@ impl BundleState {
                 waves: run.blank_waves(bundle)?,
                 earlier_waves: None,
                 before_scan: None,
+                reported: Vec::new(),
             })
         };
         (0..run.bundles.len()).map(blank).collect()
@@ -104,7 +108,7 @@ impl SiteState {
 
     #[inline]
     pub(super) fn turn<'a>(&'a mut self, run: &'a Run, bundle: usize) -> Turn<'a> {
-        let BundleState { reporter, waves, earlier_waves, before_scan } = &mut self.bundles[bundle];
+        let BundleState { reporter, waves, earlier_waves, before_scan, reported } = &mut self.bundles[bundle];
         let job = &*run.job;
         let at = Context {
             settings: &job.settings,
@@ -117,7 +121,7 @@ impl SiteState {
             waves,
             earlier_waves: earlier_waves.as_ref(),
         };
-        Turn { reporter, before_scan, at }
+        Turn { reporter, before_scan, reported, at }
     }
 
     /// The tick of its first row or pane that is in no epoch yet, or the last tick of all.
@@ -167,27 +171,35 @@ impl SiteState {
 
     /// Runs a bundle's reporter ahead. Returns the first tick that it did not reach, if it stopped short.
     pub(super) fn scan(&mut self, run: &Run, bundle: usize, until: Tick, outbox: &mut Outbox) -> Option<Tick> {
-        let Turn { reporter, before_scan, at } = self.turn(run, bundle);
+        let Turn { reporter, before_scan, reported, at } = self.turn(run, bundle);
         if reporter.next_tick(&at) >= until {
             return None;
         }
-        before_scan.get_or_insert_with(|| reporter.clone());
-        reporter.advance(&at, until, outbox)
+        if before_scan.is_none() {
+            *before_scan = Some(reporter.clone());
+            reported.clear();
+        }
+        let stop = reporter.advance(&at, until, outbox);
+        reported.append(&mut outbox.reported);
+        stop
     }
 
     /// Undoes what a bundle's reporter did from `commit` on.
     pub(super) fn rewind(&mut self, run: &Run, bundle: usize, commit: Tick) {
-        let Turn { reporter, before_scan, at } = self.turn(run, bundle);
-        if let Some(earlier) = before_scan.take().filter(|_| reporter.frontier > commit) {
-            *reporter = earlier;
-            reporter.advance(&at, commit, &mut Outbox::default());
+        let Turn { reporter, before_scan, reported, at } = self.turn(run, bundle);
+        if reporter.frontier > commit
+            && let Some(earlier) = before_scan
+        {
+            std::mem::swap(reporter, earlier);
+            reporter.retrace(&at, commit, reported);
         }
+        *before_scan = None;
     }
 
     /// Has a bundle's reporter obey a command at a tick, and returns its encoded reply, if any.
     pub(super) fn obey(&mut self, run: &Run, bundle: usize, command: &Command, share: f64, tick: Tick) -> Vec<u8> {
         let Turn { reporter, at, .. } = self.turn(run, bundle);
-        let mut outbox = Outbox { bytes: Vec::new(), allowance: Some(1), joins: false };
+        let mut outbox = Outbox { allowance: Some(1), ..Outbox::default() };
         reporter.obey(&at, command, share, tick, &mut outbox);
         outbox.bytes
     }
@@ -237,7 +249,7 @@ impl SiteState {
                     outlook.forgettable_from = Tick::MAX;
                 }
             }
-            let Turn { reporter, before_scan, at } = self.turn(run, bundle);
+            let Turn { reporter, before_scan, at, .. } = self.turn(run, bundle);
             *before_scan = None;
             reporter.settle(&at);
             outlook.next_tick = outlook.next_tick.min(reporter.next_tick(&at));

@@ -41,13 +41,21 @@ impl Leave {
 }
 
 /// Between ticks, each part's true vector is what the coordinator has of it plus what is unreported.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(super) struct SiteVector {
     pub(super) window: Cursors,
     parts: SmallVec<[Unreported; 1]>,
     /// The part that last stopped a slide.
     #[serde(skip)]
     restless: usize,
+}
+
+/// It is copied before every scan, and a small vector's own copy goes item by item.
+impl Clone for SiteVector {
+    fn clone(&self) -> Self {
+        let parts = if let [only] = &self.parts[..] { SmallVec::from_buf([only.clone()]) } else { self.parts.clone() };
+        Self { window: self.window.clone(), parts, restless: self.restless }
+    }
 }
 
 impl SiteVector {
@@ -176,10 +184,13 @@ impl SiteVector {
         self.parts[part].clone().take(at.log, &at.parts[part].plan, &self.window, None)
     }
 
-    /// Ends an epoch, and lets go of as many rows as it can.
-    pub(super) fn settle(&mut self, at: &Context) {
+    /// Ends an epoch, and lets go of as many rows as it can. `has_drifts` says that those have been kept up.
+    pub(super) fn settle(&mut self, at: &Context, has_drifts: bool) {
         for (part, Part { plan, .. }) in self.parts.iter_mut().zip(at.parts) {
             part.wave_steps = 0;
+            if has_drifts {
+                part.trust_drift(&self.window);
+            }
             part.release(at.log, plan, &at.timing.windows, &self.window);
         }
         at.timing.windows.let_go_of_totals(&mut self.window);

@@ -62,12 +62,14 @@ pub(crate) struct Directive {
     pub(crate) allowance: Allowance,
 }
 
-/// How many reports a site may make before it waits to hear whether they stand. It holds until the next directive.
+/// How far a site may go before it waits to hear whether they stand. It holds until the next directive.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Allowance {
     pub(crate) reports: u32,
     /// They are for all the epochs until then together, and not for each.
     pub(crate) runs_down: bool,
+    /// How many ticks to scan in the first round of a later epoch, if not all.
+    pub(crate) first_stride: Option<u64>,
 }
 
 impl Directive {

@@ -3,6 +3,7 @@ use std::sync::Arc;
 use rand::RngExt;
 
 use super::bits::Writer;
+use super::routine::{Head, routine_model};
 use super::{Command, Handover, Presence, Report, Section, decode_share, encode_share, is_row};
 use crate::geometry::{CellZone, Change, Cylinder, LaneZone, Limit, Measure, Metric, Model, Term, Zone};
 use crate::protocol::MonitorJob;

@@ -51,16 +51,17 @@ pub(super) fn draft(scene: Scene, traffic: &Traffic, widest_share: f64, prover: 
     let mut drafter = Drafter::new(scene, traffic, prover);
     let mut whitening = traffic.whitening(&drafter.moving);
 
-    drafter.probe(&whitening.frame, 0.0);
+    let mut reach = drafter.probe_far_and_near(&whitening.frame);
     let needs: Vec<Need> = scene.goals.iter().flat_map(|&goal| drafter.needs(goal)).collect();
     let cells = drafter.open_cells(&needs);
     if drafter.freeze_for(&needs) {
         whitening = traffic.whitening(&drafter.moving);
+        reach = drafter.probe_far_and_near(&whitening.frame);
     }
     let cylinder = if drafter.moving.is_empty() {
         Cylinder::point()
     } else {
-        drafter.cylinder(needs, &whitening, widest_share)?
+        drafter.cylinder(drafter.without_idle(needs, &reach), &whitening, widest_share)?
     };
     Some(Zone::new(scene.model, cylinder, cells))
 }
@@ -128,6 +129,14 @@ impl<'a> Drafter<'a> {
         self.prover.bound(&model.function, anchor, &region);
     }
 
+    /// Returns all that each node can ever be in the frame, and then probes at the estimate itself.
+    fn probe_far_and_near(&mut self, frame: &Frame) -> Vec<Span> {
+        self.probe(frame, ENDLESS);
+        let reach = (0..self.scene.model.function.nodes.len()).map(|id| self.prover.span(id)).collect();
+        self.probe(frame, 0.0);
+        reach
+    }
+
     /// How far the zone may move a need's node.
     fn margin(&self, need: &Need) -> f64 {
         let margin = need.margin(self.scene.anchor.values[need.node]);
@@ -185,9 +194,8 @@ impl<'a> Drafter<'a> {
         self.moving.len() < before
     }
 
+    /// The last probe must be at the estimate, in the whitening's frame.
     fn cylinder(&mut self, mut needs: Vec<Need>, whitening: &Whitening, widest_share: f64) -> Option<Cylinder> {
-        self.drop_idle(&mut needs, whitening);
-        self.probe(&whitening.frame, 0.0);
         needs.sort_by(|a, b| a.for_domain.cmp(&b.for_domain).then(self.distance(a).total_cmp(&self.distance(b))));
         let nearest = needs.first().copied().filter(|need| !need.for_domain && self.distance(need).is_normal());
         let room = nearest.map_or(f64::INFINITY, |need| self.distance(&need));
@@ -213,13 +221,13 @@ impl<'a> Drafter<'a> {
     }
 
     /// Drops the needs that freezing has met, and the edges that no vector reaches, such as that of `ln(count + 1)`.
-    fn drop_idle(&mut self, needs: &mut Vec<Need>, whitening: &Whitening) {
-        self.probe(&whitening.frame, ENDLESS);
+    fn without_idle(&self, mut needs: Vec<Need>, reach: &[Span]) -> Vec<Need> {
         needs.retain(|need| {
-            let range = self.prover.span(need.node).range;
+            let range = reach[need.node].range;
             let stays_clear = range.is_some_and(|range| range.low > need.allowed.low && range.high < need.allowed.high);
             !(need.for_domain && stays_clear) && self.margin(need) > 0.0
         });
+        needs
     }
 
     /// The form that reaches 1 no later than any of the needs' tangents uses up its margin.

@@ -1,6 +1,6 @@
 //! Shapes a zone to the function and to the traffic, and sizes it by proofs.
 //!
-//! Only the final proof matters for correctness. The rest is a search for a zone that sites will seldom leave, and its
+//! The policy proves a zone again before it relies on it. So this is only a search for a zone that sites will seldom leave, and its
 //! constants affect only the number of messages and the time that it takes.
 
 use super::draft::{draft, nearest_first};

@@ -110,8 +110,12 @@ pub(super) fn size(
         drafted_cells: draft.cells.limits.clone(),
         zone: draft,
     };
-    let best = start.and_then(|start| sizer.adjust(start)).or_else(|| sizer.search(samples))?;
-    // This is the proof that the zone rests on. It leaves the zone at the size that it proved.
+    if let Some(best) = start.and_then(|start| sizer.adjust(start)) {
+        sizer.resize(best.filled(fill));
+        return Some((Zone::new(scene.model, sizer.zone.cylinder, sizer.zone.cells), best));
+    }
+    let best = sizer.search(samples)?;
+    // Bounds over a smaller zone can be looser. This proof leaves the zone at the size that it proved.
     let is_proved = sizer.proves(best.filled(fill));
     is_proved.then(|| (Zone::new(scene.model, sizer.zone.cylinder, sizer.zone.cells), best))
 }

@@ -62,7 +62,7 @@ impl Reporter {
 
     pub(super) fn post(&mut self, at: &Context, report: &Report, outbox: &mut Outbox) {
         let is_answered = at.conduct.awaits_reply && report.presence != Presence::Leaves;
-        let previous = self.note_sent(at, report.tick);
+        let previous = self.note_sent(at, report.tick, outbox);
         if outbox.take_turn(report.presence.is_new(), is_answered) {
             report.encode(at.parts, at.format, previous, &mut outbox.bytes);
         }
@@ -70,7 +70,8 @@ impl Reporter {
 
     /// Notes a report at a tick, and returns the tick of what it sent before.
     #[inline]
-    pub(super) fn note_sent(&mut self, at: &Context, tick: Tick) -> Tick {
+    pub(super) fn note_sent(&mut self, at: &Context, tick: Tick, outbox: &mut Outbox) -> Tick {
+        outbox.reported.push(tick);
         self.has_spoken_in_epoch = at.timing.shares_epochs;
         std::mem::replace(&mut self.last_sent, tick)
     }

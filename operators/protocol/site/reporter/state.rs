@@ -173,7 +173,7 @@ impl Reporter {
             moments.follow(at.log, plan, self.vector.window[sampled_lookback(plan)]);
             moments.keep_for_ever();
         }
-        self.vector.settle(at);
+        self.vector.settle(at, matches!(self.mode, Mode::Silent(_)));
         if let Some(moments) = &mut self.moments {
             moments.release(self.vector.window[sampled_lookback(plan)]);
         }

@@ -7,6 +7,9 @@ use crate::protocol::site::context::{Context, Outbox};
 use crate::protocol::site::vector::Leave;
 use crate::protocol::wire::{Arrival, Head, routine_model};
 
+/// Fewer rows are as quick to test as to pass over.
+const ROWS_WORTH_COASTING: u64 = 24;
+
 impl Reporter {
     /// The fast path, for a site that ships: sends the rows before `until`, as far as a pause or the end of its
     /// allowance, and only then moves its windows. Returns the tick of the last.
@@ -46,13 +49,34 @@ impl Reporter {
 
     /// The fast path, for sums in zones: applies ticks for as long as the drifts are plainly inside. Returns the last
     /// of them, if it stopped because one may be outside there, and whether that is sure.
+    #[inline]
     pub(super) fn slide_inside(&mut self, at: &Context, until: Tick) -> Option<(Tick, bool)> {
+        self.slide(at, until, false)
+    }
+
+    /// Applies the ticks before `until` once more, without speaking. `reported` has those at which it spoke the first time,
+    /// in order, so that the others need no test.
+    pub(in crate::protocol::site) fn retrace(&mut self, at: &Context, until: Tick, reported: &[Tick]) {
+        let mut outbox = Outbox::default();
+        for &tick in reported.iter().take_while(|&&tick| tick < until) {
+            if at.log.tick(self.arrived() + ROWS_WORTH_COASTING) < tick {
+                self.slide(at, tick, true);
+            }
+            self.advance(at, tick + 1, &mut outbox);
+        }
+        self.slide(at, until, true);
+        self.advance(at, until, &mut outbox);
+    }
+
+    /// `is_known_inside` says that it has been silent over these ticks before.
+    fn slide(&mut self, at: &Context, until: Tick, is_known_inside: bool) -> Option<(Tick, bool)> {
         let Mode::Silent(Leave::Zoned { zones, share }) = &self.mode else { return None };
         let (sole, window) = at.timing.windows.sole()?;
         if at.parts.iter().any(|part| !part.plan.feeds.is_empty()) {
             return None;
         }
-        let stretch = Stretch { at, window, zones, share: *share, until: until.min(self.deadline(at)) };
+        let stretch =
+            Stretch { at, window, zones, share: *share, is_known_inside, until: until.min(self.deadline(at)) };
         let arrived = self.arrived();
         let stop = self.vector.slide(&stretch, sole);
         self.passed(at, arrived, stop.last_tick?);
@@ -73,7 +97,7 @@ impl Reporter {
             return true;
         }
         let head = Head { tick, rows: self.tell(at), credit: self.take_credit(at, tick, true) };
-        let previous = self.note_sent(at, tick);
+        let previous = self.note_sent(at, tick, outbox);
         let is_sent = outbox.take_turn(false, at.conduct.awaits_reply);
         self.vector.spend(at, |sums| {
             if is_sent {

@@ -260,12 +260,12 @@ impl Auto {
         }
 
         if !self.is_zoned() {
-            self.budget.begin_spell();
+            self.budget.begin_spell(bytes, sites);
         }
         self.grant_bytes = bytes;
         // What the sites did under older zones counts for less, the more they have done since.
         let kept = 1.0 / (1.0 + self.reviews.reports() / (HISTORY_REPORTS * sites as f64));
-        for ((_, member), &(_, share)) in case.members.in_order().zip(&shares.0) {
+        for ((_, member), share) in case.members.in_order().zip(shares.encoded()) {
             member.grant(share, sites, kept);
         }
         for (zoning, new) in self.parts.iter_mut().zip(renewed) {

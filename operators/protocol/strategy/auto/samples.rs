@@ -43,8 +43,15 @@ pub(super) struct Forecast {
     pub(super) rate: f64,
 }
 
-/// Each site with its encoded share, in order of site.
-pub(super) struct Shares(pub(super) Vec<(u64, u16)>);
+/// In order of site.
+pub(super) struct Shares(Vec<Share>);
+
+struct Share {
+    site: u64,
+    encoded: u16,
+    /// What that stands for.
+    value: f64,
+}
 
 impl Shares {
     /// Reports come at variance / share^2, whose sum is least with shares in proportion to the cube root of variance.
@@ -52,12 +59,20 @@ impl Shares {
         let sites = members.len();
         let weights: Vec<_> = members.in_order().map(|(site, member)| (site, member.variance(sites).cbrt())).collect();
         let total: f64 = weights.iter().map(|&(_, weight)| weight).sum();
-        Self(weights.into_iter().map(|(site, weight)| (site, encode_share(weight / total))).collect())
+        let share = |(site, weight): (u64, f64)| {
+            let encoded = encode_share(weight / total);
+            Share { site, encoded, value: decode_share(encoded) }
+        };
+        Self(weights.into_iter().map(share).collect())
+    }
+
+    pub(super) fn encoded(&self) -> impl Iterator<Item = u16> {
+        self.0.iter().map(|share| share.encoded)
     }
 
     fn of(&self, site: u64) -> Option<f64> {
-        let index = self.0.binary_search_by_key(&site, |&(known, _)| known).ok()?;
-        Some(decode_share(self.0[index].1))
+        let index = self.0.binary_search_by_key(&site, |share| share.site).ok()?;
+        Some(self.0[index].value)
     }
 }
 
