@@ -54,6 +54,11 @@ const AMPLE_BROADCASTS: f64 = 10.0;
 /// After zones have lost bytes, the next try waits until it has so many broadcasts' worth, and longer each time.
 const LEAST_STAKE: f64 = 3.0;
 const STAKE_GROWTH: f64 = 1.5;
+/// A spell of zones is a waste if it loses more than this part of a row's bytes for each message that it spares. A value
+/// that hovers would spend all its savings so, on many rounds. After so many, each forgoes a part of what it could spend.
+const WASTE: f64 = 0.5;
+const WASTED_BEFORE_FORGOING: u32 = 2;
+const FORGONE: f64 = 0.7;
 /// What an order to ship and a handover take, besides the site's drift and its rows.
 const WAY_BACK_BYTES: f64 = 6.0;
 /// How much of the size of a large report is remembered at the next.
@@ -76,6 +81,11 @@ pub(super) struct Budget {
     /// The bytes that it had when the sites last left shipping, and must have before they next do.
     staked: f64,
     stake: f64,
+    /// How many fewer messages than rows there have been since then, and about the size that a shipped row had.
+    spared: f64,
+    row_bytes: f64,
+    /// How many spells have been a waste, since one last gained bytes.
+    wasted_spells: u32,
     /// All the rows so far, and the tick of the first.
     rows: f64,
     first_tick: Option<Tick>,
@@ -139,6 +149,7 @@ impl Budget {
         let joins_with_panes = settings.steps.is_some() && heard.is_new;
         let rows = if joins_with_panes { 1.0 } else { heard.rows as f64 };
         self.messages += self.terms().per_row * rows - 1.0;
+        self.spared += rows - 1.0;
         self.rows += rows;
 
         // Going back to shipping sends a window's rows, which is worth that many more messages to put off.
@@ -151,6 +162,7 @@ impl Budget {
     /// Pays for a broadcast of so many bytes to each site.
     pub(super) fn spend(&mut self, sites: usize, bytes_each: usize) {
         self.messages -= sites as f64;
+        self.spared -= sites as f64;
         self.bytes -= (sites * bytes_each) as f64;
     }
 
@@ -159,8 +171,14 @@ impl Budget {
     #[inline]
     pub(super) fn covers(&self, each: f64, grant_bytes: usize, sites: usize) -> bool {
         let messages = each + self.terms().deposit;
-        let bytes = grant_bytes as f64 + (1.0 + self.terms().deposit) * self.report_bytes + WAY_BACK_BYTES;
-        self.messages >= messages * sites as f64 && self.bytes >= bytes * sites as f64
+        self.messages >= messages * sites as f64 && self.bytes_beyond(grant_bytes, sites) >= 0.0
+    }
+
+    /// What would be left after a grant of so many bytes to each site, and the way back.
+    #[inline]
+    fn bytes_beyond(&self, grant_bytes: usize, sites: usize) -> f64 {
+        let each = grant_bytes as f64 + (1.0 + self.terms().deposit) * self.report_bytes + WAY_BACK_BYTES;
+        self.bytes - each * sites as f64
     }
 
     /// Whether it may come to cover so many messages for each site, once it has had so many more shipped rows.
@@ -189,14 +207,26 @@ impl Budget {
         self.bytes >= self.stake
     }
 
-    /// Notes that the sites leave shipping.
-    pub(super) fn begin_spell(&mut self) {
+    /// Notes that so many sites leave shipping, with a grant that it covers.
+    pub(super) fn begin_spell(&mut self, grant_bytes: usize, sites: usize) {
+        if self.wasted_spells >= WASTED_BEFORE_FORGOING {
+            self.bytes -= FORGONE * self.bytes_beyond(grant_bytes, sites);
+        }
         self.staked = self.bytes;
+        self.spared = 0.0;
+        self.row_bytes = self.report_bytes;
     }
 
     /// Notes that the sites go back to shipping, from zones whose broadcast took so many bytes in all.
     pub(super) fn end_spell(&mut self, broadcast_bytes: usize) {
         let raised = (STAKE_GROWTH * self.stake).max(LEAST_STAKE * broadcast_bytes as f64);
-        self.stake = if self.bytes < self.staked { raised } else { 0.0 };
+        let lost = self.staked - self.bytes;
+        if lost > 0.0 {
+            self.stake = raised;
+            self.wasted_spells += u32::from(lost > WASTE * self.row_bytes * self.spared);
+        } else {
+            self.stake = 0.0;
+            self.wasted_spells = 0;
+        }
     }
 }
